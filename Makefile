@@ -1,0 +1,61 @@
+# `make` builds build/numatop. Each job beyond compiling has its own file under mk/.
+VERSION := 0.1.0
+BUILD ?= build
+CXXFLAGS ?= -O2 -g1
+PKG_CONFIG ?= pkg-config
+MAKEFLAGS += --no-builtin-rules
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+find_sources = $(sort $(shell find $1 -name '*.cpp' 2>/dev/null))
+objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$1)
+
+LIBRARY_SOURCES := $(call find_sources,common sym intel amd power profile ui)
+CLI_SOURCES := $(call find_sources,cli)
+LIBRARY := $(BUILD)/libnumatop.a
+PROGRAM := $(BUILD)/numatop
+
+LANGUAGE := -std=c++20 -I. -pthread -DNUMATOP_VERSION='"$(VERSION)"'
+# Designated initializers leave out the fields that keep their defaults.
+WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+COMPILE = $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP
+
+# Abseil and libstdc++ are linked statically: loading them costs more than a short command takes.
+ABSEIL = $(shell $(PKG_CONFIG) --libs absl_flat_hash_map absl_flat_hash_set absl_strings absl_btree)
+LIBS = -static-libstdc++ -static-libgcc -Wl,--as-needed \
+    -Wl,-Bstatic -Wl,--start-group $(ABSEIL) -Wl,--end-group -liberty -ldeflate -lunistring -lzstd -Wl,-Bdynamic \
+    -lfmt -lnuma -lncursesw -ltinfo -ldw -lelf -llzma -lz -lZydis -lsimdjson \
+    -lprometheus-cpp-pull -lprometheus-cpp-core -ldl -pthread
+
+.PHONY: all run clean
+all: $(PROGRAM)
+
+run: $(PROGRAM)
+	$(PROGRAM)
+
+clean:
+	rm -rf $(BUILD)
+
+$(PROGRAM): $(call objects_of,$(CLI_SOURCES)) $(LIBRARY)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(LIBRARY): $(call objects_of,$(LIBRARY_SOURCES))
+	@rm -f $@
+	@$(AR) qcsT $@ $^
+
+# Parsing the standard headers is most of a small file's compile time, so it is done once.
+PRECOMPILED := $(BUILD)/precompiled/product.h
+$(BUILD)/precompiled/%.h.gch: mk/precompiled/%.h
+	@mkdir -p $(@D)
+	@cp $< $(basename $@)
+	@$(COMPILE) $(EXTRA_FLAGS) -x c++-header -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.cpp $(PRECOMPILED).gch
+	@mkdir -p $(@D)
+	@echo "CXX $<"
+	@$(COMPILE) -fpch-preprocess -include $(PRECOMPILED) -c -o $@ $<
+
+include $(sort $(wildcard mk/*.mk))
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

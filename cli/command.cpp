@@ -1,0 +1,133 @@
+#include "cli/command.h"
+
+#include <absl/strings/ascii.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <map>
+
+#include "common/base/output_file.h"
+#include "common/base/safe_text.h"
+
+namespace numatop::cli {
+namespace {
+
+constexpr int kFailed = 1, kBadUsage = 2;
+
+auto& registered_commands() {
+    static std::multimap<int, void (*)(Command&)> commands;
+    return commands;
+}
+
+std::vector<std::string> words_after_separator;
+
+CLI::Option* add_parsed(CLI::App& app, const std::string& names, const std::string& value_name,
+                        const Command::Parser& parse, const std::string& help) {
+    const auto parse_each = [parse, names](const CLI::results_t& values) {
+        for (const std::string& value : values) {
+            const Status parsed = parse(value);
+            if (!parsed) throw CLI::ValidationError(names, parsed.error().message);
+        }
+        return true;
+    };
+    return app.add_option(names, parse_each, help)->type_name(value_name);
+}
+
+int complain(std::string_view message, int status) {
+    const std::string line = fmt::format("numatop: {}\n", printable(message));
+    std::fputs(line.c_str(), stderr);
+    return status;
+}
+
+}  // namespace
+
+Command Command::subcommand(const std::string& name, const std::string& help) {
+    app_->require_subcommand(0, 1);
+    return {*app_->add_subcommand(name, help), *chosen_};
+}
+
+void Command::flag(const std::string& names, bool& target, const std::string& help) {
+    app_->add_flag_callback(names, [&target] { target = true; }, help);
+}
+
+void Command::option(const std::string& names, const std::string& value_name, std::string& target,
+                     const std::string& help) {
+    const auto assign = [&target](const std::string& value) {
+        target = value;
+        return Status{};
+    };
+    option(names, value_name, assign, help);
+}
+
+void Command::option(const std::string& names, const std::string& value_name, const Parser& parse,
+                     const std::string& help) {
+    add_parsed(*app_, names, value_name, parse, help);
+}
+
+void Command::repeated(const std::string& names, const std::string& value_name, const Parser& parse,
+                       const std::string& help) {
+    CLI::Option* option = add_parsed(*app_, names, value_name, parse, help)->take_all();
+    if (!names.starts_with('-')) option->expected(0, -1)->allow_extra_args();
+}
+
+void Command::choice(const std::string& names, const std::vector<std::string>& choices,
+                     std::string& target, const std::string& help) {
+    const std::string listed = fmt::format("{}", fmt::join(choices, "|"));
+    const auto choose = [&target, choices, listed](const std::string& value) -> Status {
+        target = absl::AsciiStrToLower(value);
+        if (std::ranges::count(choices, target) > 0) return {};
+        return fail("'{}' is not one of {}", value, listed);
+    };
+    option(names, listed, choose, help);
+}
+
+void Command::require(const std::string& name) {
+    app_->get_option(name)->required();
+}
+
+void Command::footer(const std::string& text) {
+    app_->footer(text);
+}
+
+void Command::on_run(Action action) {
+    // CLI11 calls back the innermost command first.
+    app_->final_callback([chosen = chosen_, action = std::move(action)] {
+        if (!*chosen) *chosen = action;
+    });
+}
+
+const std::vector<std::string>& trailing_words() {
+    return words_after_separator;
+}
+
+Registration::Registration(int rank, void (*declare)(Command&)) noexcept {
+    registered_commands().emplace(rank, declare);
+}
+
+int run_program(int argc, char** argv) {
+    char** const separator = std::find(argv + 1, argv + argc, std::string_view("--"));
+    if (separator != argv + argc) words_after_separator.assign(separator + 1, argv + argc);
+
+    CLI::App app("Shows which process, thread, data and call chain pay for remote memory.",
+                 "numatop");
+    app.get_formatter()->column_width(32);
+    app.set_version_flag("-V,--version", "numatop " NUMATOP_VERSION);
+    Command::Action chosen;
+    Command program(app, chosen);
+    for (const auto& [rank, declare] : registered_commands()) declare(program);
+    try {
+        app.parse(static_cast<int>(separator - argv), argv);
+    } catch (const CLI::Success& request) {
+        std::ostringstream text;
+        app.exit(request, text, text);
+        const Status printed = print(text.str());
+        return printed ? 0 : complain(printed.error().message, kFailed);
+    } catch (const CLI::ParseError& error) {
+        return complain(fmt::format("{}; see --help", error.what()), kBadUsage);
+    }
+    if (!chosen) return complain("a command is missing; see --help", kBadUsage);
+    const Result<int> status = chosen();
+    return status ? *status : complain(status.error().message, kFailed);
+}
+
+}  // namespace numatop::cli

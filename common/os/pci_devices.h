@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/ids.h"
+#include "common/os/root.h"
+
+namespace numatop::os {
+
+// A device whose DMA makes its node matter.
+struct PciDevice {
+    enum class Kind : uint8_t { gpu, network, nvme };
+    Kind kind{};
+    std::string address;  // 0000:0a:00.0
+    std::string name;     // eth0, nvme1, or the vendor
+    NodeId node = kNoNode;
+    bool operator==(const PciDevice&) const = default;
+};
+
+std::vector<PciDevice> read_pci_devices(const Root& root);
+
+}  // namespace numatop::os

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "common/base/byte_cursor.h"
+#include "common/base/ids.h"
+#include "common/os/memory_maps.h"
+
+// The records of perf_event_open(2), decoded. Views point into the record's own bytes.
+namespace numatop::perf {
+
+// PERF_SAMPLE_REGS_USER: the values of the registers in `mask`, lowest bit first.
+struct UserRegisters {
+    uint64_t mask = 0;  // 0 where the sample has none
+    bool is_32_bit = false;
+    std::span<const uint64_t> values;
+
+    // `number` is perf's own, such as PERF_REG_X86_SP.
+    std::optional<uint64_t> get(unsigned number) const {
+        if ((mask >> number & 1) == 0) return std::nullopt;
+        return values[__builtin_popcountll(mask & ((uint64_t{1} << number) - 1))];
+    }
+};
+
+enum class CpuMode : uint8_t { user, kernel, guest, unknown };
+
+struct Sample {
+    ProcessId pid{};
+    ThreadId tid{};
+    Time time{};
+    CpuMode mode = CpuMode::unknown;
+    bool exact_ip = false;
+    VirtualAddress ip{};
+    std::optional<CpuId> cpu;
+    std::optional<uint64_t> period;
+    std::optional<VirtualAddress> data_address;  // 0 reads as absent, here and in the next two
+    std::optional<PhysicalAddress> physical_address;
+    std::optional<uint32_t> latency;  // cycles
+    std::optional<uint64_t> data_source;
+    std::optional<uint64_t> data_page_size;  // 0 is a page that is not mapped
+    std::span<const uint64_t> callchain;     // with its PERF_CONTEXT markers
+    UserRegisters registers;
+    Bytes stack;  // the valid bytes, from the stack pointer up
+};
+
+// MMAP and MMAP2. Perf's "//anon" reads as an empty path. Kernel mappings have pid -1.
+struct Mmap {
+    ProcessId pid{};
+    ThreadId tid{};
+    Time time{};
+    os::MemoryMapping mapping;
+};
+
+struct Comm {
+    ProcessId pid{};
+    ThreadId tid{};
+    Time time{};
+    bool exec = false;
+    std::string_view name;
+};
+
+struct Fork {
+    ProcessId pid{}, parent_pid{};
+    ThreadId tid{}, parent_tid{};
+    Time time{};
+    bool synthesized = false;  // made up by perf for a task that already ran
+};
+
+struct Exit {
+    ProcessId pid{};
+    ThreadId tid{};
+    Time time{};
+};
+
+// LOST and LOST_SAMPLES.
+struct Lost {
+    Time time{};
+    uint64_t count = 0;
+};
+
+struct Throttle {
+    Time time{};
+};
+
+using Record = std::variant<Sample, Mmap, Comm, Fork, Exit, Lost, Throttle>;
+
+}  // namespace numatop::perf

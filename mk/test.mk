@@ -1,0 +1,38 @@
+# Each folder under test/unit and test/system is one GoogleTest program, build/test/KIND/NAME.
+# Each file in test/workloads is one program, build/workloads/NAME.
+TEST_FOLDERS := $(patsubst %/,%,$(sort $(dir $(wildcard test/unit/*/*.cpp test/system/*/*.cpp test/vm/*/*.cpp))))
+TEST_PROGRAMS := $(addprefix $(BUILD)/,$(TEST_FOLDERS))
+SUPPORT := $(BUILD)/libtestsupport.a
+WORKLOADS := $(patsubst test/workloads/%.cpp,$(BUILD)/workloads/%,$(wildcard test/workloads/*.cpp))
+TEST_PRECOMPILED := $(BUILD)/precompiled/test.h
+# Optimizing GoogleTest's macros triples the compile time and gains nothing.
+TEST_FLAGS := -O0
+
+.PHONY: test test-programs workloads
+workloads: $(WORKLOADS)
+test-programs: $(PROGRAM) $(TEST_PROGRAMS) $(WORKLOADS)
+
+test: test-programs
+	@test/run $(BUILD) $(TEST_PROGRAMS)
+
+$(TEST_PRECOMPILED).gch: EXTRA_FLAGS := $(TEST_FLAGS)
+
+$(BUILD)/obj/test/%.o: test/%.cpp $(TEST_PRECOMPILED).gch
+	@mkdir -p $(@D)
+	@echo "CXX $<"
+	@$(COMPILE) $(TEST_FLAGS) -fpch-preprocess -include $(TEST_PRECOMPILED) -c -o $@ $<
+
+$(SUPPORT): $(call objects_of,$(call find_sources,test/support))
+	@rm -f $@
+	@$(AR) qcsT $@ $^
+
+$(TEST_PROGRAMS): $(BUILD)/%: $$(call objects_of,$$(call find_sources,$$*)) $(SUPPORT) $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lgmock_main -lgmock -lgtest -lrapidcheck -lpfm $(LIBS)
+
+# Workloads are built as distributions build programs, whatever flags the product gets.
+$(BUILD)/workloads/%: test/workloads/%.cpp $(wildcard test/workloads/*.h)
+	@mkdir -p $(@D)
+	@echo "CXX $<"
+	@$(CXX) $(LANGUAGE) $(WARNINGS) -O2 -g -fomit-frame-pointer -c -o $@.o $<
+	@$(CXX) -o $@ $@.o -Wl,--as-needed -lnuma -pthread

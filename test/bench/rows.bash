@@ -1,0 +1,25 @@
+# What every benchmark script may call. $NUMATOP is the program, $BUILD the build folder and
+# $INPUTS a folder that keeps generated inputs between runs.
+
+# row JOB UNIT OURS PEER THEIRS GOAL: GOAL is the largest acceptable OURS / THEIRS.
+row() {
+    awk -v job="$1" -v unit="$2" -v ours="$3" -v peer="$4" -v theirs="$5" -v goal="$6" 'BEGIN {
+        ratio = ours / theirs
+        printf "| %s | %s | %.4g | %s | %.4g | %.3f | %s %s |\n", job, unit, ours, peer, theirs,
+            ratio, goal, ratio <= goal ? "met" : "**missed**"
+    }'
+}
+
+# skip JOB REASON
+skip() { echo "| $1 | | | | | | skipped: $2 |"; }
+
+# measure RUNS COMMAND: sets WALL and CPU (median seconds, mean seconds) and PEAK_MIB for a shell
+# command, whose output is discarded.
+measure() {
+    local result=$INPUTS/measure.$$
+    /usr/bin/time -f %M -o "$result" bash -c "$2" >/dev/null 2>&1
+    PEAK_MIB=$(awk 'END {print $1 / 1024}' "$result")
+    hyperfine --runs "$1" --style none --export-json "$result" "$2" 2>/dev/null
+    read -r WALL CPU < <(jq -r '.results[0] | "\(.median) \(.user + .system)"' "$result")
+    rm "$result"
+}
