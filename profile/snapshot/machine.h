@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "amd/gpu/inventory.h"
+#include "common/os/memory_stats.h"
+#include "common/os/pci_devices.h"
+#include "common/os/topology.h"
+#include "profile/snapshot/process.h"
+
+namespace numatop {
+
+struct NodeState {
+    NodeId id{};
+    // Of all its CPUs, in the interval.
+    std::optional<double> busy_seconds;
+    os::NodeMemory memory;      // at the end of the interval
+    os::NodeCounters counters;  // in the interval
+    bool operator==(const NodeState&) const = default;
+};
+
+// Bytes that crossed a memory controller or a link in the interval. The hardware counts by socket
+// or die, so one figure may cover several nodes.
+struct Traffic {
+    enum class Kind : uint8_t { memory, link };
+    Kind kind = Kind::memory;
+    uint32_t link = 0;  // which one, for Kind::link
+    std::vector<NodeId> nodes;
+    uint64_t bytes = 0;
+    bool operator==(const Traffic&) const = default;
+};
+
+// resctrl's figures for the process or thread being looked at.
+struct CacheUse {
+    ProcessKey process;
+    std::optional<ThreadId> thread;
+    std::optional<uint64_t> occupancy_bytes;
+    std::optional<uint64_t> total_bytes, local_bytes;  // in the interval
+    std::string problem;                               // why there are none
+    bool operator==(const CacheUse&) const = default;
+};
+
+struct Machine {
+    os::Topology topology;
+    std::vector<NodeState> nodes;  // beside topology.nodes; empty for a perf.data file
+    os::MemorySettings settings;
+    os::SystemCounters counters;  // in the interval
+    std::vector<Traffic> traffic;
+    std::optional<CacheUse> cache_use;
+    std::vector<gpu::Agent> gpus;
+    std::vector<os::PciDevice> devices;
+    bool operator==(const Machine&) const = default;
+};
+
+}  // namespace numatop

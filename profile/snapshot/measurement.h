@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "profile/snapshot/tally.h"
+
+namespace numatop {
+
+enum class Source : uint8_t {
+    none,  // no sampling: CPU time and residency from /proc
+    timer,
+    pebs,
+    ibs,
+    power,
+    events,  // a perf.data file of other events
+    gpu,
+};
+
+// The unit of an access sample's weight.
+enum class Basis : uint8_t {
+    cpu_time,  // seconds
+    sampled_loads,
+    sampled_ops,
+    samples,
+};
+
+constexpr std::string_view name_of(Source source) {
+    constexpr std::string_view kNames[] = {"none",  "timer",  "pebs", "ibs",
+                                           "power", "events", "gpu"};
+    return kNames[raw(source)];
+}
+
+constexpr std::string_view name_of(Basis basis) {
+    constexpr std::string_view kNames[] = {"cpu-time", "sampled-loads", "sampled-ops", "samples"};
+    return kNames[raw(basis)];
+}
+
+// How the figures were taken, and so which of them exist.
+struct Measurement {
+    Source source = Source::none;
+    Basis basis = Basis::cpu_time;
+    std::optional<double> rate_hz;  // access samples a second on a busy CPU
+    std::optional<double> cpu_hz;   // turns latency in cycles into time
+    bool has_cpu_time = false;
+    bool has_latency = false;
+    bool has_first_touch = false;
+    std::vector<Event> counters;
+
+    // What is missing, why, and the remedy: one sentence each.
+    std::vector<std::string> notices;
+
+    bool counts(Event counter) const { return std::ranges::count(counters, counter) > 0; }
+    bool operator==(const Measurement&) const = default;
+};
+
+struct Quality {
+    uint64_t samples = 0;  // of every event
+    uint64_t lost = 0;
+    uint64_t throttled = 0;
+    uint64_t whole_stacks = 0, cut_stacks = 0;
+    bool operator==(const Quality&) const = default;
+};
+
+}  // namespace numatop

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/ids.h"
+#include "profile/snapshot/tally.h"
+
+namespace numatop {
+
+struct NodeBytes {
+    NodeId node = kNoNode;
+    uint64_t bytes = 0;
+    bool operator==(const NodeBytes&) const = default;
+};
+
+// Where resident pages are.
+struct Residency {
+    std::vector<NodeBytes> nodes;  // by ascending node
+    // 0 for an exact count. For a process too large to walk, the number of resident pages, drawn
+    // at random, that the estimate rests on.
+    uint32_t probed_pages = 0;
+    bool operator==(const Residency&) const = default;
+};
+
+enum class RegionKind : uint8_t {
+    anonymous,
+    heap,
+    stack,
+    variable,
+    file,
+    sysv_shared,
+    posix_shared,  // /dev/shm and memfd
+    anonymous_shared,
+    hugetlb,
+    other,  // the vDSO, and whatever was folded together to bound memory
+};
+
+// The object behind a mapping, the same in every process that maps it.
+struct Backing {
+    uint64_t device = 0, inode = 0;
+    auto operator<=>(const Backing&) const = default;
+};
+
+// Page faults that placed pages of a region.
+struct FirstTouch {
+    StackId stack{};
+    ThreadId tid{};
+    NodeId cpu_node = kNoNode;
+    NodeId memory_node = kNoNode;  // soon after the fault
+    uint64_t pages = 0;            // estimated: `samples` faults stand for this many
+    uint64_t samples = 0;
+    bool operator==(const FirstTouch&) const = default;
+};
+
+// A large region is cut into kStripSlices equal parts. This is one node's stake in one of them.
+constexpr unsigned kStripSlices = 64;
+struct SliceUse {
+    uint8_t slice = 0;
+    NodeId node = kNoNode;
+    uint32_t probed_pages = 0;  // found on this node
+    uint64_t samples = 0;       // taken on this node's CPUs
+    bool operator==(const SliceUse&) const = default;
+};
+
+struct Region {
+    uint64_t serial = 0;  // names it through one run, even as it grows
+    AddressRange range;
+    RegionKind kind = RegionKind::anonymous;
+    std::string name;                // a path, a variable, "[heap]", "[stack 1234]", "[anon]"
+    std::optional<Backing> backing;  // where other processes may map the same pages
+    bool executable = false;
+    bool predates_attach = false;  // so pages may have been placed unseen
+
+    // These are read only for a process that is being looked at.
+    std::string policy;  // as numa_maps prints it: default, bind:1, interleave:0-3
+    std::optional<uint64_t> page_bytes;
+    std::optional<Residency> residency;
+    std::vector<SliceUse> strip;
+
+    std::vector<FirstTouch> first_touches;  // since we attached, not only in this interval
+
+    bool operator==(const Region&) const = default;
+};
+
+// A cache line that was written from more than one node.
+struct SharedLine {
+    struct Writer {
+        ThreadId tid{};
+        NodeId node = kNoNode;
+        StackId stack{};
+        uint64_t samples = 0;
+        double weight = 0;
+        bool operator==(const Writer&) const = default;
+    };
+    VirtualAddress address{};
+    RegionIndex region = kNoRegion;
+    std::vector<Writer> writers;  // those of this process; in shared memory there may be others
+    bool operator==(const SharedLine&) const = default;
+};
+
+}  // namespace numatop

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/wakeup.h"
+#include "common/os/root.h"
+#include "profile/source/record_source.h"
+
+namespace numatop {
+
+namespace perf {
+class Kernel;
+}
+
+enum class SourceChoice : uint8_t { automatic, pebs, ibs, timer };
+enum class Precision : uint8_t { low, normal, high };
+
+struct SamplingOptions {
+    os::Root root;
+    // With neither, the whole machine. Records of other processes may arrive all the same: the
+    // engine, which follows forks, drops them.
+    std::vector<ProcessId> pids;
+    std::string cgroup;  // as the user typed it
+
+    SourceChoice source = SourceChoice::automatic;
+    Precision precision = Precision::normal;
+    std::optional<double> fixed_rate_hz;  // else the rate adapts to the cost budget
+    bool chains = true;
+    bool first_touch = true;
+};
+
+// This machine's events. A thread of its own drains the rings.
+class LiveSource : public RecordSource {
+public:
+    // Raised when records should be delivered soon: a tenth of a second after the oldest sample,
+    // or sooner if they pile up. An idle machine does not raise it.
+    virtual const Wakeup& ready() const = 0;
+
+    // Makes the next deliver() include every record up to now.
+    virtual void flush() = 0;
+
+    // Whether samples carry their stacks from now on.
+    virtual void collect_chains(bool wanted) = 0;
+
+    // Whether the records cover every process, so that the engine need not scan /proc for them.
+    virtual bool sees_every_process() const = 0;
+
+    // Since the last call.
+    virtual std::vector<Traffic> take_traffic() = 0;
+};
+
+// Where sampling is not permitted, this still succeeds unless a source was asked for by name: the
+// measurement is then Source::none, with a notice of the cause and the remedy.
+Result<std::unique_ptr<LiveSource>> open_live_source(const SamplingOptions& options,
+                                                     const os::Topology& topology,
+                                                     perf::Kernel& kernel);
+
+}  // namespace numatop

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/result.h"
+#include "common/perf/record.h"
+#include "profile/snapshot/machine.h"
+#include "profile/snapshot/measurement.h"
+#include "sym/unwinder.h"
+
+namespace numatop {
+
+// What the engine makes of a sample.
+enum class SampleRole : uint8_t {
+    timer,    // CPU time, and an access whose address is recovered from the registers
+    clock,    // CPU time alone, beside a hardware source
+    memory,   // an access as PEBS, IBS or POWER describe it
+    generic,  // the main event of a file that has none of the above; it may have an address
+    cycles,
+    instructions,
+    local_dram,
+    remote_dram,
+    page_fault,  // taken before the fault is served, with the size of the page found there
+    ignored,     // counted as read, and no more
+};
+
+// What a source knows of a sample beyond its bytes.
+struct SampleMeaning {
+    SampleRole role = SampleRole::ignored;
+    // What the sample stands for: seconds for timer and clock, events for counters and faults,
+    // the unit of the basis for memory and generic.
+    double weight = 1;
+    perf::MemoryLevel level = perf::MemoryLevel::unknown;
+    bool is_store = false;
+    NodeId memory_node = kNoNode;  // where a physical address tells it
+};
+
+class RecordSink {
+public:
+    virtual ~RecordSink() = default;
+    virtual void on_sample(const perf::Sample& sample, const SampleMeaning& meaning) = 0;
+    // Any record but a sample.
+    virtual void on_record(const perf::Record& record) = 0;
+};
+
+// Records in time order, from live rings or from a file. One thread uses it.
+class RecordSource {
+public:
+    struct Progress {
+        Time until{};  // every record up to this time has been delivered
+        bool finished = false;
+        std::optional<double> share_read;  // of a file whose size is known
+    };
+
+    virtual ~RecordSource() = default;
+
+    // It may change as the run goes on: the rate adapts, and a silent source is replaced.
+    virtual Measurement measurement() const = 0;
+    virtual sym::Architecture architecture() const = 0;
+
+    // Delivers the next batch without waiting for one.
+    virtual Result<Progress> deliver(RecordSink& sink) = 0;
+};
+
+}  // namespace numatop

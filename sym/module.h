@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/result.h"
+#include "sym/location.h"
+
+namespace numatop::sym {
+
+// Machine code that starts at a known instruction boundary.
+struct CodeBlock {
+    FileOffset start{};
+    std::vector<std::byte> bytes;
+};
+
+// One body of code or data with names: an ELF file, the kernel, a JIT map or a GPU code object.
+// Every process that maps it shares one. It loads its tables on first use and may drop them again;
+// where its file cannot be read, every question has an empty answer. One thread uses it.
+class Module : public std::enable_shared_from_this<Module> {
+public:
+    virtual ~Module() = default;
+
+    virtual const std::string& path() const = 0;
+    virtual std::string build_id() = 0;  // raw bytes; empty where there is none
+
+    virtual std::optional<Symbol> function_at(FileOffset offset) = 0;
+
+    // Innermost inlined frame first, the function itself last. Empty without line information.
+    virtual std::vector<SourceFrame> source_at(FileOffset offset) = 0;
+
+    // The function around `offset`, bounded by its symbol or else by its unwind entry. Nothing
+    // for code that may change or has no file.
+    virtual std::optional<CodeBlock> code_around(FileOffset offset) = 0;
+
+    // Why names are missing, where the user can do something about it; else empty.
+    virtual std::string problem() const = 0;
+};
+
+}  // namespace numatop::sym
