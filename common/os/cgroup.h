@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,11 +17,36 @@ struct Cgroup {
     // The effective cpuset; empty where unknown.
     std::vector<CpuId> cpus;
     std::vector<NodeId> memory_nodes;
-    std::string cpuset_directory;  // where cpuset.cpus and cpuset.mems are set; may be empty
+    std::string cpuset_directory;  // whose cpuset.mems narrows memory_nodes; may be empty
     bool operator==(const Cgroup&) const = default;
 };
 
-// The cgroup that a process is in, on cgroup v1, v2 or both.
+// Reads the cgroups of many processes, each cgroup once. It never reads one again, so make a new
+// reader to see changed cpusets.
+class CgroupReader {
+public:
+    explicit CgroupReader(Root root);
+
+    // On cgroup v1, v2 or both.
+    Result<Cgroup> read(ProcessId pid);
+
+private:
+    struct Mount {
+        std::string top;        // the cgroup that is mounted
+        std::string directory;  // absolute
+        bool unified = false;
+        bool prefixed = true;  // its files are cpuset.cpus, not cpus
+    };
+
+    Cgroup describe(std::string_view membership) const;
+    void read_cpuset(std::string_view path, const Mount& mount, Cgroup& cgroup) const;
+
+    Root root_;
+    std::optional<Mount> cpuset_mount_;
+    std::map<std::string, Cgroup> by_membership_;
+};
+
+// For one process; CgroupReader is cheaper for many.
 Result<Cgroup> read_cgroup_of(const Root& root, ProcessId pid);
 
 }  // namespace numatop::os

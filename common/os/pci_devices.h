@@ -18,6 +18,7 @@ struct PciDevice {
     bool operator==(const PciDevice&) const = default;
 };
 
+// By address. AMD GPUs that are KFD agents are left to amd/gpu.
 std::vector<PciDevice> read_pci_devices(const Root& root);
 
 }  // namespace numatop::os

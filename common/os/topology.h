@@ -8,12 +8,17 @@
 
 namespace numatop::os {
 
+// Firmware states distances relative to this one, from a node to itself.
+constexpr int kLocalDistance = 10;
+
 struct Node {
     NodeId id{};
-    std::vector<CpuId> cpus;  // online ones
+    std::vector<CpuId> cpus;  // online ones; a CPU that several nodes claim goes to the first
     std::optional<uint64_t> memory_bytes;
     std::vector<int> distances;  // to each of Topology::nodes, in order; empty where unknown
-    std::optional<int> socket;
+    std::optional<int> socket;   // where all its CPUs are in one
+
+    bool has_memory() const { return memory_bytes != 0; }
     bool operator==(const Node&) const = default;
 };
 
