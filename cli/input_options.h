@@ -13,6 +13,8 @@ struct InputOptions {
     std::string symfs;
     std::vector<std::string> command;
     bool command_as_root = false;
+    // A command that writes its result elsewhere clears this, and COMMAND keeps standard output.
+    bool stdout_is_ours = true;
     SamplingOptions sampling;
     bool chains = false, no_chains = false;
     bool debuginfod = false;

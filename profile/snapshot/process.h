@@ -71,6 +71,9 @@ struct Process {
     std::vector<Tally> tallies;
     std::vector<SharedLine> shared_lines;
     std::optional<Residency> residency;
+    // The policy of the process itself, as in Region::policy. Of a process too large to walk it
+    // is the only one known.
+    std::string policy;
 
     std::vector<gpu::AgentUse> gpus;
     std::vector<gpu::LoadedCodeObject> code_objects;
