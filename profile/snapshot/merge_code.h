@@ -1,0 +1,54 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "profile/snapshot/code.h"
+
+namespace numatop {
+
+// Gathers the stacks of many snapshots in one Code, each once. Only what is asked for is copied.
+class CodeMerger {
+public:
+    explicit CodeMerger(Code& merged);
+
+    // The ids passed from now on are those of `source`, which must stay as it is meanwhile.
+    void read_from(const Code& source);
+
+    StackId import_stack(StackId stack);
+
+    // Those of the functions imported so far.
+    void import_listings();
+
+private:
+    // Hashes and compares stacks by their contents, so that the index holds only ids.
+    struct StackContents {
+        const Code* code;
+        size_t operator()(StackId stack) const;
+        bool operator()(StackId left, StackId right) const;
+    };
+
+    ModuleId import_module(ModuleId module);
+    FunctionId import_function(FunctionId function);
+    FrameId import_frame(FrameId frame);
+
+    Code& merged_;
+    absl::flat_hash_map<std::pair<std::string, std::string>, ModuleId> modules_;
+    absl::flat_hash_map<std::pair<ModuleId, std::string>, FunctionId> functions_;
+    absl::flat_hash_map<std::pair<FunctionId, FileOffset>, FrameId> frames_;
+    absl::flat_hash_set<StackId, StackContents, StackContents> stacks_;
+    absl::flat_hash_set<FunctionId> listed_;
+
+    const Code* source_ = nullptr;
+    // By the source's ids.
+    std::vector<ModuleId> known_modules_;
+    std::vector<FunctionId> known_functions_;
+    std::vector<FrameId> known_frames_;
+    std::vector<StackId> known_stacks_;
+};
+
+}  // namespace numatop

@@ -1,0 +1,296 @@
+#include "profile/snapshot/merge_sum.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace numatop {
+namespace {
+
+constexpr size_t kMostNotices = 32;
+
+// The position of the row for `key`, which is appended if there is none.
+template <typename Index, typename Row>
+uint32_t position_of(Index& index, const typename Index::key_type& key, std::vector<Row>& rows) {
+    const auto [it, is_new] = index.try_emplace(key, static_cast<uint32_t>(rows.size()));
+    if (is_new) rows.emplace_back();
+    return it->second;
+}
+
+template <typename T>
+void keep_latest(std::optional<T>& state, std::optional<T>& later) {
+    if (later) state = std::move(later);
+}
+
+template <typename Container>
+void keep_latest(Container& state, Container& later) {
+    if (!later.empty()) state = std::move(later);
+}
+
+template <typename T>
+void add_flow(std::optional<T>& sum, const std::optional<T>& earlier) {
+    if (earlier) sum = sum.value_or(0) + *earlier;
+}
+
+void average_over_time(std::optional<double>& later, std::optional<double> earlier,
+                       double later_share) {
+    if (earlier) later = later.value_or(*earlier) * later_share + *earlier * (1 - later_share);
+}
+
+template <typename T>
+void add_missing(std::vector<T>& list, const std::vector<T>& others) {
+    for (const T& other : others) {
+        if (std::ranges::count(list, other) == 0) list.push_back(other);
+    }
+}
+
+void add_cpu_time(CpuTime& sum, const CpuTime& later) {
+    for (const NodeSeconds& entry : later.nodes) sum.add(entry.node, entry.seconds);
+}
+
+void add_traffic(std::vector<Traffic>& sums, const Traffic& traffic) {
+    const auto same = std::ranges::find_if(sums, [&](const Traffic& sum) {
+        return sum.kind == traffic.kind && sum.link == traffic.link && sum.nodes == traffic.nodes;
+    });
+    if (same == sums.end()) return sums.push_back(traffic);
+    same->bytes += traffic.bytes;
+}
+
+// `machine` has the latest states, and takes in the earlier flows.
+void add_earlier_machine(Machine& machine, Machine earlier, double later_share) {
+    if (machine.topology.nodes.empty()) machine.topology = std::move(earlier.topology);
+    for (NodeState& node : machine.nodes) {
+        const auto before = std::ranges::find(earlier.nodes, node.id, &NodeState::id);
+        if (before == earlier.nodes.end()) continue;
+        add_flow(node.busy_seconds, before->busy_seconds);
+        node.counters = node.counters + before->counters;
+    }
+    machine.counters = machine.counters + earlier.counters;
+    for (const Traffic& traffic : machine.traffic) add_traffic(earlier.traffic, traffic);
+    machine.traffic = std::move(earlier.traffic);
+    for (gpu::Agent& agent : machine.gpus) {
+        const auto before = std::ranges::find(earlier.gpus, agent.id, &gpu::Agent::id);
+        if (before == earlier.gpus.end()) continue;
+        average_over_time(agent.busy_share, before->busy_share, later_share);
+    }
+    // It covers only the time for which one target was looked at, so it has no sum.
+    machine.cache_use.reset();
+}
+
+void add_quality(Quality& sum, const Quality& later) {
+    for (const auto field : {&Quality::samples, &Quality::lost, &Quality::throttled,
+                             &Quality::whole_stacks, &Quality::cut_stacks}) {
+        sum.*field += later.*field;
+    }
+}
+
+// Samples add up, and the latest probe of the pages stands.
+void add_strip(std::vector<SliceUse>& strip, const std::vector<SliceUse>& later) {
+    if (std::ranges::any_of(later, [](const SliceUse& use) { return use.probed_pages > 0; })) {
+        for (SliceUse& use : strip) use.probed_pages = 0;
+    }
+    const auto place = [](const SliceUse& use) { return std::pair(use.slice, use.node); };
+    for (const SliceUse& use : later) {
+        auto it = std::ranges::lower_bound(strip, place(use), {}, place);
+        if (it == strip.end() || place(*it) != place(use)) {
+            it = strip.insert(it, {use.slice, use.node});
+        }
+        it->probed_pages += use.probed_pages;
+        it->samples += use.samples;
+    }
+}
+
+void keep_latest_state(Process& process, Process& later) {
+    process.key = later.key;
+    process.exited = later.exited;
+    keep_latest(process.comm, later.comm);
+    keep_latest(process.executable, later.executable);
+    keep_latest(process.thread_count, later.thread_count);
+    keep_latest(process.cgroup, later.cgroup);
+    keep_latest(process.allowed_cpus, later.allowed_cpus);
+    keep_latest(process.allowed_nodes, later.allowed_nodes);
+    keep_latest(process.residency, later.residency);
+    keep_latest(process.gpus, later.gpus);
+    keep_latest(process.code_objects, later.code_objects);
+    keep_latest(process.sampled_agent, later.sampled_agent);
+}
+
+// Says whether there were any.
+bool forget_access_weights(Snapshot& snapshot) {
+    bool any = false;
+    for (Process& process : snapshot.processes) {
+        for (Tally& tally : process.tallies) {
+            if (tally.key.event != Event::access) continue;
+            any = true;
+            tally.sums.weight = tally.sums.weight_squares = 0;
+        }
+        for (SharedLine& line : process.shared_lines) {
+            for (SharedLine::Writer& writer : line.writers) writer.weight = 0;
+        }
+    }
+    return any;
+}
+
+}  // namespace
+
+void SnapshotSum::add(Snapshot interval) {
+    sum_.duration += interval.duration;
+    if (std::exchange(empty_, false)) {
+        sum_.start = interval.start;
+        sum_.unix_start = interval.unix_start;
+        sum_.measurement = std::move(interval.measurement);
+        sum_.machine = std::move(interval.machine);
+    } else {
+        const double share =
+            sum_.duration > Time{} ? seconds(interval.duration) / seconds(sum_.duration) : 1;
+        add_measurement(std::move(interval.measurement), share);
+        std::swap(sum_.machine, interval.machine);
+        add_earlier_machine(sum_.machine, std::move(interval.machine), share);
+    }
+    add_quality(sum_.quality, interval.quality);
+
+    cgroup_of_.assign(interval.cgroups.size(), UINT32_MAX);
+    for (const Process& process : interval.processes) {
+        if (!process.cgroup || cgroup_of_[*process.cgroup] != UINT32_MAX) continue;
+        os::Cgroup& cgroup = interval.cgroups[*process.cgroup];
+        const uint32_t position = position_of(cgroups_, cgroup.path, sum_.cgroups);
+        sum_.cgroups[position] = std::move(cgroup);
+        cgroup_of_[*process.cgroup] = position;
+    }
+    stall_of_ = {0};
+    for (const std::string& reason : interval.stall_reasons) {
+        const uint32_t position = position_of(stall_reasons_, reason, sum_.stall_reasons);
+        sum_.stall_reasons[position] = reason;
+        stall_of_.push_back(position + 1);
+    }
+    code_.read_from(interval.code);
+    for (Process& process : interval.processes) add_process(std::move(process));
+    code_.import_listings();
+}
+
+void SnapshotSum::add_measurement(Measurement later, double later_share) {
+    Measurement& earlier = sum_.measurement;
+    if (earlier.basis == later.basis) {
+        average_over_time(later.rate_hz, earlier.rate_hz, later_share);
+    } else if (forget_access_weights(sum_)) {
+        later.notices.push_back(fmt::format(
+            "The source changed from {} to {}; the earlier samples are counted but not weighed.",
+            name_of(earlier.source), name_of(later.source)));
+    }
+    average_over_time(later.cpu_hz, earlier.cpu_hz, later_share);
+    later.has_cpu_time |= earlier.has_cpu_time;
+    later.has_latency |= earlier.has_latency;
+    later.has_first_touch |= earlier.has_first_touch;
+    add_missing(later.counters, earlier.counters);
+    add_missing(later.notices, earlier.notices);
+    later.notices.resize(std::min(later.notices.size(), kMostNotices));
+    earlier = std::move(later);
+}
+
+void SnapshotSum::add_process(Process later) {
+    const uint32_t position =
+        position_of(processes_, {later.key.pid, later.key.generation}, sum_.processes);
+    positions_.resize(sum_.processes.size());
+    Process& process = sum_.processes[position];
+    Positions& positions = positions_[position];
+    if (later.cgroup) later.cgroup = cgroup_of_[*later.cgroup];
+    keep_latest_state(process, later);
+    add_cpu_time(process.cpu, later.cpu);
+    rows_.threads -= process.threads.size();
+    rows_.regions -= process.regions.size();
+    rows_.tallies -= process.tallies.size();
+
+    std::vector<ThreadIndex> thread_of;
+    thread_of.reserve(later.threads.size());
+    for (Thread& thread : later.threads) {
+        const uint32_t index = position_of(positions.threads, thread.tid, process.threads);
+        Thread& sum = process.threads[index];
+        sum.tid = thread.tid;
+        keep_latest(sum.comm, thread.comm);
+        add_cpu_time(sum.cpu, thread.cpu);
+        sum.node_changes += thread.node_changes;
+        thread_of.push_back(ThreadIndex{index});
+    }
+    std::vector<RegionIndex> region_of;
+    region_of.reserve(later.regions.size());
+    for (Region& region : later.regions) {
+        region_of.push_back(add_region(process, positions, std::move(region)));
+    }
+    const auto translate = [&](RegionIndex& region) {
+        if (region != kNoRegion) region = region_of[raw(region)];
+    };
+    for (auto& [key, sums] : later.tallies) {
+        key.thread = thread_of[raw(key.thread)];
+        translate(key.region);
+        key.stack = code_.import_stack(key.stack);
+        key.stall = stall_of_[key.stall];
+        const uint32_t index = position_of(positions.tallies, key, process.tallies);
+        process.tallies[index].key = key;
+        process.tallies[index].sums += sums;
+    }
+    for (SharedLine& line : later.shared_lines) {
+        translate(line.region);
+        add_line(process, positions, line);
+    }
+    rows_.threads += process.threads.size();
+    rows_.regions += process.regions.size();
+    rows_.tallies += process.tallies.size();
+}
+
+RegionIndex SnapshotSum::add_region(Process& process, Positions& positions, Region later) {
+    const uint32_t index = position_of(positions.regions, later.serial, process.regions);
+    Region& region = process.regions[index];
+    for (FirstTouch& touch : later.first_touches) touch.stack = code_.import_stack(touch.stack);
+    rows_.touches -= region.first_touches.size();
+    // Slices of another range cover other addresses.
+    if (region.range != later.range) region.strip.clear();
+    add_strip(region.strip, later.strip);
+    region.serial = later.serial;
+    region.range = later.range;
+    region.kind = later.kind;
+    region.executable = later.executable;
+    region.predates_attach = later.predates_attach;
+    keep_latest(region.name, later.name);
+    keep_latest(region.backing, later.backing);
+    keep_latest(region.policy, later.policy);
+    keep_latest(region.page_bytes, later.page_bytes);
+    keep_latest(region.residency, later.residency);
+    keep_latest(region.first_touches, later.first_touches);
+    rows_.touches += region.first_touches.size();
+    return RegionIndex{index};
+}
+
+void SnapshotSum::add_line(Process& process, Positions& positions, const SharedLine& later) {
+    const uint32_t position = position_of(positions.lines, later.address, process.shared_lines);
+    SharedLine& line = process.shared_lines[position];
+    line.address = later.address;
+    line.region = later.region;
+    rows_.touches -= line.writers.size();
+    for (SharedLine::Writer writer : later.writers) {
+        writer.stack = code_.import_stack(writer.stack);
+        const uint32_t index = position_of(
+            positions.writers, {line.address, writer.tid, writer.node, writer.stack}, line.writers);
+        writer.samples += line.writers[index].samples;
+        writer.weight += line.writers[index].weight;
+        line.writers[index] = writer;
+    }
+    rows_.touches += line.writers.size();
+}
+
+RowCounts SnapshotSum::rows() const {
+    RowCounts rows = rows_;
+    // A process that keeps moving leaves cgroups behind, which must be swept out too.
+    rows.processes = std::max(sum_.processes.size(), sum_.cgroups.size());
+    rows.frames = sum_.code.frames.size();
+    rows.stack_frames = sum_.code.stack_frames.size();
+    return rows;
+}
+
+Snapshot SnapshotSum::take() {
+    for (Process& process : sum_.processes) {
+        for (const Tally& tally : process.tallies) process.counts.add(tally);
+    }
+    return std::move(sum_);
+}
+
+}  // namespace numatop
