@@ -11,7 +11,7 @@ namespace numatop {
 struct RecoveredAccess {
     VirtualAddress address{};
     VirtualAddress instruction{};  // the load or store that is blamed
-    bool is_store = false;
+    bool is_store = false;         // also a load whose value is changed and stored back at once
 };
 
 // Finds the memory access that a timer sample of x86 code was waiting for. One thread uses it.

@@ -1,0 +1,259 @@
+// A timer interrupt lets the oldest instruction in flight retire, so the one that was slow is the
+// one executed just before the sampled pc. Where that touched memory it is blamed, and no other:
+// if its address cannot be had, the answer is "unknown", since its neighbours may be innocent.
+// Where it touched none, the time goes to the access that the code is working towards. That also
+// covers a store waiting for room in the store buffer, and emulators, which interrupt only between
+// basic blocks.
+
+#include "profile/timer/blame.h"
+
+#include <algorithm>
+
+#include "profile/timer/symbolic_cpu.h"
+
+namespace numatop::timer {
+namespace {
+
+// All in instructions.
+constexpr size_t kLookBehind = 16;
+constexpr int kLookAhead = 48;
+constexpr int kLookAheadForStore = 6;
+constexpr int kSearchPerPath = 64;
+constexpr int kSearchInAll = 192;
+
+constexpr size_t kMaxBranchesToOnePc = 4;
+
+bool repeats(const Instruction& instruction) {
+    constexpr auto kPrefixes =
+        ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE;
+    return (instruction.decoded.attributes & kPrefixes) != 0;
+}
+
+bool falls_through(const Instruction& instruction) {
+    return instruction.flow == Flow::next || instruction.flow == Flow::branch;
+}
+
+// Nothing for a jump, and for the branches that test a register, such as `loop`.
+std::optional<Condition> condition_of(const Instruction& instruction) {
+    const int row = instruction.decoded.opcode >> 4;
+    if (instruction.flow != Flow::branch || (row != 0x7 && row != 0x8)) return std::nullopt;
+    return static_cast<Condition>(instruction.decoded.opcode & 0xf);
+}
+
+// Loops are taken to go on, and other branches to fall through, as compilers lay code out.
+CodePosition likely_successor(const Instruction& instruction) {
+    const bool loops =
+        instruction.flow == Flow::branch && instruction.target <= instruction.position;
+    return loops || instruction.flow == Flow::jump ? instruction.target : instruction.end();
+}
+
+class Inquiry {
+public:
+    Inquiry(const CodeMap& code, CodePosition pc) : code_(code), pc_(pc) {}
+
+    Recipe recipe() && {
+        const auto current = code_.at(pc_);
+        if (current && repeats(*current)) {
+            blame_upcoming();  // it is interrupted in place
+        } else {
+            blame_predecessors();
+        }
+        return std::move(recipe_);
+    }
+
+private:
+    // One path of a search for a stand-in.
+    struct Path {
+        SymbolicCpu cpu;
+        CodePosition position = 0;
+        int length = 0;
+    };
+
+    // Several instructions may lead to the pc. The sampled flags rule out some branches; of the
+    // rest, the end of a loop runs more often than the way in, and a load is slower than a branch.
+    void blame_predecessors() {
+        auto branches = code_.branches_to(pc_);
+        branches = branches.first(std::min(branches.size(), kMaxBranchesToOnePc));
+        for (const auto& branch : branches) {
+            if (!branch.closes_loop) continue;
+            const auto instruction = code_.at(branch.source);
+            if (!instruction) continue;
+            only_if_ = condition_of(*instruction);
+            if (!blame_comparison_before(*instruction)) blame_upcoming();
+            if (!only_if_) return;
+        }
+
+        const auto previous = code_.ending_at(pc_);
+        if (previous && previous->flow == Flow::next && touches_memory(*previous)) {
+            only_if_.reset();
+            return blame_retired(*previous);
+        }
+        if (const auto condition = previous ? condition_of(*previous) : std::nullopt) {
+            only_if_ = negated(*condition);
+            blame_comparison_before(*previous);
+        }
+        for (const auto& branch : branches) {
+            const auto instruction = branch.closes_loop ? std::nullopt : code_.at(branch.source);
+            if (!instruction) continue;
+            only_if_ = condition_of(*instruction);
+            blame_comparison_before(*instruction);
+        }
+        only_if_.reset();
+        blame_upcoming();
+    }
+
+    // A comparison and its branch retire as one. A loop's limit or stop flag is passed over.
+    bool blame_comparison_before(const Instruction& branch) {
+        const auto comparison = only_if_ ? code_.ending_at(branch.position) : std::nullopt;
+        if (!comparison || (comparison->decoded.mnemonic != ZYDIS_MNEMONIC_CMP &&
+                            comparison->decoded.mnemonic != ZYDIS_MNEMONIC_TEST)) {
+            return false;
+        }
+        const MemoryAccesses accesses = new_cpu().execute(*comparison);
+        if (accesses.empty() || accesses[0].kind != MemoryAccess::Kind::data) return false;
+        blame_retired(*comparison);
+        return true;
+    }
+
+    void blame_retired(const Instruction& slow) {
+        SymbolicCpu cpu = new_cpu();
+        MemoryAccesses accesses = cpu.execute(slow);
+        cpu.reach_sample();
+        if (accuse(slow, accesses, {cpu, pc_})) return;
+
+        // It overwrote a register of its own address, which the code before it may tell again.
+        if (accesses[0].kind != MemoryAccess::Kind::scattered) {
+            cpu = cpu_after_lead_up_to(slow);
+            accesses = cpu.execute(slow);
+            cpu.reach_sample();
+            if (accuse(slow, accesses, {cpu, pc_}) || blame_stand_in(slow, {cpu, pc_})) return;
+        }
+        accuse_unknown();
+    }
+
+    SymbolicCpu cpu_after_lead_up_to(const Instruction& last) {
+        std::vector<Instruction> lead_up;
+        for (CodePosition start = last.position;
+             lead_up.size() < kLookBehind && code_.branches_to(start).empty();) {
+            const auto earlier = code_.ending_at(start);
+            if (!earlier || !falls_through(*earlier) || repeats(*earlier)) break;
+            lead_up.push_back(*earlier);
+            start = earlier->position;
+        }
+        SymbolicCpu cpu = new_cpu();
+        for (auto it = lead_up.rbegin(); it != lead_up.rend(); ++it) cpu.execute(*it);
+        return cpu;
+    }
+
+    // The next execution of the same load has the same distribution of addresses. Failing that,
+    // what the loaded pointer points to is likely to be part of the same structure.
+    bool blame_stand_in(const Instruction& slow, const Path& start) {
+        const std::optional<Value> pointer = start.cpu.pointer_loaded_by(slow);
+        std::optional<Formula> pointee;
+        std::vector<Path> paths{start};
+        for (int budget = kSearchInAll; budget > 0 && !paths.empty(); --budget) {
+            Path path = paths.back();
+            paths.pop_back();
+            const auto instruction = code_.at(path.position);
+            if (!instruction || ++path.length > kSearchPerPath) continue;
+            const MemoryAccesses accesses = path.cpu.execute(*instruction);
+            path.position = likely_successor(*instruction);
+            if (instruction->position == slow.position) {
+                if (accuse(slow, accesses, path)) return true;
+                continue;
+            }
+            if (pointer && !pointee && !accesses.empty() &&
+                graph_.points_near(accesses[0].address, *pointer)) {
+                pointee = graph_.formula_for(accesses[0].address);
+            }
+            if (instruction->flow == Flow::leave || repeats(*instruction)) continue;
+            if (instruction->flow == Flow::branch) {
+                const bool taken = path.position == instruction->target;
+                paths.push_back(path);
+                paths.back().position = taken ? instruction->end() : instruction->target;
+            }
+            paths.push_back(path);
+        }
+        if (pointee) recipe_.push_back({std::move(*pointee), slow.position - pc_, only_if_});
+        return pointee.has_value();
+    }
+
+    // Stack slots and globals are blamed only where the code ahead touches nothing else.
+    void blame_upcoming() {
+        Path path{new_cpu(), pc_};
+        path.cpu.reach_sample();
+        std::optional<Suspect> first_fixed;
+        for (; path.length < kLookAhead; ++path.length) {
+            const auto instruction = code_.at(path.position);
+            if (!instruction) break;
+            const MemoryAccesses accesses = path.cpu.execute(*instruction);
+            path.position = likely_successor(*instruction);
+            if (!accesses.empty()) {
+                switch (accesses[0].kind) {
+                case MemoryAccess::Kind::scattered: return accuse_unknown();
+                case MemoryAccess::Kind::data:
+                    if (accuse(*instruction, accesses, path)) return;
+                    break;
+                case MemoryAccess::Kind::fixed:
+                    if (!first_fixed) first_fixed = suspect_for(*instruction, accesses[0], path);
+                    break;
+                }
+            }
+            if (instruction->flow == Flow::call || instruction->flow == Flow::leave) break;
+        }
+        if (!first_fixed) return accuse_unknown();
+        recipe_.push_back(std::move(*first_fixed));
+    }
+
+    // Says whether the addresses are known. `after` goes on from the instruction.
+    bool accuse(const Instruction& instruction, const MemoryAccesses& accesses, const Path& after) {
+        const size_t before = recipe_.size();
+        for (const MemoryAccess& access : accesses) {
+            auto suspect = suspect_for(instruction, access, after);
+            if (!suspect) continue;
+            if (recipe_.size() > before) recipe_.back().shares_with_next = true;
+            recipe_.push_back(std::move(*suspect));
+        }
+        return recipe_.size() > before;
+    }
+
+    void accuse_unknown() { recipe_.push_back({.only_if = only_if_}); }
+
+    std::optional<Suspect> suspect_for(const Instruction& instruction, const MemoryAccess& access,
+                                       const Path& after) const {
+        auto address = graph_.formula_for(access.address);
+        if (!address) return std::nullopt;
+        const bool is_store =
+            access.is_store || (instruction.flow == Flow::next && is_stored_soon(access, after));
+        return Suspect{std::move(*address), instruction.position - pc_, only_if_, is_store};
+    }
+
+    // Of a load, a change and a store, it is the load that waits for a line that others write.
+    bool is_stored_soon(const MemoryAccess& load, Path path) const {
+        for (int i = 0; i < kLookAheadForStore; ++i) {
+            const auto instruction = code_.at(path.position);
+            if (!instruction || instruction->flow != Flow::next) break;
+            for (const MemoryAccess& access : path.cpu.execute(*instruction)) {
+                if (access.is_store && access.place == load.place) return true;
+            }
+            path.position = instruction->end();
+        }
+        return false;
+    }
+
+    SymbolicCpu new_cpu() { return {graph_, pc_, code_.is_32_bit()}; }
+
+    const CodeMap& code_;
+    CodePosition pc_;
+    ValueGraph graph_;
+    std::optional<Condition> only_if_;  // for the suspects being added
+    Recipe recipe_;
+};
+
+}  // namespace
+
+Recipe assign_blame(const CodeMap& code, CodePosition pc) {
+    return Inquiry(code, pc).recipe();
+}
+
+}  // namespace numatop::timer

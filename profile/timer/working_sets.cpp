@@ -1,0 +1,245 @@
+// A cache of C bytes keeps what is used more densely than 1 / C: a line or page stays if its share
+// of all the samples taken under that cache exceeds its share of the cache's size. So each touch
+// asks whether its line, its page or its neighbouring pages recur significantly more often than
+// that. Nothing is inferred from a region as a whole, so hot keys say nothing of the heap around
+// them, and many regions that would each fit do not fit together.
+
+#include "profile/timer/working_sets.h"
+
+#include <cmath>
+
+#include "profile/timer/frequent_table.h"
+
+namespace numatop {
+namespace {
+
+using timer::count_up;
+using timer::FrequentTable;
+
+constexpr uint64_t kLineBytes = 64;
+constexpr uint64_t kPageBytes = 4096;
+constexpr uint64_t kPagesPerBlock = 16;
+constexpr uint64_t kBlockBytes = kPagesPerBlock * kPageBytes;
+
+// A scan stalls where it enters a page, so the lines there recur as often as the whole page.
+constexpr uint64_t kPageEntryBytes = 4 * kLineBytes;
+
+// Half of a cache is counted on: it also holds code, the kernel's data and what we do not sample.
+// A guest is told the size of a cache that it shares with other guests.
+uint64_t usable_cache_bytes(const os::Topology& topology, size_t cpus) {
+    constexpr uint64_t kLeast = 256 << 10, kWhereUnknown = 4 << 20, kPerVirtualCpu = 4 << 20;
+    uint64_t bytes = topology.last_level_cache_bytes.value_or(kWhereUnknown);
+    if (topology.virtualized) bytes = std::min(bytes, kPerVirtualCpu * cpus);
+    return std::max(bytes / 2, kLeast);
+}
+
+// The same in every run, so that a file always gives the same report.
+uint64_t hash_of(const Touch& touch, uint64_t unit_bytes) {
+    const auto mix = [](uint64_t value) {
+        const __uint128_t product = __uint128_t{value} * 0x9e3779b97f4a7c15;
+        return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+    };
+    return mix(mix(mix(touch.space) + touch.position / unit_bytes));
+}
+
+// What is shown to stay in one last-level cache.
+class CacheModel {
+public:
+    explicit CacheModel(uint64_t cache_bytes)
+        : cache_bytes_(cache_bytes),
+          history_(std::clamp<uint64_t>(4 * cache_bytes / kPageBytes, 8 << 10, 64 << 10)),
+          lines_(history_),
+          blocks_(history_ / 4) {}
+
+    void count(const Touch& touch) {
+        ++samples_;
+        count_up(lines_[hash_of(touch, kLineBytes)].samples);
+        Block& block = blocks_[hash_of(touch, kBlockBytes)];
+        count_up(block.samples);
+        count_up(block.pages[page_in_block(touch)]);
+    }
+
+    void set_thresholds() {
+        hot_line_ = significant_count(kLineBytes);
+        hot_page_ = significant_count(kPageBytes);
+        hot_block_ = significant_count(kBlockBytes);
+    }
+
+    bool keeps(const Touch& touch) const {
+        const Block& block = blocks_.find(hash_of(touch, kBlockBytes));
+        if (block.pages[page_in_block(touch)] >= hot_page_) return true;
+        if (block.samples >= hot_block_) {
+            // Each page counts only up to a limit, so that a few hot ones do not carry the rest.
+            unsigned spread = 0;
+            for (const unsigned samples : block.pages) spread += std::min(samples, hot_page_);
+            if (spread >= hot_block_) return true;
+        }
+        return touch.position % kPageBytes >= kPageEntryBytes &&
+               lines_.find(hash_of(touch, kLineBytes)).samples >= hot_line_;
+    }
+
+    void age() {
+        for (; samples_ > history_; samples_ /= 2) {
+            lines_.halve();
+            blocks_.halve();
+        }
+    }
+
+private:
+    struct Line {
+        uint16_t samples = 0;
+        void halve() { samples /= 2; }
+    };
+
+    struct Block {
+        uint16_t samples = 0;
+        std::array<uint16_t, kPagesPerBlock> pages{};
+        void halve() {
+            samples /= 2;
+            for (uint16_t& page : pages) page /= 2;
+        }
+    };
+
+    static size_t page_in_block(const Touch& touch) {
+        return touch.position / kPageBytes % kPagesPerBlock;
+    }
+
+    // The touch itself, and as many others as data that only just fits reaches 1 time in 200.
+    unsigned significant_count(uint64_t unit_bytes) const {
+        const double expected = static_cast<double>(samples_ * unit_bytes) / cache_bytes_;
+        return 1 + static_cast<unsigned>(std::ceil(expected + 2.5 * std::sqrt(expected) + 0.75));
+    }
+
+    uint64_t cache_bytes_;
+    uint64_t history_;  // in samples
+    uint64_t samples_ = 0;
+    FrequentTable<Line> lines_;
+    FrequentTable<Block> blocks_;
+    unsigned hot_line_ = 0, hot_page_ = 0, hot_block_ = 0;
+};
+
+// Which of the hot lines are written while other nodes use them, and so cannot stay in a cache.
+class SharingModel {
+public:
+    void count(const Touch& touch) {
+        ++samples_;
+        lines_[hash_of(touch, kLineBytes)].add(touch);
+        pages_[hash_of(touch, kPageBytes)].add(touch);
+    }
+
+    Touch::Served verdict(const Touch& touch) const {
+        const Use& line = lines_.find(hash_of(touch, kLineBytes));
+        if (!line.is_contended()) {
+            if (!pages_.find(hash_of(touch, kPageBytes)).is_contended())
+                return Touch::Served::cache;
+            // In a contended page, a line must show that it is one node's own, or is only read.
+            const bool is_calm = line.node_changes == 0 || line.stores == 0;
+            if (is_calm && line.samples >= kTelling) return Touch::Served::cache;
+        }
+        return line.writer_changes > 0 ? Touch::Served::bouncing : Touch::Served::memory;
+    }
+
+    void age() {
+        for (; samples_ > kHistory; samples_ /= 2) {
+            lines_.halve();
+            pages_.halve();
+        }
+    }
+
+private:
+    static constexpr size_t kHistory = 16 << 10;
+    static constexpr unsigned kTelling = 8;
+
+    struct Use {
+        uint16_t samples = 0, stores = 0, node_changes = 0, writer_changes = 0;
+        NodeId node = kNoNode, writer = kNoNode;
+
+        void add(const Touch& touch) {
+            count_up(samples);
+            follow(node, touch.cpu_node, node_changes);
+            if (!touch.is_store) return;
+            count_up(stores);
+            follow(writer, touch.cpu_node, writer_changes);
+        }
+
+        static void follow(NodeId& last, NodeId now, uint16_t& changes) {
+            if (last != now && last != kNoNode) count_up(changes);
+            last = now;
+        }
+
+        // Nodes that run at once take turns all the time; a thread that migrates does so rarely.
+        bool is_contended() const {
+            return node_changes >= 4 && node_changes * 16 >= samples && stores * 16 >= samples;
+        }
+
+        void halve() {
+            for (uint16_t* count : {&samples, &stores, &node_changes, &writer_changes}) *count /= 2;
+        }
+    };
+
+    size_t samples_ = 0;
+    FrequentTable<Use> lines_{kHistory};
+    FrequentTable<Use> pages_{kHistory / 2};
+};
+
+}  // namespace
+
+struct WorkingSets::State {
+    struct Cache {
+        uint64_t usable_bytes = 0;
+        std::optional<CacheModel> model;  // from its first sample on
+    };
+
+    void add_cache(const os::Topology& topology, const std::vector<CpuId>& cpus) {
+        for (const CpuId cpu : cpus) {
+            const auto index = static_cast<size_t>(raw(cpu));
+            if (index >= cache_of_cpu.size()) cache_of_cpu.resize(index + 1);
+            cache_of_cpu[index] = caches.size();
+        }
+        caches.push_back({usable_cache_bytes(topology, cpus.size())});
+    }
+
+    CacheModel& model_for(CpuId cpu) {
+        const auto index = static_cast<size_t>(raw(cpu));
+        Cache& cache = caches[index < cache_of_cpu.size() ? cache_of_cpu[index] : 0];
+        return cache.model ? *cache.model : cache.model.emplace(cache.usable_bytes);
+    }
+
+    std::vector<Cache> caches;  // the first is for CPUs that the topology does not list
+    std::vector<size_t> cache_of_cpu;
+    std::optional<SharingModel> sharing;  // with several nodes
+};
+
+WorkingSets::WorkingSets(const os::Topology& topology) : state_(std::make_unique<State>()) {
+    state_->caches.push_back({usable_cache_bytes(topology, 1)});
+    for (const auto& cpus : topology.cache_domains) state_->add_cache(topology, cpus);
+    if (topology.cache_domains.empty()) {
+        for (const os::Node& node : topology.nodes) state_->add_cache(topology, node.cpus);
+    }
+    if (topology.nodes.size() > 1) state_->sharing.emplace();
+}
+
+WorkingSets::~WorkingSets() = default;
+
+void WorkingSets::classify(std::span<Touch> touches) {
+    State& state = *state_;
+    for (const Touch& touch : touches) state.model_for(touch.cpu).count(touch);
+    for (auto& cache : state.caches) {
+        if (cache.model) cache.model->set_thresholds();
+    }
+    for (Touch& touch : touches) {
+        const bool is_hot = state.model_for(touch.cpu).keeps(touch);
+        touch.served = is_hot ? Touch::Served::cache : Touch::Served::memory;
+        if (is_hot && state.sharing) state.sharing->count(touch);
+    }
+    for (auto& cache : state.caches) {
+        if (cache.model) cache.model->age();
+    }
+    if (!state.sharing) return;
+    for (Touch& touch : touches) {
+        if (touch.served == Touch::Served::cache) touch.served = state.sharing->verdict(touch);
+    }
+    state.sharing->age();
+}
+
+}  // namespace numatop
