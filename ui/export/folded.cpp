@@ -1,0 +1,115 @@
+#include "ui/export/folded.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <span>
+
+#include "common/base/byte_cursor.h"
+#include "common/base/safe_text.h"
+#include "ui/views/names.h"
+
+namespace numatop::ui {
+namespace {
+
+enum class WordId : uint32_t {};
+
+bool is_counted(const TallyKey& key, Ranking samples) {
+    if (key.event != Event::access) return false;
+    if (samples == Ranking::remote) return is_remote(key.outcome);
+    return samples != Ranking::local || key.outcome == Outcome::local;
+}
+
+// Lines are compared as short runs of word ids, and each name is cleaned only once.
+class Folder {
+public:
+    explicit Folder(const Code& code) : code_(code), frame_words_(code.frames.size()) {}
+
+    WordId word(std::string_view name) {
+        std::string clean = printable(known(name).value_or("[unknown]"));
+        std::ranges::replace(clean, ';', ':');
+        const auto [it, is_new] = word_ids_.try_emplace(clean, WordId(words_.size()));
+        if (is_new) words_.push_back(std::move(clean));
+        return it->second;
+    }
+
+    void add(WordId comm, StackId stack, uint64_t samples) {
+        const size_t first = text_.size();
+        text_.push_back(comm);
+        if (code_[stack].end == StackEnd::cut) text_.push_back(cut_);
+        const std::span<const FrameId> frames = code_.frames_of(stack);
+        for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+            for (const WordId id : words_of_frame(*frame)) text_.push_back(id);
+        }
+        lines_.push_back({first, text_.size() - first, samples});
+    }
+
+    void write(TextSink& out) {
+        merge_equal_lines();
+        std::ranges::stable_sort(lines_, std::greater(), &FoldedLine::samples);
+        for (const FoldedLine& line : lines_) {
+            std::string_view separator;
+            for (const WordId id : std::span(text_).subspan(line.first, line.count)) {
+                out << std::exchange(separator, ";") << words_[raw(id)];
+            }
+            out << " " << fmt::format_int(line.samples).c_str() << "\n";
+        }
+    }
+
+private:
+    struct FoldedLine {
+        size_t first, count;  // in text_
+        uint64_t samples;
+    };
+
+    // Outermost first.
+    const std::vector<WordId>& words_of_frame(FrameId frame) {
+        std::vector<WordId>& words = frame_words_[raw(frame)];
+        if (!words.empty()) return words;
+        std::vector<Call> calls;
+        append_calls(code_, frame, calls);
+        for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+            words.push_back(word(call->name));
+        }
+        return words;
+    }
+
+    void merge_equal_lines() {
+        absl::flat_hash_map<std::string_view, FoldedLine*> firsts(lines_.size());
+        for (FoldedLine& line : lines_) {
+            const Bytes ids = std::as_bytes(std::span(text_).subspan(line.first, line.count));
+            const auto [it, is_new] = firsts.try_emplace(text_of(ids), &line);
+            if (!is_new) it->second->samples += std::exchange(line.samples, 0);
+        }
+        std::erase_if(lines_, [](const FoldedLine& line) { return line.samples == 0; });
+    }
+
+    const Code& code_;
+    std::vector<std::string> words_;
+    absl::flat_hash_map<std::string, WordId> word_ids_;
+    std::vector<std::vector<WordId>> frame_words_;
+    std::vector<WordId> text_;
+    std::vector<FoldedLine> lines_;
+    WordId cut_ = word(kCutMark);
+};
+
+}  // namespace
+
+void write_folded(TextSink& out, const Snapshot& snapshot, Ranking samples) {
+    Folder folder(snapshot.code);
+    std::vector<uint64_t> stack_samples(snapshot.code.stacks.size());
+    for (const Process* process : ranked_processes(snapshot)) {
+        for (const Tally& tally : process->tallies) {
+            if (!is_counted(tally.key, samples)) continue;
+            stack_samples[raw(tally.key.stack)] += tally.sums.samples;
+        }
+        const WordId comm = folder.word(process->comm);
+        for (const Tally& tally : process->tallies) {
+            const uint64_t count = std::exchange(stack_samples[raw(tally.key.stack)], 0);
+            if (count > 0) folder.add(comm, tally.key.stack, count);
+        }
+    }
+    folder.write(out);
+}
+
+}  // namespace numatop::ui

@@ -1,0 +1,70 @@
+#include "ui/views/names.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace numatop::ui {
+
+std::string_view name_of(RegionKind kind) {
+    constexpr std::string_view kNames[] = {"anonymous", "heap",     "stack",     "variable",
+                                           "file",      "sysv-shm", "posix-shm", "anon-shm",
+                                           "hugetlb",   "other"};
+    return kNames[raw(kind)];
+}
+
+std::string_view name_of(os::PciDevice::Kind kind) {
+    constexpr std::string_view kNames[] = {"gpu", "network", "nvme"};
+    return kNames[raw(kind)];
+}
+
+std::string_view name_of(perf::MemoryLevel level) {
+    constexpr std::string_view kNames[] = {
+        "unknown",         "l1",         "fill-buffer", "l2",           "l3",
+        "nearby-cache",    "local-dram", "remote-dram", "remote-cache", "local-cxl-pmem",
+        "remote-cxl-pmem", "io"};
+    return kNames[raw(level)];
+}
+
+std::string_view name_of(StackEnd end) {
+    constexpr std::string_view kNames[] = {"leaf-only", "cut", "whole"};
+    return kNames[raw(end)];
+}
+
+std::optional<std::string_view> known(std::string_view text) {
+    return text.empty() ? std::nullopt : std::optional(text);
+}
+
+std::string_view base_name(std::string_view path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
+const NodeState& state_of(const Machine& machine, NodeId node) {
+    static const NodeState kUnmeasured;
+    const auto it = std::ranges::find(machine.nodes, node, &NodeState::id);
+    return it == machine.nodes.end() ? kUnmeasured : *it;
+}
+
+void append_calls(const Code& code, FrameId frame, std::vector<Call>& calls) {
+    const std::vector<sym::SourceFrame>& source = code[frame].source;
+    for (size_t level = 0; level + 1 < source.size(); ++level) {
+        const std::string_view name = known(source[level].function).value_or("[inlined]");
+        calls.push_back({frame, name, &source[level], true});
+    }
+    calls.push_back(
+        {frame, code[code[frame].function].name, source.empty() ? nullptr : &source.back()});
+}
+
+std::vector<Call> calls_of(const Code& code, StackId stack) {
+    std::vector<Call> calls;
+    for (const FrameId frame : code.frames_of(stack)) append_calls(code, frame, calls);
+    return calls;
+}
+
+std::string source_line(const sym::SourceFrame* source) {
+    if (source == nullptr || source->file.empty()) return {};
+    if (source->line == 0) return source->file;
+    return fmt::format("{}:{}", source->file, source->line);
+}
+
+}  // namespace numatop::ui

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "profile/snapshot/snapshot.h"
+
+// What things are called, and small look-ups, in every kind of output.
+namespace numatop::ui {
+
+// Stands outermost in a chain whose true start was not reached.
+constexpr std::string_view kCutMark = "[cut]";
+
+std::string_view name_of(RegionKind kind);
+std::string_view name_of(os::PciDevice::Kind kind);
+std::string_view name_of(perf::MemoryLevel level);
+std::string_view name_of(StackEnd end);
+
+// Nothing for empty text.
+std::optional<std::string_view> known(std::string_view text);
+
+std::string_view base_name(std::string_view path);
+
+// Nothing in it is measured where the snapshot has no state for that node.
+const NodeState& state_of(const Machine& machine, NodeId node);
+
+// One function of a chain. A frame holds several where calls were inlined.
+struct Call {
+    FrameId frame{};
+    std::string_view name;
+    const sym::SourceFrame* source = nullptr;
+    bool inlined = false;
+};
+
+// Innermost first.
+void append_calls(const Code& code, FrameId frame, std::vector<Call>& calls);
+std::vector<Call> calls_of(const Code& code, StackId stack);
+
+// "file.c:12", or empty where unknown.
+std::string source_line(const sym::SourceFrame* source);
+
+}  // namespace numatop::ui

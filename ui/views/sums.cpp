@@ -1,0 +1,113 @@
+#include "ui/views/sums.h"
+
+#include <absl/hash/hash.h>
+
+#include <tuple>
+
+namespace numatop::ui {
+namespace {
+
+// Appends an empty group for each of the first `count` indexes that has none.
+template <typename Index>
+void add_unsampled(std::vector<Group<Index>>& groups, size_t count) {
+    std::vector<bool> sampled(count);
+    for (const Group<Index>& group : groups) {
+        if (raw(group.key) < count) sampled[raw(group.key)] = true;
+    }
+    groups.reserve(count + 1);
+    for (uint32_t index = 0; index < count; ++index) {
+        if (!sampled[index]) groups.push_back({Index{index}, {}});
+    }
+}
+
+uint64_t hash_function(const Code& code, FunctionId id) {
+    return absl::HashOf(code[id].name, code[code[id].module].path);
+}
+
+uint64_t hash_chain(const Code& code, StackId stack, auto hash_of) {
+    uint64_t hash = raw(code[stack].end);
+    for (const FrameId frame : code.frames_of(stack)) {
+        hash = absl::HashOf(hash, hash_of(code[frame].function));
+    }
+    return hash;
+}
+
+}  // namespace
+
+double measure_of(const Counts& counts, Ranking ranking) {
+    constexpr double Counts::* kMeasures[] = {
+        &Counts::remote_weight, &Counts::local_weight, &Counts::weight,      &Counts::remote_dram,
+        &Counts::local_dram,    &Counts::cycles,       &Counts::instructions};
+    return counts.*kMeasures[raw(ranking)];
+}
+
+std::vector<Group<ThreadIndex>> ranked_threads(const Process& process) {
+    std::vector<Group<ThreadIndex>> threads = by_thread(process);
+    const auto sampled = std::ssize(threads);
+    add_unsampled(threads, process.threads.size());
+    const auto cpu_time = [&](const auto& group) { return process[group.key].cpu.total(); };
+    const auto idle = std::partition(threads.begin() + sampled, threads.end(),
+                                     [&](const auto& group) { return cpu_time(group) > 0; });
+    std::ranges::stable_sort(threads.begin() + sampled, idle, std::greater(), cpu_time);
+    return threads;
+}
+
+std::vector<Group<RegionIndex>> ranked_regions(const Process& process, const TallyFilter& filter) {
+    std::vector<Group<RegionIndex>> regions = by_region(process, filter);
+    std::erase_if(regions, [](const auto& group) { return group.counts.samples == 0; });
+    const auto sampled = std::ssize(regions);
+    add_unsampled(regions, process.regions.size());
+    std::ranges::stable_sort(regions.begin() + sampled, regions.end(), std::greater(),
+                             [&](const auto& group) { return process[group.key].range.size(); });
+    return regions;
+}
+
+std::vector<Group<uint32_t>> by_stall(const Process& process, const TallyFilter& filter) {
+    auto stalls = group_tallies(process, filter, [](const TallyKey& key) { return key.stall; });
+    std::erase_if(stalls, [](const Group<uint32_t>& group) { return group.key == 0; });
+    return stalls;
+}
+
+uint64_t chain_identity(const Code& code, StackId stack) {
+    return hash_chain(code, stack, [&](FunctionId id) { return hash_function(code, id); });
+}
+
+ChainIdentities::ChainIdentities(const Code& code)
+    : code_(&code), functions_(code.functions.size()), stacks_(code.stacks.size()) {}
+
+uint64_t ChainIdentities::operator()(StackId stack) {
+    uint64_t& identity = stacks_[raw(stack)];
+    if (identity != 0) return identity;
+    return identity = hash_chain(*code_, stack, [&](FunctionId id) {
+               uint64_t& hash = functions_[raw(id)];
+               return hash != 0 ? hash : hash = hash_function(*code_, id);
+           });
+}
+
+std::vector<Counts> counts_by_cpu_node(const Snapshot& snapshot) {
+    absl::flat_hash_map<NodeId, Counts> sums;
+    for (const Process& process : snapshot.processes) {
+        for (const Tally& tally : process.tallies) sums[tally.key.cpu_node].add(tally);
+    }
+    std::vector<Counts> counts;
+    counts.reserve(snapshot.machine.topology.nodes.size());
+    for (const os::Node& node : snapshot.machine.topology.nodes) counts.push_back(sums[node.id]);
+    return counts;
+}
+
+std::vector<Placement> placements_of(const Code& code, const Region& region) {
+    std::vector<Placement> placements;
+    absl::flat_hash_map<std::tuple<uint64_t, NodeId, NodeId>, size_t> positions;
+    for (const FirstTouch& touch : region.first_touches) {
+        const auto [it, is_new] = positions.try_emplace(
+            std::tuple(chain_identity(code, touch.stack), touch.cpu_node, touch.memory_node),
+            placements.size());
+        if (is_new) placements.push_back({touch.stack, touch.cpu_node, touch.memory_node});
+        placements[it->second].pages += touch.pages;
+        placements[it->second].samples += touch.samples;
+    }
+    std::ranges::stable_sort(placements, std::greater(), &Placement::pages);
+    return placements;
+}
+
+}  // namespace numatop::ui

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "profile/snapshot/query.h"
+
+// Sums that only the outputs need, beyond those of profile/snapshot/query.h.
+namespace numatop::ui {
+
+// What code is ranked by.
+enum class Ranking : uint8_t {
+    remote,  // access samples
+    local,
+    all,
+    remote_dram,  // hardware counters
+    local_dram,
+    cycles,
+    instructions,
+};
+
+// The weight or the count that a ranking goes by.
+double measure_of(const Counts& counts, Ranking ranking);
+
+// These include the threads and regions that have no samples.
+std::vector<Group<ThreadIndex>> ranked_threads(const Process& process);
+std::vector<Group<RegionIndex>> ranked_regions(const Process& process,
+                                               const TallyFilter& filter = {});
+
+// By TallyKey::stall, without the samples that have none.
+std::vector<Group<uint32_t>> by_stall(const Process& process, const TallyFilter& filter = {});
+
+// A hash that is equal for stacks through the same functions, in any snapshot of this run.
+uint64_t chain_identity(const Code& code, StackId stack);
+
+// The same, remembered, for a view that asks about every stack.
+class ChainIdentities {
+public:
+    explicit ChainIdentities(const Code& code);
+    uint64_t operator()(StackId stack);
+
+private:
+    const Code* code_;
+    std::vector<uint64_t> functions_, stacks_;  // 0 until it is asked for
+};
+
+// Of all processes, beside Topology::nodes.
+std::vector<Counts> counts_by_cpu_node(const Snapshot& snapshot);
+
+// The pages of a region that one chain, running on one node, placed on one node.
+struct Placement {
+    StackId stack{};
+    NodeId cpu_node = kNoNode, memory_node = kNoNode;
+    uint64_t pages = 0, samples = 0;
+};
+
+// Most pages first.
+std::vector<Placement> placements_of(const Code& code, const Region& region);
+
+}  // namespace numatop::ui
