@@ -10,6 +10,8 @@
 
 namespace numatop::sym {
 
+class ElfModule;
+
 // Machine code that starts at a known instruction boundary.
 struct CodeBlock {
     FileOffset start{};
@@ -37,6 +39,9 @@ public:
 
     // Why names are missing, where the user can do something about it; else empty.
     virtual std::string problem() const = 0;
+
+    // Null for a module without an ELF image.
+    virtual ElfModule* as_elf() { return nullptr; }
 };
 
 }  // namespace numatop::sym

@@ -1,0 +1,79 @@
+#include "sym/elf/byte_source.h"
+
+#include <sys/mman.h>
+
+#include "common/base/files.h"
+
+namespace numatop::sym {
+namespace {
+
+class MemorySource final : public ByteSource {
+public:
+    explicit MemorySource(Buffer bytes) : bytes_(std::move(bytes)) {}
+    uint64_t size() const override { return bytes_.size(); }
+
+private:
+    Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
+        return bytes_.slice(raw(offset), count);
+    }
+
+    Buffer bytes_;
+};
+
+class FileRangeSource final : public ByteSource {
+public:
+    FileRangeSource(UniqueFd fd, FileOffset start, uint64_t size)
+        : fd_(std::move(fd)), start_(start), size_(size) {}
+    uint64_t size() const override { return size_; }
+
+private:
+    Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
+        Buffer buffer = TRY(Buffer::allocate(count));
+        TRY(read_at(fd_.get(), start_ + raw(offset), buffer.writable()));
+        return buffer;
+    }
+
+    UniqueFd fd_;
+    FileOffset start_;
+    uint64_t size_;
+};
+
+}  // namespace
+
+Buffer::Buffer(std::string bytes) {
+    auto text = std::make_shared<std::string>(std::move(bytes));
+    span_ = std::as_writable_bytes(std::span(*text));
+    owner_ = std::move(text);
+}
+
+Result<Buffer> Buffer::allocate(uint64_t size) {
+    // A large one is a mapping of its own, so that evicting it gives the memory back.
+    constexpr uint64_t kLarge = 256 << 10;
+    if (size < kLarge) {
+        const auto bytes = std::make_shared_for_overwrite<std::byte[]>(size);
+        return Buffer(bytes, {bytes.get(), size});
+    }
+    void* pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) return fail_errno("cannot allocate {} bytes", size);
+    return Buffer(std::shared_ptr<void>(pages, [size](void* start) { ::munmap(start, size); }),
+                  {static_cast<std::byte*>(pages), size});
+}
+
+Result<Buffer> ByteSource::read(FileOffset offset, uint64_t count) {
+    if (raw(offset) > size() || count > size() - raw(offset)) {
+        return fail("it is cut short: {} bytes at offset {} lie past its end at {}", count,
+                    raw(offset), size());
+    }
+    if (count == 0) return Buffer{};
+    return read_within_bounds(offset, count);
+}
+
+std::shared_ptr<ByteSource> source_in_memory(Buffer bytes) {
+    return std::make_shared<MemorySource>(std::move(bytes));
+}
+
+std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, FileOffset start, uint64_t size) {
+    return std::make_shared<FileRangeSource>(std::move(fd), start, size);
+}
+
+}  // namespace numatop::sym

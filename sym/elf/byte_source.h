@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/base/byte_cursor.h"
+#include "common/base/ids.h"
+#include "common/base/result.h"
+#include "common/base/unique_fd.h"
+
+namespace numatop::sym {
+
+// Bytes in memory of our own. Copies and slices share them.
+class Buffer {
+public:
+    Buffer() = default;
+    explicit Buffer(std::string bytes);
+
+    // Not initialized. Only the pages that get written take memory.
+    static Result<Buffer> allocate(uint64_t size);
+
+    Bytes bytes() const { return span_; }
+    std::span<std::byte> writable() { return span_; }
+    size_t size() const { return span_.size(); }
+    bool empty() const { return span_.empty(); }
+
+    // The caller has checked the bounds.
+    Buffer slice(size_t offset, size_t size) const { return {owner_, span_.subspan(offset, size)}; }
+
+private:
+    Buffer(std::shared_ptr<void> owner, std::span<std::byte> span)
+        : owner_(std::move(owner)), span_(span) {}
+
+    std::shared_ptr<void> owner_;
+    std::span<std::byte> span_;
+};
+
+// Where an image's bytes come from. Files are read, never mapped: a mapped file that somebody
+// truncates raises SIGBUS, and one on a stalled file system blocks at any access.
+class ByteSource {
+public:
+    virtual ~ByteSource() = default;
+    virtual uint64_t size() const = 0;
+
+    // All of the range, or a failure.
+    Result<Buffer> read(FileOffset offset, uint64_t count);
+
+private:
+    virtual Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) = 0;
+};
+
+std::shared_ptr<ByteSource> source_in_memory(Buffer bytes);
+
+// `size` bytes of an open file, from `start` on.
+std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, FileOffset start, uint64_t size);
+
+}  // namespace numatop::sym

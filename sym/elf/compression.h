@@ -1,0 +1,13 @@
+#pragma once
+
+#include "sym/elf/image.h"
+
+namespace numatop::sym {
+
+// `stored` is the section as it lies in the file: SHF_COMPRESSED with zlib or zstd, or ".zdebug".
+Result<Buffer> decompress_section(const Buffer& stored, const Section& section, bool is_64_bit);
+
+// One xz stream that yields at most `limit` bytes.
+Result<Buffer> decompress_xz(Bytes stored, uint64_t limit);
+
+}  // namespace numatop::sym
