@@ -110,6 +110,7 @@ void keep_latest_state(Process& process, Process& later) {
     keep_latest(process.allowed_cpus, later.allowed_cpus);
     keep_latest(process.allowed_nodes, later.allowed_nodes);
     keep_latest(process.residency, later.residency);
+    keep_latest(process.policy, later.policy);
     keep_latest(process.gpus, later.gpus);
     keep_latest(process.code_objects, later.code_objects);
     keep_latest(process.sampled_agent, later.sampled_agent);
