@@ -1,0 +1,296 @@
+#include "profile/findings/causes.h"
+
+#include <map>
+#include <tuple>
+
+namespace numatop::findings {
+namespace {
+
+// Of the accesses that left the caches, after taking off the sampling error.
+constexpr double kLeastRemoteShare = 0.15;
+
+// Who a finding is about: a process, or the processes of a service that run on one node.
+struct Owner {
+    const Process* process = nullptr;
+    std::optional<uint32_t> service;
+    NodeId home = kNoNode;
+    auto operator<=>(const Owner&) const = default;
+};
+
+// Memory that is judged as a whole: a shared object or a private region, or, where those have too
+// few samples each, all such memory of one owner.
+struct MemoryKey {
+    std::optional<Backing> backing;
+    const Region* region = nullptr;
+    Owner owner;
+    bool is_file = false;
+    auto operator<=>(const MemoryKey&) const = default;
+};
+
+struct CaseKey {
+    Cause cause{};
+    std::optional<Backing> shared_object;
+    Owner owner;
+    auto operator<=>(const CaseKey&) const = default;
+};
+
+bool is_interleaved(const Flow& flow) {
+    return flow.mapping() && flow.mapping()->policy.find("interleave") != std::string::npos;
+}
+
+bool is_in_file(const Flow& flow) {
+    return flow.mapping() && flow.mapping()->kind == RegionKind::file;
+}
+
+bool is_on_one_node(std::span<const Flow> flows) {
+    return parts_by(flows, &Flow::memory).front().share >= kDominantShare;
+}
+
+std::optional<Placer> find_placer(const Nodes& nodes, std::span<const Flow> flows) {
+    constexpr uint64_t kSmallestPage = 4096;
+    std::map<ThreadId, std::pair<Placer, uint64_t>> by_thread;
+    uint64_t pages = 0;
+    uint64_t unseen_bytes = 0;
+    for (const auto& part : parts_by(
+             flows, [](const Flow& flow) { return std::pair(flow.process, flow.mapping()); })) {
+        const auto [process, region] = part.key;
+        if (!region) continue;
+        if (region->predates_attach) unseen_bytes = std::max(unseen_bytes, region->range.size());
+        for (const FirstTouch& touch : region->first_touches) {
+            pages += touch.pages;
+            // Otherwise a policy or a full node chose the place, and not this thread.
+            if (touch.memory_node != nodes.home(touch.cpu_node) && touch.memory_node != kNoNode) {
+                continue;
+            }
+            auto& [placer, placed] = by_thread[touch.tid];
+            if (!placer.touch || touch.pages > placer.touch->pages) placer = {process, &touch};
+            placed += touch.pages;
+        }
+    }
+    // A few late faults say nothing of who placed the bulk of older memory.
+    if (pages == 0 || pages * kSmallestPage < unseen_bytes / 4) return std::nullopt;
+    for (auto& [tid, entry] : by_thread) {
+        entry.first.share = static_cast<double>(entry.second) / static_cast<double>(pages);
+        if (entry.first.share >= kDominantShare) return entry.first;
+    }
+    return std::nullopt;
+}
+
+// Whether the remote accesses are by other threads, to the node that it ran on.
+bool placed_for_others(const Nodes& nodes, const Placer& placer, std::span<const Flow> remote) {
+    const Flows by_others = flows_where(remote, [&](const Flow& flow) {
+        return (*flow.process)[flow.thread].tid != placer.touch->tid &&
+               flow.memory == nodes.home(placer.touch->cpu_node);
+    });
+    return seconds_in(by_others) >= kDominantShare * seconds_in(remote);
+}
+
+class CauseFinder {
+public:
+    CauseFinder(const Snapshot& snapshot, const Nodes& nodes, const Explained& explained)
+        : snapshot_(snapshot), nodes_(nodes), explained_(explained) {}
+
+    Causes run() {
+        for (const auto& [key, flows] : gather_memory()) {
+            if (std::ranges::any_of(flows, &Flow::remote)) judge(key, flows);
+        }
+        for (auto& [key, found] : cases_) {
+            if (weigh(found)) causes_.cases.push_back(std::move(found));
+        }
+        std::ranges::stable_sort(causes_.cases, std::greater{}, &Case::cost);
+        return std::move(causes_);
+    }
+
+private:
+    Owner owner_of(const Process& process) const {
+        const auto service = service_of(snapshot_, process);
+        if (!service || process.cpu.nodes.empty()) return {.process = &process};
+        const NodeId node = std::ranges::max(process.cpu.nodes, {}, &NodeSeconds::seconds).node;
+        return {.service = service, .home = nodes_.home(node)};
+    }
+
+    std::map<MemoryKey, Flows> gather_memory() const {
+        Flows flows;
+        for (const Process& process : snapshot_.processes) {
+            if (process.key.pid == kOtherProcesses || explained_.processes.contains(&process)) {
+                continue;
+            }
+            append_flows(snapshot_, nodes_, process, flows);
+        }
+        std::erase_if(flows, is_interleaved);
+
+        absl::flat_hash_map<const Region*, uint64_t> region_samples;
+        std::map<Backing, uint64_t> backing_samples;
+        for (const Flow& flow : flows) {
+            const Region* region = flow.mapping();
+            (region && region->backing ? backing_samples[*region->backing]
+                                       : region_samples[region]) += flow.samples;
+        }
+        std::map<MemoryKey, Flows> memory;
+        for (const Flow& flow : flows) {
+            const Region* region = flow.mapping();
+            MemoryKey key{.is_file = is_in_file(flow)};
+            if (region && region->backing && backing_samples[*region->backing] >= kFewestSamples) {
+                key.backing = region->backing;
+            } else if (region && !region->backing && region_samples[region] >= kFewestSamples) {
+                key.region = region;
+            } else {
+                key.owner = owner_of(*flow.process);
+            }
+            memory[key].push_back(flow);
+        }
+        return memory;
+    }
+
+    bool is_mostly_contended_lines(std::span<const Flow> flows) const {
+        if (explained_.contended_samples.empty()) return false;
+        uint64_t contended = 0;
+        for (const auto& part : parts_by(flows, &Flow::mapping)) {
+            const auto it = explained_.contended_samples.find(part.key);
+            if (it != explained_.contended_samples.end()) contended += it->second;
+        }
+        return 2 * contended >= samples_in(flows);
+    }
+
+    bool is_forced(const Flow& flow) const {
+        const auto& allowed = allowed_memory(snapshot_, *flow.process);
+        return (flow.mapping() && names_nodes(flow.mapping()->policy)) ||
+               (!allowed.empty() && !std::ranges::binary_search(allowed, flow.home));
+    }
+
+    // The remote flows that a better placement would make local, or at least nearer.
+    Flows misplaced(std::span<const Flow> flows, bool is_shared) {
+        const bool one_user_node = main_nodes(flows, &Flow::home).size() == 1;
+        const bool policy_known = std::ranges::any_of(flows, [](const Flow& flow) {
+            return flow.mapping() && !flow.mapping()->policy.empty();
+        });
+        Flows result;
+        Flows scattered;
+        for (const auto& home : parts_by(flows, &Flow::home)) {
+            const Flows own = flows_where(flows, [&](auto& flow) { return flow.home == home.key; });
+            const bool on_one_node = is_on_one_node(own);
+            for (const Flow& flow : own) {
+                if (!flow.remote) continue;
+                // Scattered pages may be interleaved on purpose, unless the policy says otherwise.
+                // If several nodes use them all, no placement is better.
+                const bool curable = one_user_node || flow.to_cpuless || wanders(flow, is_shared);
+                (on_one_node || (policy_known && curable) ? result : scattered).push_back(flow);
+            }
+        }
+        causes_.remote.insert(causes_.remote.end(), scattered.begin(), scattered.end());
+        if (main_nodes(scattered, &Flow::home).size() > 1) {
+            causes_.homeless.insert(causes_.homeless.end(), scattered.begin(), scattered.end());
+        }
+        return result;
+    }
+
+    // Where a shared object lies does not depend on where one of its users runs.
+    bool wanders(const Flow& flow, bool is_shared) const {
+        return !is_shared && keeps_moving(nodes_, (*flow.process)[flow.thread]);
+    }
+
+    void judge(const MemoryKey& key, const Flows& flows) {
+        if (is_mostly_contended_lines(flows)) return;
+        const bool is_shared = key.backing && parts_by(flows, &Flow::process).size() > 1;
+        const Flows remote = misplaced(flows, is_shared);
+        if (remote.empty()) return;
+
+        const auto placer = find_placer(nodes_, flows);
+        const bool is_one_object = key.backing || key.region;
+        const bool first_touch = placer ? placed_for_others(nodes_, *placer, remote)
+                                        : is_one_object && is_on_one_node(flows) &&
+                                              main_nodes(flows, &Flow::home).size() > 1;
+        for (const Flow& flow : remote) {
+            Cause cause = Cause::remote_memory;
+            if (flow.to_cpuless) {
+                cause = Cause::slow_tier;
+            } else if (wanders(flow, is_shared)) {
+                cause = Cause::thread_migration;
+                causes_.homeless.push_back(flow);
+            } else if (!is_forced(flow)) {
+                if (first_touch) cause = Cause::first_touch;
+                if (key.is_file) cause = Cause::page_cache;
+            }
+            Case& found = cases_[is_shared ? CaseKey{cause, key.backing}
+                                           : CaseKey{cause, {}, owner_of(*flow.process)}];
+            found.cause = cause;
+            found.is_shared_object = is_shared;
+            found.flows.push_back(flow);
+            causes_.remote.push_back(flow);
+            if (placer && (!found.placer || placer->touch->pages > found.placer->touch->pages)) {
+                found.placer = placer;
+            }
+        }
+    }
+
+    // Fills in its figures, and says whether they are large and certain enough.
+    bool weigh(Case& found) const {
+        if (samples_in(found.flows) < kFewestSamples) return false;
+        double cpu_seconds = 0;
+        double memory_seconds = 0;
+        uint64_t memory_samples = 0;
+        for (const auto& part : parts_by(found.flows, &Flow::process)) {
+            const Counts& counts = part.key->counts;
+            const double scale = seconds_per_weight(snapshot_, *part.key);
+            found.processes.push_back(part.key);
+            cpu_seconds += counts.weight * scale;
+            memory_seconds += (counts.local_weight + counts.remote_weight) * scale;
+            memory_samples += counts.local + counts.remote;
+        }
+        const double affected = seconds_in(found.flows);
+        const auto samples = static_cast<double>(memory_samples);
+        found.share = share_of(std::min(affected / memory_seconds, 1.0) * samples, samples);
+        found.share_of_cpu_time = affected / cpu_seconds;
+        found.cost = cost_of(nodes_, found.flows);
+        return found.share.value - found.share.error >= kLeastRemoteShare &&
+               found.share_of_cpu_time >= kLeastShareOfCpuTime;
+    }
+
+    const Snapshot& snapshot_;
+    const Nodes& nodes_;
+    const Explained& explained_;
+    std::map<CaseKey, Case> cases_;
+    Causes causes_;
+};
+
+}  // namespace
+
+Causes find_causes(const Snapshot& snapshot, const Nodes& nodes, const Explained& explained) {
+    return CauseFinder(snapshot, nodes, explained).run();
+}
+
+bool keeps_moving(const Nodes& nodes, const Thread& thread) {
+    constexpr uint32_t kFewestChanges = 4;
+    constexpr double kFewestChangesPerCpuSecond = 1;
+    constexpr double kLeastShareAway = 0.1;
+    const double total = thread.cpu.total();
+    if (thread.node_changes < kFewestChanges || thread.cpu.nodes.empty() ||
+        thread.node_changes < kFewestChangesPerCpuSecond * total) {
+        return false;
+    }
+    const NodeId usual = std::ranges::max(thread.cpu.nodes, {}, &NodeSeconds::seconds).node;
+    double away = 0;
+    for (const auto& [node, seconds] : thread.cpu.nodes) {
+        if (nodes.home(node) != nodes.home(usual)) away += seconds;
+    }
+    return away >= kLeastShareAway * total;
+}
+
+bool names_nodes(std::string_view policy) {
+    return policy.starts_with("bind") || policy.starts_with("prefer");
+}
+
+const std::vector<NodeId>& allowed_memory(const Snapshot& snapshot, const Process& process) {
+    return process.allowed_nodes.empty() && process.cgroup
+               ? snapshot.cgroups[*process.cgroup].memory_nodes
+               : process.allowed_nodes;
+}
+
+std::optional<uint32_t> service_of(const Snapshot& snapshot, const Process& process) {
+    if (!process.cgroup) return std::nullopt;
+    const os::Cgroup& cgroup = snapshot.cgroups[*process.cgroup];
+    const bool holds_anything = cgroup.path == "/" || cgroup.name.starts_with("session-");
+    return holds_anything ? std::nullopt : process.cgroup;
+}
+
+}  // namespace numatop::findings

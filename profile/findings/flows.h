@@ -1,0 +1,80 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "profile/findings/nodes.h"
+
+namespace numatop::findings {
+
+// Sampled accesses that left the caches: one tally, with its weight as CPU time.
+struct Flow {
+    const Process* process = nullptr;
+    ThreadIndex thread{};
+    RegionIndex region = kNoRegion;
+    StackId stack{};
+    NodeId cpu = kNoNode;
+    NodeId home = kNoNode;  // of `cpu`
+    NodeId memory = kNoNode;
+    bool remote = false;
+    bool to_cpuless = false;
+    uint64_t samples = 0;
+    double seconds = 0;
+
+    const Region* mapping() const { return region == kNoRegion ? nullptr : &(*process)[region]; }
+};
+using Flows = std::vector<Flow>;
+
+// Turns a weight of any basis into the CPU time that it stands for.
+double seconds_per_weight(const Snapshot& snapshot, const Process& process);
+
+void append_flows(const Snapshot& snapshot, const Nodes& nodes, const Process& process, Flows& to);
+
+uint64_t samples_in(std::span<const Flow> flows);
+double seconds_in(std::span<const Flow> flows);
+
+// CPU seconds of the remote flows, weighed by distance.
+double cost_of(const Nodes& nodes, std::span<const Flow> flows);
+
+template <typename Key>
+struct Part {
+    Key key;
+    uint64_t samples = 0;
+    double seconds = 0;
+    double share = 0;  // of the seconds of all parts
+};
+
+// Sums flows by `key_of(Flow)`, largest part first.
+template <typename KeyOf>
+auto parts_by(std::span<const Flow> flows, KeyOf key_of) {
+    using Key = std::decay_t<std::invoke_result_t<KeyOf, const Flow&>>;
+    std::vector<Part<Key>> parts;
+    absl::flat_hash_map<Key, size_t> positions;
+    const double total = seconds_in(flows);
+    for (const Flow& flow : flows) {
+        const auto [it, is_new] = positions.try_emplace(std::invoke(key_of, flow), parts.size());
+        if (is_new) parts.push_back({it->first});
+        Part<Key>& part = parts[it->second];
+        part.samples += flow.samples;
+        part.seconds += flow.seconds;
+        part.share = part.seconds / total;
+    }
+    std::ranges::stable_sort(parts, std::greater{}, &Part<Key>::seconds);
+    return parts;
+}
+
+template <typename Predicate>
+Flows flows_where(std::span<const Flow> flows, Predicate admits) {
+    Flows admitted;
+    std::ranges::copy_if(flows, std::back_inserter(admitted), admits);
+    return admitted;
+}
+
+// The nodes in this field of the flows, ascending, without those that have only a few strays.
+std::vector<NodeId> main_nodes(std::span<const Flow> flows, NodeId Flow::* field);
+
+}  // namespace numatop::findings

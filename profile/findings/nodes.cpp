@@ -1,0 +1,104 @@
+#include "profile/findings/nodes.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace numatop::findings {
+namespace {
+
+// Half a CPU of other work does not make a node too busy.
+constexpr double kToleratedCpus = 0.5;
+
+// About what the kernel's watermarks keep free on a node that it has filled.
+uint64_t reserve_of(uint64_t total) {
+    return std::max(total / 40, std::min(total / 8, uint64_t{128} << 20));
+}
+
+NodeId find_home(const os::Topology& topology, const os::Node& node) {
+    if (node.has_memory()) return node.id;
+    for (const os::Node& other : topology.nodes) {
+        if (other.has_memory() && topology.locality(node.id, other.id) == os::Locality::local) {
+            return other.id;
+        }
+    }
+    return node.id;
+}
+
+}  // namespace
+
+Nodes::Nodes(const Snapshot& snapshot) : snapshot_(snapshot), topology_(snapshot.machine.topology) {
+    for (const os::Node& node : topology_.nodes) homes_.push_back(find_home(topology_, node));
+}
+
+NodeId Nodes::home(NodeId cpu_node) const {
+    const os::Node* node = topology_.find(cpu_node);
+    return node ? homes_[node - topology_.nodes.data()] : cpu_node;
+}
+
+std::vector<NodeId> Nodes::homes_of(const std::vector<CpuId>& cpus) const {
+    std::set<NodeId> homes;
+    for (const CpuId cpu : cpus) homes.insert(home(topology_.node_of(cpu)));
+    homes.erase(kNoNode);
+    return {homes.begin(), homes.end()};
+}
+
+std::vector<CpuId> Nodes::cpus_at(NodeId home_node, const Process& process) const {
+    std::vector<CpuId> cpus;
+    for (const os::Node& node : topology_.nodes) {
+        if (home(node.id) == home_node) cpus.insert(cpus.end(), node.cpus.begin(), node.cpus.end());
+    }
+    if (!process.cgroup) return cpus;
+    const std::vector<CpuId>& cpuset = snapshot_.cgroups[*process.cgroup].cpus;
+    if (!cpuset.empty()) {
+        std::erase_if(cpus, [&](CpuId cpu) { return !std::ranges::binary_search(cpuset, cpu); });
+    }
+    return cpus;
+}
+
+double Nodes::distance_factor(NodeId cpu_node, NodeId memory_node) const {
+    // Linux too takes an unstated distance to be twice the local one.
+    const int distance = topology_.distance(cpu_node, memory_node).value_or(2 * os::kLocalDistance);
+    return static_cast<double>(distance) / os::kLocalDistance;
+}
+
+const NodeState* Nodes::state_of(NodeId node) const {
+    const auto it = std::ranges::find(snapshot_.machine.nodes, node, &NodeState::id);
+    return it == snapshot_.machine.nodes.end() ? nullptr : &*it;
+}
+
+bool Nodes::is_full(NodeId node) const {
+    const NodeState* state = state_of(node);
+    if (!state || !state->memory.free || state->memory.total.value_or(0) == 0) return false;
+    return *state->memory.free <= reserve_of(*state->memory.total);
+}
+
+bool Nodes::has_room(NodeId node, uint64_t bytes) const {
+    const NodeState* state = state_of(node);
+    if (!state || !state->memory.free || !state->memory.total) return true;
+    const os::NodeMemory& memory = state->memory;
+    const uint64_t cache = memory.file_pages.value_or(0);
+    const uint64_t unmapped_cache = cache - std::min(cache, memory.mapped.value_or(0));
+    return *memory.free + unmapped_cache > bytes + reserve_of(*memory.total);
+}
+
+bool Nodes::can_absorb(std::span<const LoadShift> shifts) const {
+    const double duration = seconds(snapshot_.duration);
+    std::map<NodeId, double> gains;
+    for (const LoadShift& shift : shifts) {
+        gains[home(shift.from)] -= shift.seconds;
+        gains[home(shift.to)] += shift.seconds;
+    }
+    return std::ranges::all_of(gains, [&](const auto& gain) {
+        double idle = 0;
+        for (const os::Node& node : topology_.nodes) {
+            if (home(node.id) != gain.first) continue;
+            const NodeState* state = state_of(node.id);
+            idle += static_cast<double>(node.cpus.size()) * duration -
+                    (state ? state->busy_seconds.value_or(0) : 0);
+        }
+        return gain.second <= std::max(idle, 0.0) + kToleratedCpus * duration;
+    });
+}
+
+}  // namespace numatop::findings

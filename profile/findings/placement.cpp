@@ -1,0 +1,200 @@
+// Puts a case of misplaced memory into words.
+#include <fmt/ranges.h>
+
+#include "common/base/text.h"
+#include "profile/findings/remedy.h"
+#include "profile/findings/rules.h"
+#include "profile/findings/wording.h"
+
+namespace numatop::findings {
+namespace {
+
+std::string_view name_accesses(Basis basis) {
+    constexpr std::string_view kNames[] = {"CPU time on memory", "sampled loads from memory",
+                                           "sampled ops on memory", "samples on memory"};
+    return kNames[raw(basis)];
+}
+
+class Describer {
+public:
+    Describer(const Snapshot& snapshot, const Nodes& nodes, const Case& found)
+        : snapshot_(snapshot),
+          nodes_(nodes),
+          case_(found),
+          who_(name_processes(snapshot, found.processes)),
+          cpus_(main_nodes(found.flows, &Flow::cpu)),
+          memory_(main_nodes(found.flows, &Flow::memory)),
+          region_(parts_by(found.flows, &Flow::mapping).front().key) {}
+
+    Finding describe() const {
+        Remedy remedy = plan_remedy(snapshot_, nodes_, case_);
+        Finding finding{.evidence = evidence(),
+                        .advice = std::move(remedy.advice),
+                        .command = std::move(remedy.command),
+                        .needs_restart = remedy.needs_restart,
+                        .cost = case_.cost};
+        set_subject(snapshot_, case_.processes, finding);
+        switch (case_.cause) {
+        case Cause::remote_memory: as_remote_memory(finding); break;
+        case Cause::first_touch: as_first_touch(finding); break;
+        case Cause::page_cache: as_page_cache(finding); break;
+        case Cause::thread_migration: as_thread_migration(finding); break;
+        case Cause::slow_tier: as_slow_tier(finding); break;
+        }
+        return finding;
+    }
+
+private:
+    std::string what() const {
+        if (!region_) return "memory";
+        return (case_.is_shared_object ? "shared " : "") + name_region(*region_);
+    }
+
+    // What keeps the pages from the threads' node, as the end of a sentence.
+    std::string constraint() const {
+        const Process& process = *case_.processes.front();
+        const auto& allowed = allowed_memory(snapshot_, process);
+        const NodeId home = parts_by(case_.flows, &Flow::home).front().key;
+        if (!allowed.empty() && !std::ranges::binary_search(allowed, home)) {
+            return fmt::format(": {} allows memory only on {}",
+                               process.cgroup
+                                   ? "the cpuset of " + snapshot_.cgroups[*process.cgroup].name
+                                   : "its cpuset",
+                               name_nodes(allowed));
+        }
+        if (region_ && names_nodes(region_->policy)) {
+            return ": its memory policy is " + region_->policy;
+        }
+        return nodes_.is_full(home) ? fmt::format(": node {} is full", raw(home)) : "";
+    }
+
+    void as_remote_memory(Finding& finding) const {
+        finding.kind = "remote-memory";
+        const bool crossed = cpus_.size() > 1 && cpus_ == memory_;
+        finding.text =
+            fmt::format("Threads of {} run on {} but use {} on {}{}", who_, name_nodes(cpus_),
+                        case_.is_shared_object ? what() : "memory",
+                        crossed ? "each other's node" : name_nodes(memory_), constraint());
+    }
+
+    void as_first_touch(Finding& finding) const {
+        finding.kind = "first-touch";
+        const std::string placer =
+            case_.placer ? name_own_function(snapshot_.code, case_.placer->touch->stack) : "";
+        finding.text =
+            fmt::format("Threads of {} on {} use {}, which {} {}", who_, name_nodes(cpus_), what(),
+                        placer.empty() ? "lies on" : placer + " placed on", name_nodes(memory_));
+        finding.advice += fmt::format(
+            " In the code{}, let each thread be the first to write the pages that it will use.",
+            placer.empty() ? "" : ", at " + placer);
+    }
+
+    void as_page_cache(Finding& finding) const {
+        finding.kind = "page-cache";
+        finding.text = fmt::format("The file {} is cached on {}, but {} {} it from {}", what(),
+                                   name_nodes(memory_), who_,
+                                   case_.processes.size() == 1 ? "uses" : "use", name_nodes(cpus_));
+        finding.advice +=
+            " A cached file stays on the node that first read it, across restarts, "
+            "until it is dropped from the cache.";
+    }
+
+    void as_thread_migration(Finding& finding) const {
+        finding.kind = "thread-migration";
+        finding.text =
+            fmt::format("Threads of {} keep moving between nodes, away from their memory", who_);
+        const auto threads =
+            parts_by(case_.flows, [](const Flow& flow) { return &(*flow.process)[flow.thread]; });
+        const Thread& thread = *threads.front().key;
+        finding.evidence.push_back(fmt::format(
+            "thread {} ({}) changed node at least {} times in {:.1f} s{}", thread.comm,
+            raw(thread.tid), thread.node_changes, seconds(snapshot_.duration),
+            threads.size() > 1 ? fmt::format(", and {} more keep moving", threads.size() - 1)
+                               : ""));
+    }
+
+    void as_slow_tier(Finding& finding) const {
+        finding.kind = "slow-tier";
+        finding.text = fmt::format("Hot data of {} is on {}, memory without CPUs{}", who_,
+                                   name_nodes(memory_), constraint());
+        if (snapshot_.machine.settings.numa_balancing.value_or(2) < 2) {
+            finding.advice +=
+                " With sysctl kernel.numa_balancing=2 the kernel promotes hot pages "
+                "that no policy binds.";
+        }
+    }
+
+    std::string routes() const {
+        constexpr size_t kMostRoutes = 4;
+        std::vector<std::string> routes;
+        for (const auto& part : parts_by(
+                 case_.flows, [](const Flow& flow) { return std::pair(flow.cpu, flow.memory); })) {
+            if (routes.size() == kMostRoutes) break;
+            const auto [cpu, memory] = part.key;
+            const auto distance = snapshot_.machine.topology.distance(cpu, memory);
+            routes.push_back(fmt::format("{} from node {} to {}{}", percent(part.share), raw(cpu),
+                                         name_nodes({memory}),
+                                         distance ? fmt::format(" (distance {})", *distance) : ""));
+        }
+        return fmt::to_string(fmt::join(routes, ", "));
+    }
+
+    std::string regions() const {
+        constexpr size_t kMostRegions = 3;
+        if (case_.is_shared_object) return "all in " + what();
+        std::vector<std::string> names;
+        for (const auto& part : parts_by(case_.flows, &Flow::mapping)) {
+            if (names.size() == kMostRegions || (!names.empty() && part.share < 0.05)) break;
+            names.push_back(fmt::format("{} in {}", percent(part.share),
+                                        part.key ? name_region(*part.key) : "no known region"));
+        }
+        return fmt::to_string(fmt::join(names, ", "));
+    }
+
+    std::string payer() const {
+        const Code& code = snapshot_.code;
+        const auto leaf_of = [&](const Flow& flow) { return code.leaf_function(flow.stack); };
+        const auto function = parts_by(case_.flows, leaf_of).front();
+        const Flows own = flows_where(
+            case_.flows, [&](const Flow& flow) { return leaf_of(flow) == function.key; });
+        return fmt::format("{} paid in {}", percent(function.share),
+                           name_chain(code, parts_by(own, &Flow::stack).front().key));
+    }
+
+    std::vector<std::string> evidence() const {
+        const bool is_time = snapshot_.measurement.basis == Basis::cpu_time;
+        std::vector<std::string> lines{
+            fmt::format("{} (±{:.0f}) of {} goes there, which is {} of all {}; {} samples",
+                        percent(case_.share.value), 100 * case_.share.error,
+                        name_accesses(snapshot_.measurement.basis),
+                        percent(case_.share_of_cpu_time),
+                        is_time ? "CPU time" : "that were sampled", samples_in(case_.flows)),
+            routes(), regions(), payer()};
+        if (const auto& placer = case_.placer) {
+            lines.push_back(fmt::format("thread {} on node {} first touched {} of the pages, in {}",
+                                        raw(placer->touch->tid), raw(placer->touch->cpu_node),
+                                        percent(placer->share),
+                                        name_chain(snapshot_.code, placer->touch->stack)));
+        } else if (case_.cause == Cause::first_touch && region_ && region_->predates_attach) {
+            lines.emplace_back(
+                "the pages were placed before numatop attached; to see by which "
+                "code, start the program under numatop report -- COMMAND");
+        }
+        return lines;
+    }
+
+    const Snapshot& snapshot_;
+    const Nodes& nodes_;
+    const Case& case_;
+    std::string who_;
+    std::vector<NodeId> cpus_, memory_;
+    const Region* region_;  // the costliest; may be null
+};
+
+}  // namespace
+
+Finding describe_case(const Snapshot& snapshot, const Nodes& nodes, const Case& found) {
+    return Describer(snapshot, nodes, found).describe();
+}
+
+}  // namespace numatop::findings

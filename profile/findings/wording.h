@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "profile/snapshot/snapshot.h"
+
+// The phrases that findings are made of.
+namespace numatop::findings {
+
+std::string percent(double share);
+
+// "node 1", "nodes 0,2", or "another node" where the hardware did not say which.
+std::string name_nodes(const std::vector<NodeId>& nodes);
+
+// "redis-server (812)", or "40 processes of postgresql.service". There is at least one.
+std::string name_processes(const Snapshot& snapshot, std::span<const Process* const> processes);
+
+// "[heap] (1.5G)"
+std::string name_region(const Region& region);
+
+// "fill (table.c:31) < load < main"
+std::string name_chain(const Code& code, StackId stack);
+
+// The innermost function that is the program's own, and not the memset or read that it called.
+std::string name_own_function(const Code& code, StackId stack);
+
+// Points the finding at the first process and, if several share one, at their cgroup.
+void set_subject(const Snapshot& snapshot, std::span<const Process* const> processes,
+                 Finding& finding);
+
+}  // namespace numatop::findings
