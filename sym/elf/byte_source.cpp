@@ -38,6 +38,22 @@ private:
     uint64_t size_;
 };
 
+class PartSource final : public ByteSource {
+public:
+    PartSource(std::shared_ptr<ByteSource> whole, FileOffset start, uint64_t size)
+        : whole_(std::move(whole)), start_(start), size_(size) {}
+    uint64_t size() const override { return size_; }
+
+private:
+    Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
+        return whole_->read(start_ + raw(offset), count);
+    }
+
+    std::shared_ptr<ByteSource> whole_;
+    FileOffset start_;
+    uint64_t size_;
+};
+
 }  // namespace
 
 Buffer::Buffer(std::string bytes) {
@@ -59,11 +75,16 @@ Result<Buffer> Buffer::allocate(uint64_t size) {
                   {static_cast<std::byte*>(pages), size});
 }
 
-Result<Buffer> ByteSource::read(FileOffset offset, uint64_t count) {
+Status ByteSource::check_range(FileOffset offset, uint64_t count) const {
     if (raw(offset) > size() || count > size() - raw(offset)) {
         return fail("it is cut short: {} bytes at offset {} lie past its end at {}", count,
                     raw(offset), size());
     }
+    return {};
+}
+
+Result<Buffer> ByteSource::read(FileOffset offset, uint64_t count) {
+    TRY(check_range(offset, count));
     if (count == 0) return Buffer{};
     return read_within_bounds(offset, count);
 }
@@ -74,6 +95,12 @@ std::shared_ptr<ByteSource> source_in_memory(Buffer bytes) {
 
 std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, FileOffset start, uint64_t size) {
     return std::make_shared<FileRangeSource>(std::move(fd), start, size);
+}
+
+Result<std::shared_ptr<ByteSource>> source_within(std::shared_ptr<ByteSource> whole,
+                                                  FileOffset start, uint64_t size) {
+    TRY(whole->check_range(start, size));
+    return std::make_shared<PartSource>(std::move(whole), start, size);
 }
 
 }  // namespace numatop::sym

@@ -42,6 +42,8 @@ public:
     virtual ~ByteSource() = default;
     virtual uint64_t size() const = 0;
 
+    Status check_range(FileOffset offset, uint64_t count) const;
+
     // All of the range, or a failure.
     Result<Buffer> read(FileOffset offset, uint64_t count);
 
@@ -53,5 +55,9 @@ std::shared_ptr<ByteSource> source_in_memory(Buffer bytes);
 
 // `size` bytes of an open file, from `start` on.
 std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, FileOffset start, uint64_t size);
+
+// `size` bytes of another source, from `start` on.
+Result<std::shared_ptr<ByteSource>> source_within(std::shared_ptr<ByteSource> whole,
+                                                  FileOffset start, uint64_t size);
 
 }  // namespace numatop::sym

@@ -20,6 +20,21 @@ bool inflate_exactly(Bytes from, std::span<std::byte> into) {
 
 }  // namespace
 
+Result<Buffer> decompress(Bytes stored, Codec codec, uint64_t size) {
+    // No zlib stream grows more than this; zstd can, but no real code does.
+    constexpr uint64_t kMaxRatio = 1032;
+    if (size > kMaxSectionBytes || size > (1 << 20) + kMaxRatio * stored.size()) {
+        return fail("{} compressed bytes claim to hold {}, which is over the limit", stored.size(),
+                    size);
+    }
+    Buffer plain = TRY(Buffer::allocate(size));
+    const bool whole = codec == Codec::zstd ? ZSTD_decompress(plain.writable().data(), size,
+                                                              stored.data(), stored.size()) == size
+                                            : inflate_exactly(stored, plain.writable());
+    if (!whole) return fail("its compressed data is damaged");
+    return plain;
+}
+
 Result<Buffer> decompress_section(const Buffer& stored, const Section& section, bool is_64_bit) {
     ByteCursor in(stored.bytes());
     uint32_t method = ELFCOMPRESS_ZLIB;
@@ -40,19 +55,7 @@ Result<Buffer> decompress_section(const Buffer& stored, const Section& section, 
     if (method != ELFCOMPRESS_ZLIB && method != kZstdSection) {
         return fail("compression method {} is unknown", method);
     }
-    // No zlib stream grows more than this; zstd can, but no real section does.
-    constexpr uint64_t kMaxRatio = 1032;
-    if (size > kMaxSectionBytes || size > (1 << 20) + kMaxRatio * stored.size()) {
-        return fail("{} compressed bytes claim to hold {}, which is over the limit", stored.size(),
-                    size);
-    }
-    Buffer plain = TRY(Buffer::allocate(size));
-    const Bytes from = in.rest();
-    const bool whole = method == kZstdSection ? ZSTD_decompress(plain.writable().data(), size,
-                                                                from.data(), from.size()) == size
-                                              : inflate_exactly(from, plain.writable());
-    if (!whole) return fail("its compressed data is damaged");
-    return plain;
+    return decompress(in.rest(), method == kZstdSection ? Codec::zstd : Codec::zlib, size);
 }
 
 Result<Buffer> decompress_xz(Bytes stored, uint64_t limit) {

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "amd/gpu/object/code_object.h"
+
+namespace numatop::gpu {
+
+// A code object where it was found. One that is damaged does not hide those beside it.
+struct Found {
+    Result<CodeObject> object;
+    std::string uri;                    // empty where it lies compressed
+    std::string bundle_id;              // hipv4-amdgcn-amd-amdhsa--gfx90a; empty outside a bundle
+    std::optional<uint64_t> load_bias;  // in a process: the GPU address minus the link address
+};
+
+// A failure ends the search.
+using VisitFound = std::function<Status(const Found&)>;
+
+// Goes through a code object, a run of plain or compressed offload bundles, or a host program with
+// those in .hip_fatbin. It holds one bundle at a time. `path` is where `source` is read from.
+Status for_each_code_object(const Source& source, const std::string& path, const VisitFound& visit);
+
+}  // namespace numatop::gpu

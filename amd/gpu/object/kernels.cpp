@@ -1,0 +1,126 @@
+// A kernel is described twice: exactly, by the metadata note, and as the hardware needs it, by its
+// descriptor. Either may be missing or damaged, and the other then serves.
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+
+#include "amd/gpu/object/code_object.h"
+
+namespace numatop::gpu {
+namespace {
+
+constexpr std::string_view kDescriptorSuffix = ".kd";
+
+std::string_view without_descriptor_suffix(std::string_view symbol) {
+    if (symbol.ends_with(kDescriptorSuffix)) symbol.remove_suffix(kDescriptorSuffix.size());
+    return symbol;
+}
+
+Result<std::vector<Kernel>> read_descriptors(const CodeObject& object) {
+    // Until it is linked, a descriptor does not point at its code, which has the kernel's name.
+    const bool linked = object.image->header().e_type != ET_REL;
+    const auto symbols = TRY(read_symbols(object, [&](const sym::SymbolEntry& entry) {
+        return entry.is_defined_here() &&
+               (entry.type == STT_OBJECT || (!linked && entry.type == STT_FUNC));
+    }));
+    absl::flat_hash_map<std::string_view, LinkAddress> functions;
+    for (const auto& [name, entry] : symbols) {
+        if (entry.type == STT_FUNC) functions.emplace(name, entry.address);
+    }
+    std::vector<Kernel> kernels;
+    for (const auto& [name, entry] : symbols) {
+        if (entry.type != STT_OBJECT || !name.ends_with(kDescriptorSuffix)) continue;
+        const auto bytes = object.image->read(entry.address, kDescriptorBytes);
+        if (!bytes) continue;
+        const KernelDescriptor descriptor =
+            parse_kernel_descriptor(bytes->bytes(), object.target.processor);
+        Kernel kernel{.symbol = std::string(without_descriptor_suffix(name)),
+                      .descriptor = entry.address,
+                      .needs = descriptor.needs};
+        if (linked) {
+            uint64_t code = 0;
+            if (__builtin_add_overflow(raw(entry.address), descriptor.entry_offset, &code))
+                continue;
+            kernel.entry = LinkAddress{code};
+        } else if (const auto function = functions.find(kernel.symbol);
+                   function != functions.end()) {
+            kernel.entry = function->second;
+        }
+        kernels.push_back(std::move(kernel));
+    }
+    return kernels;
+}
+
+void overlay(KernelNeeds& needs, const KernelNeeds& exact) {
+    const auto take = [&](auto... members) {
+        ((needs.*members = exact.*members ? exact.*members : needs.*members), ...);
+    };
+    using N = KernelNeeds;
+    take(&N::vgprs, &N::agprs, &N::sgprs, &N::vgpr_spills, &N::sgpr_spills, &N::lds_bytes,
+         &N::scratch_bytes, &N::kernarg_bytes, &N::wavefront_size, &N::max_workgroup_size,
+         &N::workgroup_size, &N::cluster_dimensions, &N::dynamic_stack,
+         &N::workgroup_processor_mode);
+}
+
+Kernel completed(Kernel kernel, const KernelNeeds& exact, const Processor* processor) {
+    const KernelNeeds reserved = kernel.needs;
+    overlay(kernel.needs, exact);
+    // To hold occupancy down on request, a compiler reserves more registers than the code uses.
+    KernelNeeds allocated = kernel.needs;
+    allocated.vgprs = std::max(allocated.vgprs, reserved.vgprs);
+    constexpr uint32_t kSgprBlock = 8;
+    if (reserved.sgprs)
+        allocated.sgprs = std::max(*allocated.sgprs, *reserved.sgprs - kSgprBlock + 1);
+    kernel.occupancy = occupancy_of(allocated, processor);
+    return kernel;
+}
+
+}  // namespace
+
+Result<Kernels> read_kernels(const CodeObject& object) {
+    if (object.version == 2U) {
+        return fail("{} is a version 2 code object; kernels are read from version 3 on",
+                    object.image->name());
+    }
+    Kernels kernels;
+    const std::vector<sym::Note> notes = object.image->notes();
+    std::vector<KernelMetadata> metadata;
+    for (const sym::Note& note : notes) {
+        if (note.owner == "AMDGPU" && note.type == kMetadataNote &&
+            !parse_kernel_metadata(note.contents.bytes(), metadata)) {
+            kernels.problem = fmt::format(
+                "the metadata of {} is malformed, so some figures are the descriptors' rounded "
+                "ones",
+                object.image->name());
+        }
+    }
+    const std::vector<Kernel> described = TRY(read_descriptors(object));
+    absl::flat_hash_map<std::string_view, std::vector<const Kernel*>> unclaimed;
+    for (const Kernel& kernel : described) unclaimed[kernel.symbol].push_back(&kernel);
+
+    const Processor* processor = object.target.processor;
+    absl::flat_hash_set<std::string_view> names, symbols;
+    for (const KernelMetadata& entry : metadata) {
+        const std::string_view symbol = entry.descriptor_symbol.empty()
+                                            ? entry.name
+                                            : without_descriptor_suffix(entry.descriptor_symbol);
+        if (!names.insert(entry.name.empty() ? symbol : entry.name).second) continue;
+        if (!symbols.insert(symbol).second) continue;
+        const auto claimed = unclaimed.extract(symbol);
+        if (!claimed) {
+            kernels.all.push_back(completed({std::string(symbol)}, entry.needs, processor));
+            continue;
+        }
+        for (const Kernel* kernel : claimed.mapped()) {
+            kernels.all.push_back(completed(*kernel, entry.needs, processor));
+        }
+    }
+    for (const Kernel& kernel : described) {
+        if (unclaimed.contains(kernel.symbol))
+            kernels.all.push_back(completed(kernel, {}, processor));
+    }
+    return kernels;
+}
+
+}  // namespace numatop::gpu
