@@ -1,7 +1,8 @@
-# Each folder under test/unit and test/system is one GoogleTest program, build/test/KIND/NAME.
+# Each folder under test/unit, test/system and test/vm is one GoogleTest program, build/test/KIND/NAME.
 # Each file in test/workloads is one program, build/workloads/NAME.
 TEST_FOLDERS := $(patsubst %/,%,$(sort $(dir $(wildcard test/unit/*/*.cpp test/system/*/*.cpp test/vm/*/*.cpp))))
 TEST_PROGRAMS := $(addprefix $(BUILD)/,$(TEST_FOLDERS))
+GUEST_PROGRAMS := $(filter $(BUILD)/test/vm/%,$(TEST_PROGRAMS))
 SUPPORT := $(BUILD)/libtestsupport.a
 WORKLOADS := $(patsubst test/workloads/%.cpp,$(BUILD)/workloads/%,$(wildcard test/workloads/*.cpp))
 TEST_PRECOMPILED := $(BUILD)/precompiled/test.h
@@ -14,6 +15,12 @@ test-programs: $(PROGRAM) $(TEST_PROGRAMS) $(WORKLOADS)
 
 test: test-programs
 	@test/run $(BUILD) $(TEST_PROGRAMS)
+
+# `make test` boots Linux 6.1. These run the guest's tests alone.
+GUEST_TARGETS := test-guest-6.1 test-guest-6.12
+.PHONY: $(GUEST_TARGETS)
+$(GUEST_TARGETS): test-guest-%: $(PROGRAM) $(GUEST_PROGRAMS) $(WORKLOADS)
+	@GUEST_KERNEL=$* test/run $(BUILD) $(GUEST_PROGRAMS)
 
 $(TEST_PRECOMPILED).gch: EXTRA_FLAGS := $(TEST_FLAGS)
 

@@ -1,0 +1,331 @@
+#include "profile/timer/address_recovery.h"
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include <random>
+
+#include "sym/module.h"
+#include "test/support/programs.h"
+#include "test/support/scratch.h"
+
+// The code under test runs anywhere, but these tests need an x86 assembler and CPU.
+#ifdef __x86_64__
+
+#include <asm/perf_regs.h>
+
+namespace numatop {
+namespace {
+
+constexpr uint64_t kLoadAddress = 0x400000;
+constexpr uint64_t kZeroFlag = 1 << 6;
+
+// One function, from Intel syntax in which the label `pc` marks the sampled instruction.
+class Assembled : public sym::Module {
+public:
+    explicit Assembled(const std::string& source, bool is_32_bit = false) {
+        const test::Scratch scratch;
+        scratch.write("in.s", fmt::format(".intel_syntax noprefix\n.code{}\n.long pc - 9f\n9: {}\n",
+                                          is_32_bit ? 32 : 64, source));
+        const auto ran = test::run("cd " + scratch.path() +
+                                   " && as in.s && objcopy -O binary -j .text a.out out");
+        if (ran.status != 0) throw std::runtime_error(ran.err);
+        const std::string output = scratch.read("out");
+        ByteCursor in(bytes_of(output));
+        pc = in.read<uint32_t>();
+        bytes.assign(in.rest().begin(), in.rest().end());
+    }
+
+    const std::string& path() const override { return path_; }
+    std::string build_id() override { return {}; }
+    std::optional<sym::Symbol> function_at(FileOffset) override { return std::nullopt; }
+    std::vector<sym::SourceFrame> source_at(FileOffset) override { return {}; }
+    std::string problem() const override { return {}; }
+    std::optional<sym::CodeBlock> code_around(FileOffset) override {
+        ++reads;
+        return sym::CodeBlock{FileOffset{0}, bytes};
+    }
+
+    uint32_t pc = 0;
+    std::vector<std::byte> bytes;
+    int reads = 0;
+
+private:
+    std::string path_;
+};
+
+constexpr uint64_t kAx = 0x10000, kBx = 0x20000, kCx = 0x30, kDx = 0x40000, kSi = 0x50000,
+                   kDi = 0x60000, kBp = 0x70000, kSp = 0x80000, kR9 = 0x90000;
+
+struct Registers {
+    std::array<uint64_t, PERF_REG_X86_64_MAX> values{kAx, kBx, kCx, kDx, kSi, kDi, kBp, kSp};
+    bool is_32_bit = false;
+
+    Registers() { values[PERF_REG_X86_R9] = kR9; }
+
+    Registers& with(perf_event_x86_regs name, uint64_t value) {
+        values[name] = value;
+        return *this;
+    }
+
+    perf::UserRegisters sampled() const { return {(1U << values.size()) - 1, is_32_bit, values}; }
+};
+
+std::optional<RecoveredAccess> recover(AddressRecovery& recovery, Assembled& code,
+                                       Registers registers = {}) {
+    registers.with(PERF_REG_X86_IP, kLoadAddress + code.pc);
+    return recovery.recover({&code, FileOffset{code.pc}}, registers.sampled(), std::nullopt);
+}
+
+std::optional<RecoveredAccess> blamed(const std::string& source, const Registers& registers = {}) {
+    AddressRecovery recovery;
+    return recover(recovery, *std::make_shared<Assembled>(source, registers.is_32_bit), registers);
+}
+
+struct Case {
+    const char* source;
+    std::optional<uint64_t> address;
+};
+
+void expect_addresses(std::initializer_list<Case> cases, const Registers& registers = {}) {
+    for (const Case& each : cases) {
+        const auto access = blamed(each.source, registers);
+        EXPECT_EQ(access ? std::optional(raw(access->address)) : std::nullopt, each.address)
+            << each.source;
+    }
+}
+
+TEST(AddressRecovery, BlamesTheInstructionBeforeThePc) {
+    expect_addresses({
+        {"add rax, [rdi+rcx*8+16]; pc: add rdx, [rsi]", kDi + kCx * 8 + 16},
+        {"mov [r9-8], al; pc: add rdx, [rsi]", kR9 - 8},
+        {"mov eax, [rip+0x100]; pc: add rdx, [rsi]", kLoadAddress + 6 + 0x100},
+        {"vmovups zmm0, [rdi+0x1c0]; pc: ret", kDi + 0x1c0},
+        {"vaddps zmm0, zmm1, [rdi+0x1c]{1to16}; pc: ret", kDi + 0x1c},
+        // Read backwards, the end of the constant is a load from [rdi].
+        {"mov eax, 0x078b0000; pc: add rdx, [rsi]", kSi},
+    });
+    const auto access = blamed("nop; mov [rdi], eax; pc: ret");
+    EXPECT_EQ(raw(access->instruction), kLoadAddress + 1);
+}
+
+TEST(AddressRecovery, SkipsOperandsThatTouchNothing) {
+    expect_addresses({
+        {"lea rax, [rdi+8]; pc: mov rdx, [rsi]", kSi},
+        {"nop dword ptr [rax+rax]; pc: nop dword ptr [rax]; lea rbx, [rdi+8]; mov rdx, [rbx]",
+         kDi + 8},
+    });
+}
+
+TEST(AddressRecovery, RebuildsAnOverwrittenRegisterFromTheCodeBefore) {
+    expect_addresses({
+        {"mov rax, rbx; shr rax, 4; mov rax, [rdi+rax*8]; pc: add rdx, [rsi]", kDi + kBx / 2},
+        {"mov rax, rcx; add rcx, 1; mov eax, [rdi+rax*4]; pc: ret", kDi + (kCx - 1) * 4},
+        // Another way leads to the load, on which rax is something else.
+        {"je 1f; mov rax, rbx; 1: mov eax, [rdi+rax]; pc: ret", std::nullopt},
+    });
+}
+
+TEST(AddressRecovery, FollowsAPointerChaseAndSparesItsCachedNeighbour) {
+    expect_addresses({
+        {"1: mov rax, [rax+8]; pc: add rdx, [rsi]; dec rcx; jne 1b; ret", kAx + 8},
+        {"1: mov eax, [rdi+rax*4]; pc: inc dword ptr [rsi+rax]; jmp 1b", kDi + kAx * 4},
+        {"1: mov rax, [rax]; pc: test rax, rax; jne 2f; ret; 2: add rdx, [rsi]; jmp 1b", kAx},
+        {"mov rax, [rax]; pc: add rdx, [rsi]; mov rbx, [rax+24]; ret", kAx + 24},
+        {"mov rax, [rax]; pc: add rdx, [rsi]; ret", std::nullopt},
+        {"movzx eax, byte ptr [rdi+rax]; pc: inc dword ptr [rsi+rax*4]; ret", std::nullopt},
+    });
+    expect_addresses({{"1: mov rax, [rax+8]; pc: jmp 1b", std::nullopt}},
+                     Registers().with(PERF_REG_X86_AX, 0));
+}
+
+TEST(AddressRecovery, TellsFromTheFlagsHowABranchTargetWasReached) {
+    const char* loop = "mov rbx, [rsi]; pc: add rax, [rdi]; add rdi, 8; cmp rdi, rdx; jne pc; ret";
+    const char* search = "1: add rdi, 8; cmp [rdi], rax; jne 1b; pc: mov rbx, [rsi]; ret";
+    const char* search_head = "mov rbx, [rsi]; pc: add rdi, 8; cmp [rdi], rax; jne pc; ret";
+    expect_addresses({{loop, kDi}, {search, kSi}, {search_head, kDi}});
+    expect_addresses({{loop, kSi}, {search, kDi}, {search_head, kSi}},
+                     Registers().with(PERF_REG_X86_FLAGS, kZeroFlag));
+    expect_addresses({
+        {"mov rbx, [rsi]; ret; pc: mov rax, [rdi]", kDi},
+        {"call [rbx]; pc: mov rax, [rdi]", kDi},
+        {"je 1f; mov rbx, [rsi]; pc: mov rax, [rdi]; ret; 1: jmp pc", kSi},
+    });
+}
+
+TEST(AddressRecovery, LooksPastStackSlotsAndFlagsFromTheStartOfABlock) {
+    expect_addresses({
+        {"pc: mov rax, [rsp+8]; add rax, [rdi]; cmp byte ptr [rip+64], 0; je pc", kDi},
+        {"pc: mov rax, fs:[0x28]; mov rax, [rdi]", kDi},
+        {"1: mov rax, [rdi]; add rdi, 64; pc: dec rcx; jne 1b", kDi},
+        {"pc: xor eax, eax; ret", kSp},
+    });
+}
+
+TEST(AddressRecovery, KnowsTheStackInstructions) {
+    expect_addresses({
+        {"push rbx; pc: mov rax, [rdi]", kSp},
+        {"pop rbx; pc: mov rax, [rdi]", kSp - 8},
+        {"leave; pc: ret", kSp - 8},
+        {"push qword ptr [rsi]; pc: ret", kSi},
+        {"pc: call pc", kSp - 8},
+        {"pc: call [rbx+16]", kBx + 16},
+    });
+}
+
+TEST(AddressRecovery, BlamesNobodyElseForWhatNoSampleHolds) {
+    expect_addresses({
+        {"mov rax, fs:[rbx]; pc: mov rdx, [rsi]", std::nullopt},
+        {"vpgatherdd ymm0, [rdi+ymm1*4], ymm2; pc: mov rdx, [rsi]", std::nullopt},
+        {"pc: vpscatterdd [rdi+zmm1*4]{k1}, zmm0; mov rdx, [rsi]", std::nullopt},
+    });
+}
+
+TEST(AddressRecovery, SplitsACopyBetweenItsTwoSides) {
+    expect_addresses({
+        {"mov rcx, [rbx]; pc: rep stosb", kDi},
+        {"rep stosq; pc: ret", kDi - 8},
+    });
+    AddressRecovery recovery;
+    const auto code = std::make_shared<Assembled>("mov rcx, [rbx]; pc: rep movsb; ret");
+    int stores = 0;
+    for (uint64_t done = 0; done < 1000 * 4096; done += 4096) {
+        const auto access = recover(
+            recovery, *code,
+            Registers().with(PERF_REG_X86_SI, kSi + done).with(PERF_REG_X86_DI, kDi + done));
+        ASSERT_EQ(raw(access->address), (access->is_store ? kDi : kSi) + done);
+        stores += access->is_store ? 1 : 0;
+    }
+    EXPECT_NEAR(stores, 500, 50);
+    EXPECT_EQ(code->reads, 1);
+}
+
+TEST(AddressRecovery, CountsALoadThatIsStoredBackAsAStore) {
+    EXPECT_TRUE(blamed("lock inc qword ptr [rdi]; pc: ret")->is_store);
+    EXPECT_TRUE(blamed("mov rax, [rdi+8]; pc: inc rax; mov [rdi+8], rax")->is_store);
+    EXPECT_TRUE(blamed("pc: mov rax, [rip+x]; inc rax; mov [rip+x], rax; jmp pc; x:")->is_store);
+    EXPECT_FALSE(blamed("mov rax, [rdi+8]; pc: add rdi, 8; mov [rdi+8], rax")->is_store);
+}
+
+TEST(AddressRecovery, Reads32BitCode) {
+    Registers registers;
+    registers.is_32_bit = true;
+    expect_addresses(
+        {
+            {"inc eax; mov edx, [edi+ecx*4-8]; pc: ret", kDi + kCx * 4 - 8},
+            {"mov edx, [0xf7001000]; pc: ret", 0xf7001000},
+            {"mov edx, [edi+0xfffff000]; pc: ret", kDi - 0x1000},
+            {"1: mov eax, [eax]; pc: add edx, [esi]; dec ecx; jne 1b", kAx},
+            {"pop ebx; pc: ret", kSp - 4},
+            {"mov eax, gs:[ebx]; pc: ret", std::nullopt},
+        },
+        registers);
+}
+
+TEST(AddressRecovery, ForgetsAModuleWhoseAddressIsReused) {
+    AddressRecovery recovery;
+    std::optional<Assembled> storage;
+    for (const auto& [source, address] :
+         {std::pair{"mov eax, [rdi]; pc: ret", kDi}, std::pair{"mov eax, [rsi]; pc: ret", kSi}}) {
+        const std::shared_ptr<Assembled> owner(&storage.emplace(source), [](Assembled*) {});
+        EXPECT_EQ(raw(recover(recovery, *owner)->address), address);
+    }
+}
+
+// A page of executable memory between two that cannot be read.
+class JitPage {
+public:
+    JitPage() { ::mprotect(start(), 4096, PROT_READ | PROT_WRITE | PROT_EXEC); }
+    ~JitPage() { ::munmap(mapping_, 3 * 4096); }
+
+    char* start() const { return static_cast<char*>(mapping_) + 4096; }
+
+    // Yields the sampled pc.
+    uint64_t place(const Assembled& code, size_t offset = 0) const {
+        std::memcpy(start() + offset, code.bytes.data(), code.bytes.size());
+        return reinterpret_cast<uint64_t>(start()) + offset + code.pc;
+    }
+
+private:
+    void* mapping_ = ::mmap(nullptr, 3 * 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+};
+
+uint64_t address_in_this_process(AddressRecovery& recovery, uint64_t pc, Registers registers = {}) {
+    const auto access =
+        recovery.recover({nullptr, FileOffset{pc}}, registers.with(PERF_REG_X86_IP, pc).sampled(),
+                         ProcessId{::getpid()});
+    return access ? raw(access->address) : 0;
+}
+
+TEST(AddressRecovery, ReadsJitCodeFromTheProcessAndNoticesWhenItChanges) {
+    const JitPage page;
+    AddressRecovery recovery;
+    const Assembled before(".rept 30; add rbx, 0x12345; .endr; mov eax, [rdi]; pc: ret");
+    const uint64_t at_end = page.place(before, 4096 - before.bytes.size());
+    EXPECT_EQ(address_in_this_process(recovery, at_end), kDi);
+
+    const uint64_t pc = page.place(Assembled("mov eax, [rdi]; pc: ret"));
+    EXPECT_EQ(address_in_this_process(recovery, pc), kDi);
+    page.place(Assembled("mov eax, [rsi]; pc: ret"));
+    EXPECT_TRUE(test::eventually([&] { return address_in_this_process(recovery, pc) == kSi; }));
+
+    const Registers registers = Registers().with(PERF_REG_X86_IP, pc);
+    EXPECT_FALSE(recovery.recover({nullptr, FileOffset{pc}}, registers.sampled(), std::nullopt));
+}
+
+TEST(AddressRecovery, ComputesAddressesAsTheCpuDoes) {
+    const JitPage page;
+    std::mt19937_64 random(1);
+    for (const std::string arithmetic : {
+             "lea rax, [rdi+rsi*4-7]; sub rax, rdx; xor rax, -3; or rax, rcx; not rax",
+             "lea eax, [rdi+rsi]; add eax, -5; neg rax; dec rax",
+             "mov eax, edi; and eax, 0x80ff00ff; inc eax; cdqe",
+             "movsx rax, dil; movzx esi, si; movzx edx, dh; add rax, rcx; imul rsi, rdx; add rax, "
+             "rsi",
+             "movsxd rax, edi; imul rax, rsi; imul edx, edx, -77; add rax, rdx",
+             "mov rax, rdi; shl rax, 13; sar rsi, 9; shr edx, cl; xor rax, rsi; xor rax, rdx",
+             "sar edi, 3; shl esi, cl; shr rdx, 1; lea rax, [rdi+rsi]; add rax, rdx",
+             "rol rdi, 17; ror esi, 5; lea rax, [rdi+rsi]",
+             "mov rax, rdi; mul rsi; xor rax, rdx",
+             "mov rax, rdi; mul esi; shl rdx, 32; or rax, rdx",
+             "mov rax, rdi; shr rsi, 20; xor edx, edx; div rsi; add rax, rdx",
+             "mov rax, rdi; shr esi, 9; xor edx, edx; div esi; add rax, rdx",
+         }) {
+        page.place(Assembled("pc: " + arithmetic + "; ret"));
+        const auto native =
+            reinterpret_cast<uint64_t (*)(uint64_t, uint64_t, uint64_t, uint64_t)>(page.start());
+        AddressRecovery recovery;
+        const auto code = std::make_shared<Assembled>("pc: " + arithmetic + "; mov al, [rax]");
+        for (int i = 0; i < 100; ++i) {
+            const uint64_t di = random(), si = random(), dx = random(), cx = random();
+            Registers registers;
+            registers.with(PERF_REG_X86_DI, di).with(PERF_REG_X86_SI, si);
+            registers.with(PERF_REG_X86_DX, dx).with(PERF_REG_X86_CX, cx);
+            const auto access = recover(recovery, *code, registers);
+            ASSERT_TRUE(access) << arithmetic;
+            ASSERT_EQ(raw(access->address), native(di, si, dx, cx)) << arithmetic;
+        }
+    }
+}
+
+TEST(AddressRecovery, BlamesOnlyInstructionsInsideRandomBytes) {
+    std::mt19937_64 random(2);
+    const auto code = std::make_shared<Assembled>("pc:");
+    code->bytes.resize(8 << 10);
+    for (std::byte& byte : code->bytes) byte = static_cast<std::byte>(random());
+    AddressRecovery recovery;
+    Registers registers;
+    for (const bool is_32_bit : {false, true}) {
+        registers.is_32_bit = is_32_bit;
+        for (code->pc = 0; code->pc <= code->bytes.size(); ++code->pc) {
+            const auto access = recover(recovery, *code, registers);
+            if (!access) continue;
+            ASSERT_LT(raw(access->instruction) - kLoadAddress, code->bytes.size());
+        }
+    }
+}
+
+}  // namespace
+}  // namespace numatop
+
+#endif
