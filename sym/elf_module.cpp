@@ -1,6 +1,8 @@
 #include "sym/elf_module.h"
 
 #include "sym/demangle.h"
+#include "sym/dwarf/debug_info.h"
+#include "sym/dwarf/image_sections.h"
 
 namespace numatop::sym {
 namespace {
@@ -17,6 +19,7 @@ std::optional<Symbol> demangled(std::optional<Symbol> symbol) {
 // All that can be read again. Each part is absent until it is needed.
 struct ElfModule::Tables {
     std::optional<SymbolTable> functions, variables;
+    std::optional<dwarf::DebugInfo> dwarf;
 };
 
 ElfModule::ElfModule(ElfImage::Ptr image, std::string path)
@@ -58,8 +61,16 @@ std::optional<Symbol> ElfModule::variable_at(LinkAddress address) {
     return demangled(symbols(SymbolTable::Kind::variables).find(address));
 }
 
-std::vector<SourceFrame> ElfModule::source_at(LinkAddress /*address*/) {
-    return {};
+std::vector<SourceFrame> ElfModule::source_at(LinkAddress address) {
+    if (!tables_->dwarf) {
+        tables_->dwarf.emplace(dwarf::sections_of(debug_image()),
+                               [this] { return dwarf::sections_of(alternate_debug_image()); });
+    }
+    std::vector<SourceFrame> frames = tables_->dwarf->frames_at(address);
+    if (frames.empty()) return frames;
+    // The symbol's name is whole where DWARF's may be bare, and tells clones and cold parts apart.
+    if (auto symbol = function_at(address)) frames.back().function = std::move(symbol->name);
+    return frames;
 }
 
 std::vector<SourceFrame> ElfModule::source_at(FileOffset offset) {
@@ -84,7 +95,7 @@ std::string ElfModule::problem() const {
 
 size_t ElfModule::memory_bytes() const {
     const auto bytes_in = [](const auto& part) { return part ? part->memory_bytes() : 0; };
-    return bytes_in(tables_->functions) + bytes_in(tables_->variables);
+    return bytes_in(tables_->functions) + bytes_in(tables_->variables) + bytes_in(tables_->dwarf);
 }
 
 void ElfModule::evict() {

@@ -1,6 +1,7 @@
 #include "sym/elf/byte_source.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "common/base/files.h"
 
@@ -25,6 +26,10 @@ public:
     FileRangeSource(UniqueFd fd, FileOffset start, uint64_t size)
         : fd_(std::move(fd)), start_(start), size_(size) {}
     uint64_t size() const override { return size_; }
+    std::optional<uid_t> owner() const override {
+        struct stat status{};
+        return ::fstat(fd_.get(), &status) == 0 ? std::optional(status.st_uid) : std::nullopt;
+    }
 
 private:
     Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "common/base/byte_cursor.h"
@@ -41,6 +42,8 @@ class ByteSource {
 public:
     virtual ~ByteSource() = default;
     virtual uint64_t size() const = 0;
+    // The user who could have written these bytes, where that is known.
+    virtual std::optional<uid_t> owner() const { return std::nullopt; }
 
     Status check_range(FileOffset offset, uint64_t count) const;
 

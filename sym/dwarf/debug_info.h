@@ -1,0 +1,57 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "sym/dwarf/scope_tree.h"
+#include "sym/dwarf/unit_directory.h"
+#include "sym/location.h"
+
+namespace numatop::sym::dwarf {
+
+// Source lines and inlined calls from DWARF 2 to 5. Nothing is read until an address is asked
+// for, and then only the unit that describes it. Damage makes answers shorter, never an error.
+class DebugInfo {
+public:
+    // Called at most once, if a name lies in the file that dwz split off.
+    using OpenSupplement = std::function<Sections()>;
+
+    DebugInfo(Sections sections, OpenSupplement open_supplement);
+    DebugInfo(const DebugInfo&) = delete;
+    DebugInfo& operator=(const DebugInfo&) = delete;
+
+    // Innermost first. Empty where no unit describes the address.
+    std::vector<SourceFrame> frames_at(LinkAddress address);
+
+    size_t memory_bytes() const;
+
+private:
+    struct UnitTables {
+        explicit UnitTables(const Unit& unit) : lines(unit), scopes(unit) {}
+        LineTable lines;
+        ScopeTree scopes;
+    };
+    struct EntryPlace {
+        UnitDirectory* directory = nullptr;
+        const Unit* unit = nullptr;
+        InfoOffset offset{};
+    };
+
+    UnitDirectory& supplement();
+    UnitTables& tables_of(const Unit& unit);
+    EntryPlace follow(const EntryPlace& from, const Value& reference);
+    std::string_view stored_name(EntryPlace place);
+    const std::string& name_of(const Unit& unit, Scope& scope);
+
+    UnitDirectory units_;
+    OpenSupplement open_supplement_;
+    std::optional<UnitDirectory> supplement_;
+    absl::flat_hash_map<const Unit*, std::unique_ptr<UnitTables>> tables_;
+    absl::flat_hash_map<const char*, std::unique_ptr<std::string>> demangled_;
+    size_t table_bytes_ = 0;
+};
+
+}  // namespace numatop::sym::dwarf

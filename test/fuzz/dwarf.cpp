@@ -1,0 +1,42 @@
+// An input is the sections of one file and then of its dwz supplement, with a marker between them.
+#include <absl/strings/str_split.h>
+
+#include "sym/dwarf/debug_info.h"
+
+namespace numatop::fuzz_dwarf {
+
+sym::dwarf::Sections take_sections(std::span<const std::string_view>& pieces) {
+    using sym::dwarf::LazySection;
+    sym::dwarf::Sections sections;
+    sym::dwarf::Sections::for_each(sections, [&](auto /*name*/, LazySection& section) {
+        if (pieces.empty()) return;
+        const std::string_view piece = pieces.front();
+        pieces = pieces.subspan(1);
+        // An allocation of the exact size lets ASan see a read past the end.
+        section = LazySection::whole([piece] {
+            sym::Buffer copy = sym::Buffer::allocate(piece.size()).value();
+            std::ranges::copy(bytes_of(piece), copy.writable().begin());
+            return copy;
+        });
+    });
+    return sections;
+}
+
+void look_up(std::string_view input) {
+    const std::vector<std::string_view> pieces = absl::StrSplit(input, "<next>");
+    std::span<const std::string_view> rest(pieces);
+    sym::dwarf::DebugInfo info(take_sections(rest), [&] { return take_sections(rest); });
+    // Where the seeds have their code.
+    for (uint64_t address = 0x1000; address < 0x1200; address += 7) {
+        info.frames_at(LinkAddress{address});
+    }
+    info.frames_at(LinkAddress{UINT64_MAX - 1});
+    info.memory_bytes();
+}
+
+}  // namespace numatop::fuzz_dwarf
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+    numatop::fuzz_dwarf::look_up({reinterpret_cast<const char*>(data), size});
+    return 0;
+}
