@@ -1,10 +1,9 @@
 #include "common/os/cgroup.h"
 
-#include <absl/strings/escaping.h>
-
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/os/cgroup_directory.h"
 #include "common/os/cgroup_name.h"
 
 namespace numatop::os {
@@ -14,13 +13,6 @@ constexpr std::string_view kUnifiedHierarchy;  // it lists no controllers
 
 bool has_listed(std::string_view list, std::string_view item) {
     return std::ranges::count(split(list, ","), item) > 0;
-}
-
-// mountinfo writes white space and backslashes in octal.
-std::string unescaped_mount_path(std::string_view field) {
-    std::string path;
-    absl::CUnescape({field.data(), field.size()}, &path);
-    return path;
 }
 
 // Each line of /proc/PID/cgroup is NUMBER:CONTROLLERS:PATH.
@@ -52,19 +44,14 @@ std::string_view telling_path(std::string_view membership) {
 }  // namespace
 
 CgroupReader::CgroupReader(Root root) : root_(std::move(root)) {
-    const std::string mounts = root_.read("proc/self/mountinfo").value_or("");
-    for (const std::string_view line : split(mounts, "\n")) {
-        if (line.find(" - cgroup") == std::string_view::npos) continue;
-        const auto fields = split(line, " ");
-        if (fields.size() < 9) continue;
-        const bool unified = line.find(" - cgroup2 ") != std::string_view::npos;
-        if (!unified && !has_listed(fields.back(), "cpuset")) continue;
+    for (const CgroupMount& mount : read_cgroup_mounts(root_)) {
+        if (!mount.unified && !mount.has_option("cpuset")) continue;
         // A controller that is mounted as v1 is missing from v2. Later mounts are bind mounts.
-        if (cpuset_mount_ && (unified || !cpuset_mount_->unified)) continue;
-        cpuset_mount_ = {.top = unescaped_mount_path(fields[3]),
-                         .directory = unescaped_mount_path(fields[4]),
-                         .unified = unified,
-                         .prefixed = !has_listed(fields.back(), "noprefix")};
+        if (cpuset_mount_ && (mount.unified || !cpuset_mount_->unified)) continue;
+        cpuset_mount_ = {.top = mount.top,
+                         .directory = mount.directory,
+                         .unified = mount.unified,
+                         .prefixed = !mount.has_option("noprefix")};
     }
 }
 

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "common/base/ids.h"
@@ -22,6 +23,14 @@ struct Target {
 struct Reading {
     uint64_t count = 0;
     uint64_t enabled_ns = 0, running_ns = 0;
+
+    // What scales a count up for the time that other events had its counter. Nothing, if it never
+    // ran.
+    std::optional<double> multiplexing_since(const Reading& earlier) const {
+        if (running_ns <= earlier.running_ns) return std::nullopt;
+        return static_cast<double>(enabled_ns - earlier.enabled_ns) /
+               static_cast<double>(running_ns - earlier.running_ns);
+    }
 };
 
 // Every event is opened with this, so that it can be read as a Reading.

@@ -1,0 +1,242 @@
+#include "profile/source/live/event_set.h"
+
+#include <poll.h>
+
+#include <cmath>
+
+#include "profile/source/live/sampling_rate.h"
+
+namespace numatop::live {
+namespace {
+
+// Changing a timer's period drops the part of it that had passed: half a sample in this many.
+constexpr int kPeriodsBetweenChanges = 400;
+constexpr Time kMultiplexingInterval = std::chrono::seconds(1);
+constexpr Time kStormOver = std::chrono::milliseconds(100);
+constexpr size_t kCpusLookedAt = 16;
+
+// It holds the largest record, and is a whole page on any machine.
+constexpr size_t kSmallestRing = 64 << 10;
+
+bool is_hung_up(const perf::OpenEvent& event) {
+    pollfd entry{.fd = event.fd(), .events = 0};
+    return ::poll(&entry, 1, 0) > 0 && (entry.revents & POLLHUP) != 0;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<EventSet>> EventSet::open(perf::Kernel& kernel, RingReader& reader,
+                                                 Setup setup, const std::vector<CpuId>& cpus) {
+    for (;; setup.ring_bytes /= 2) {
+        std::unique_ptr<EventSet> set(new EventSet(kernel, reader, setup));
+        Status added;
+        for (size_t i = 0; i < cpus.size() && added; ++i) {
+            added = set->add_cpu(cpus[i]);
+            if (!added && added.error().code == ENODEV) added = {};  // it has just gone offline
+        }
+        if (added) return set;
+        if (added.error().code != ENOMEM || setup.ring_bytes <= kSmallestRing) {
+            return Failure(added.error());
+        }
+    }
+}
+
+EventSet::~EventSet() {
+    while (!channels_.empty()) remove_cpu(channels_.begin()->first);
+}
+
+// The ring belongs to an event of its own, so that it outlasts any thread and any change of events.
+Status EventSet::add_cpu(CpuId cpu, const absl::flat_hash_set<ThreadId>& threads) {
+    perf_event_attr attr = software_attr(PERF_COUNT_SW_DUMMY, setup_.permission);
+    attr.disabled = 0;
+    attr.watermark = 1;
+    attr.wakeup_watermark = setup_.ring_bytes / 4;
+    auto owner = TRY(kernel_.open(attr, setup_.permission.own_target(cpu), nullptr));
+    const auto mapping = owner->map_ring(setup_.ring_bytes);
+    if (!mapping) {
+        return Failure(Error{mapping.error().message +
+                                 "; raise the limit on locked memory (ulimit -l) or "
+                                 "kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK",
+                             ENOMEM});
+    }
+    TRY(reader_.add_ring(owner->fd(), perf::Ring(*mapping)));
+    Channel& channel = channels_[cpu] = {.ring_owner = std::move(owner)};
+    Status opened;
+    if (setup_.permission.whole_cpus) {
+        opened = open_events(cpu, channel, ThreadId{-1});
+    } else {
+        for (const ThreadId thread : threads) {
+            Status added = open_events(cpu, channel, thread);
+            if (!added && added.error().code == EMFILE) opened = std::move(added);
+        }
+    }
+    if (!opened) remove_cpu(cpu);
+    return opened;
+}
+
+void EventSet::remove_cpu(CpuId cpu) {
+    const auto it = channels_.find(cpu);
+    if (it == channels_.end()) return;
+    close_if(it->second, [](const Opened&) { return true; });
+    reader_.remove_ring(it->second.ring_owner->fd());
+    channels_.erase(it);
+}
+
+Status EventSet::add_thread(ThreadId thread) {
+    for (auto& [cpu, channel] : channels_) {
+        Status opened = open_events(cpu, channel, thread);
+        if (opened) continue;
+        for (auto& entry : channels_) {
+            if (entry.second.events.empty() || entry.second.events.back().thread != thread) break;
+            close_if(entry.second, [&](const Opened& event) { return event.thread == thread; });
+        }
+        return opened;
+    }
+    return {};
+}
+
+void EventSet::close_ended() {
+    for (auto& [cpu, channel] : channels_) {
+        close_if(channel, [](const Opened& opened) { return is_hung_up(*opened.event); });
+    }
+}
+
+Status EventSet::open_events(CpuId cpu, Channel& channel, ThreadId thread) {
+    for (const EventSpec& spec : setup_.specs) {
+        if (spec.runs_on(cpu))
+            channel.events.push_back(TRY(open_event(spec, cpu, channel, thread)));
+    }
+    return {};
+}
+
+Result<EventSet::Opened> EventSet::open_event(const EventSpec& spec, CpuId cpu,
+                                              const Channel& channel, ThreadId thread) {
+    const perf::Target target{cpu, thread, setup_.cgroup_fd};
+    const auto open = [&](perf_event_attr attr, const perf::OpenEvent* leader) {
+        attr.inherit = setup_.permission.whole_cpus ? 0 : 1;
+        attr.disabled = leader == nullptr ? 1 : 0;
+        return kernel_.open(attr, target, leader);
+    };
+    perf_event_attr attr = spec.attr;
+    attr.sample_period = next_period(spec);
+    Opened opened{.spec = &spec, .thread = thread, .stream = std::make_shared<Stream>()};
+    if (spec.group_leader) opened.leader = TRY(open(*spec.group_leader, nullptr));
+    opened.event = TRY(open(attr, opened.leader.get()));
+    // Descriptors are handed out lowest first, so this one tells how many are in use.
+    if (opened.event->fd() >= descriptor_budget_) {
+        return Failure(Error{
+            fmt::format("the events need more than {} open files", descriptor_budget_), EMFILE});
+    }
+    TRY(opened.event->write_to_ring_of(*channel.ring_owner));
+
+    opened.id = TRY(opened.event->id());
+    opened.stream->layout = perf::RecordLayout::of(attr);
+    opened.stream->role = spec.role;
+    opened.stream->period = opened.stream->earlier_period = Time(attr.sample_period);
+    opened.stream->period_changed = monotonic_now();
+    reader_.add_stream(opened.id, opened.stream);
+    const Status enabled = (opened.leader ? opened.leader : opened.event)->enable();
+    if (enabled) return opened;
+    reader_.remove_streams(channel.ring_owner->fd(), {&opened.id, 1});
+    return Failure(enabled.error());
+}
+
+void EventSet::close_if(Channel& channel, const std::function<bool(const Opened&)>& unwanted) {
+    std::vector<uint64_t> ids;
+    std::erase_if(channel.events, [&](const Opened& opened) {
+        if (!unwanted(opened)) return false;
+        ids.push_back(opened.id);
+        return true;
+    });
+    if (!ids.empty()) reader_.remove_streams(channel.ring_owner->fd(), ids);
+}
+
+double EventSet::hertz_of(const EventSpec& spec) const {
+    return std::min(setup_.rate * spec.rate_factor, setup_.highest_frequency);
+}
+
+// Nanoseconds for a timer, and hertz for an event that has a frequency.
+uint64_t EventSet::next_period(const EventSpec& spec) {
+    const double hertz = hertz_of(spec);
+    if (spec.is_timer()) return choose_timer_period(hertz, random_).count();
+    return spec.attr.freq != 0 ? static_cast<uint64_t>(std::ceil(hertz)) : 0;
+}
+
+// Each call to the kernel here interrupts the event's CPU, so quiet events are left alone.
+void EventSet::tend(double rate, Time delivered) {
+    const Time now = monotonic_now();
+    const bool adjustable = setup_.permission.whole_cpus;
+    const bool rate_changed = adjustable && rate != setup_.rate;
+    if (rate_changed) {
+        setup_.rate = rate;
+        rate_changed_ = now;
+    }
+    for (auto& [cpu, channel] : channels_) {
+        for (Opened& opened : channel.events) {
+            if (adjustable) retune(opened, rate_changed, now, delivered);
+            if (opened.spec->attr.type == PERF_TYPE_SOFTWARE ||
+                opened.stream->latest_sample.load() <= opened.read_at ||
+                now - opened.read_at < kMultiplexingInterval) {
+                continue;
+            }
+            const perf::Reading reading = opened.event->read().value_or(opened.reading);
+            opened.stream->multiplexing =
+                reading.multiplexing_since(opened.reading).value_or(opened.stream->multiplexing);
+            opened.reading = reading;
+            opened.read_at = now;
+        }
+        if (adjustable) renew_fault_event(cpu, channel, now);
+    }
+}
+
+void EventSet::retune(Opened& opened, bool rate_changed, Time now, Time delivered) {
+    Stream& stream = *opened.stream;
+    if (!opened.spec->is_timer()) {
+        // A new frequency would make the next fault a sample, with the weight of a whole period.
+        if (rate_changed && opened.spec->role != SampleRole::page_fault) {
+            std::ignore = opened.event->set_period(next_period(*opened.spec));
+        }
+        return;
+    }
+    const bool off_rate = std::abs(seconds(stream.period) * hertz_of(*opened.spec) - 1) > 0.06;
+    const bool stale = now - stream.period_changed > kPeriodsBetweenChanges * stream.period &&
+                       stream.latest_sample.load() > stream.period_changed;
+    // Only one earlier period is remembered.
+    if ((!off_rate && !stale) || stream.period_changed > delivered) return;
+    const Time period(next_period(*opened.spec));
+    if (!opened.event->set_period(period.count())) return;
+    stream.earlier_period = std::exchange(stream.period, period);
+    stream.period_changed = monotonic_now();
+}
+
+// After a storm the kernel keeps its long period. The next few faults would be missed, and then one
+// would get the weight of the storm's last ones. A new event starts by sampling every fault.
+void EventSet::renew_fault_event(CpuId cpu, Channel& channel, Time now) {
+    const auto old = std::ranges::find_if(channel.events, [&](const Opened& opened) {
+        if (opened.spec->role != SampleRole::page_fault) return false;
+        const bool calm = now - opened.stream->latest_sample.load() > kStormOver;
+        return opened.stream->period_changed < rate_changed_ ||
+               (calm && opened.stream->latest_period > 1);
+    });
+    if (old == channel.events.end()) return;
+    auto fresh = open_event(*old->spec, cpu, channel, old->thread);
+    if (!fresh) return;
+    const uint64_t id = old->id;
+    *old = *std::move(fresh);
+    reader_.remove_streams(channel.ring_owner->fd(), {&id, 1});
+}
+
+std::vector<CpuId> EventSet::find_dead_cpus() {
+    std::vector<CpuId> dead;
+    for (size_t count = std::min(kCpusLookedAt, channels_.size()); count > 0; --count) {
+        auto it = channels_.upper_bound(last_looked_at_);
+        if (it == channels_.end()) it = channels_.begin();
+        last_looked_at_ = it->first;
+        const auto reading = it->second.ring_owner->read();
+        if (!reading || it->second.enabled_ns == reading->enabled_ns) dead.push_back(it->first);
+        if (reading) it->second.enabled_ns = reading->enabled_ns;
+    }
+    return dead;
+}
+
+}  // namespace numatop::live

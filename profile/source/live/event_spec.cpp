@@ -1,0 +1,109 @@
+#include "profile/source/live/event_spec.h"
+
+namespace numatop::live {
+namespace {
+
+#if defined(__x86_64__)
+constexpr auto kArchitecture = sym::Architecture::x86_64;
+constexpr uint64_t kUserRegisters = 0xff0fff;  // all but DS, ES, FS and GS, which are refused
+#elif defined(__aarch64__)
+constexpr auto kArchitecture = sym::Architecture::arm64;
+constexpr uint64_t kUserRegisters = (uint64_t{1} << 33) - 1;
+#else
+constexpr auto kArchitecture = sym::Architecture::other;
+constexpr uint64_t kUserRegisters = 0;
+#endif
+
+// An interpreter a few calls deep has used more than perf's 8 KiB. The kernel copies no more than
+// the stack holds, so shallow stacks cost room in the ring but no time.
+constexpr uint32_t kStackBytes = 32 << 10;
+// A page fault waits while its stack is copied.
+constexpr uint32_t kFaultStackBytes = 16 << 10;
+
+void add_user_registers(perf_event_attr& attr) {
+    if (kUserRegisters == 0) return;
+    attr.sample_type |= PERF_SAMPLE_REGS_USER;
+    attr.sample_regs_user = kUserRegisters;
+}
+
+}  // namespace
+
+perf_event_attr event_attr(const perf::EventCode& code, const Permission& permission) {
+    perf_event_attr attr = code.attr();
+    attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+    attr.sample_id_all = 1;
+    attr.use_clockid = 1;
+    attr.clockid = CLOCK_MONOTONIC;
+    attr.disabled = 1;
+    attr.exclude_kernel = attr.exclude_hv = permission.kernel_mode ? 0 : 1;
+    return attr;
+}
+
+perf_event_attr software_attr(perf_sw_ids event, const Permission& permission) {
+    return event_attr({.type = PERF_TYPE_SOFTWARE, .config = event}, permission);
+}
+
+EventSpec tracking_spec(const Permission& permission) {
+    EventSpec spec{.attr = software_attr(PERF_COUNT_SW_DUMMY, permission)};
+    spec.attr.task = spec.attr.comm = spec.attr.comm_exec = 1;
+    spec.attr.mmap = spec.attr.mmap2 = spec.attr.mmap_data = 1;
+    return spec;
+}
+
+EventSpec frequency_spec(SampleRole role, const perf::EventCode& code, double rate_factor,
+                         const Permission& permission) {
+    EventSpec spec{.role = role,
+                   .attr = event_attr(code, permission),
+                   .cpus = code.cpus,
+                   .rate_factor = rate_factor};
+    spec.attr.freq = 1;
+    spec.attr.sample_type |= PERF_SAMPLE_PERIOD;
+    add_user_registers(spec.attr);
+    return spec;
+}
+
+EventSpec timer_spec(SampleRole role, const Permission& permission) {
+    EventSpec spec{.role = role,
+                   .attr = software_attr(PERF_COUNT_SW_CPU_CLOCK, permission),
+                   .rate_factor = role == SampleRole::timer ? 1 : 0.25};
+    spec.attr.exclude_idle = 1;
+    if (role == SampleRole::timer) add_user_registers(spec.attr);
+    return spec;
+}
+
+// At a frequency the kernel itself thins a storm, from its second fault on and in children too.
+// With a fixed period and PERF_SAMPLE_PERIOD it would sample every fault.
+EventSpec page_fault_spec(const Permission& permission) {
+    const perf::EventCode code{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS};
+    EventSpec spec = frequency_spec(SampleRole::page_fault, code, 2, permission);
+    spec.attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE;
+    return spec;
+}
+
+EventSpec with_stacks(EventSpec spec) {
+    if (spec.role == SampleRole::clock) return spec;
+    spec.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    spec.attr.exclude_callchain_kernel = spec.attr.exclude_kernel;  // or it needs permission
+    if (kUserRegisters == 0) return spec;  // the kernel walks the user's frames as well
+    spec.attr.exclude_callchain_user = 1;
+    spec.attr.sample_type |= PERF_SAMPLE_STACK_USER;
+    spec.attr.sample_stack_user =
+        spec.role == SampleRole::page_fault ? kFaultStackBytes : kStackBytes;
+    return spec;
+}
+
+double ring_bytes_per_hertz(const EventSpecs& specs) {
+    constexpr double kBytesWithoutStack = 256;
+    double bytes = 0;
+    for (const EventSpec& spec : specs) {
+        bytes += spec.rate_factor * (kBytesWithoutStack + spec.attr.sample_stack_user);
+    }
+    return bytes;
+}
+
+sym::Architecture native_architecture() {
+    return kArchitecture;
+}
+
+}  // namespace numatop::live

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "common/perf/pmu.h"
+#include "profile/source/live/permission.h"
+#include "profile/source/record_source.h"
+
+namespace numatop::live {
+
+// An event to open on each CPU. Its period or frequency is filled in then, from the rate in use.
+struct EventSpec {
+    SampleRole role = SampleRole::ignored;
+    perf_event_attr attr{};
+    std::optional<perf_event_attr> group_leader;
+    std::vector<CpuId> cpus;  // empty for every CPU
+    double rate_factor = 1;   // its samples for each one of the access event
+
+    bool is_timer() const { return role == SampleRole::timer || role == SampleRole::clock; }
+    bool runs_on(CpuId cpu) const { return cpus.empty() || std::ranges::count(cpus, cpu) > 0; }
+};
+using EventSpecs = std::vector<EventSpec>;
+
+// What every event has in common, so that all can share rings and one clock. It starts disabled.
+perf_event_attr event_attr(const perf::EventCode& code, const Permission& permission);
+perf_event_attr software_attr(perf_sw_ids event, const Permission& permission);
+
+// Forks, exits, names and mappings.
+EventSpec tracking_spec(const Permission& permission);
+
+// A sampling event that the kernel keeps at a frequency, and whose samples state their period.
+EventSpec frequency_spec(SampleRole role, const perf::EventCode& code, double rate_factor,
+                         const Permission& permission);
+
+// `role` is timer or clock.
+EventSpec timer_spec(SampleRole role, const Permission& permission);
+
+EventSpec page_fault_spec(const Permission& permission);
+
+// Adds what the unwinder needs.
+EventSpec with_stacks(EventSpec spec);
+
+// The room that a second of these events takes in the ring of a busy CPU, at one hertz.
+double ring_bytes_per_hertz(const EventSpecs& specs);
+
+sym::Architecture native_architecture();
+
+}  // namespace numatop::live

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/os/root.h"
+#include "common/perf/kernel.h"
+
+namespace numatop::live {
+
+// How much the kernel lets this process sample.
+struct Permission {
+    bool whole_cpus = true;  // else only threads that it may trace
+    bool kernel_mode = true;
+    std::string shortfall;  // what is missing, why, and the remedy; empty if nothing is
+
+    // Where an event can be tried out, or own a ring.
+    perf::Target own_target(CpuId cpu) const;
+};
+
+// Tries, and does not judge by perf_event_paranoid: capabilities, security modules and seccomp all
+// have a say.
+Result<Permission> probe_permission(perf::Kernel& kernel, const os::Root& root, CpuId cpu);
+
+// Adds the cause and the remedy to an error of perf_event_open, where its errno tells them.
+Error explain_refusal(const os::Root& root, Error error);
+
+// Lifts the soft limit on open files to the hard one.
+void raise_descriptor_limit();
+// Less than that limit: /proc and symbol files must still be read.
+int descriptors_for_events();
+
+// Where this process does not see the machine's processes as the kernel numbers them.
+std::optional<std::string> pid_namespace_notice(const os::Root& root);
+
+}  // namespace numatop::live

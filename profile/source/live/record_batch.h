@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "common/perf/record_decoder.h"
+#include "profile/source/record_source.h"
+
+namespace numatop::live {
+
+// The samples of one open event.
+struct Stream {
+    perf::RecordLayout layout;
+    SampleRole role = SampleRole::ignored;
+
+    // Written as the ring is drained.
+    std::atomic<Time> latest_sample{};
+    std::atomic<uint64_t> latest_period{};
+
+    // The rest belongs to the thread that takes the batches. A timer's samples do not state their
+    // period reliably, so it is tracked here.
+    Time period{}, earlier_period{}, period_changed{};
+    double multiplexing = 1;  // time enabled over time on a counter
+
+    // Seconds for a timer, else events.
+    double weight_of(const perf::Sample& sample) const {
+        if (sample.period) return static_cast<double>(*sample.period) * multiplexing;
+        return seconds(sample.time < period_changed ? earlier_period : period);
+    }
+};
+
+struct QueuedRecord {
+    perf::Record record;
+    std::shared_ptr<const Stream> stream;  // of a sample
+    double thinning = 1;                   // the samples that this one was kept for
+};
+
+// Records copied out of the rings, with whatever their views point to.
+class RecordBatch {
+public:
+    void add(Time time, QueuedRecord queued);
+    // Keeps the memory.
+    void clear();
+
+    bool empty() const { return records_.empty(); }
+    size_t bytes() const {
+        return blocks_used_ * kBlockBytes + records_.size() * sizeof(QueuedRecord);
+    }
+
+    template <typename Use>
+    void for_each_in_time_order(Use use) {
+        std::ranges::sort(order_);
+        for (const auto& [time, index] : order_) use(records_[index]);
+    }
+
+private:
+    static constexpr size_t kBlockBytes = 96 << 10;  // more than any record
+
+    template <typename T>
+    std::span<const T> keep(std::span<const T> items);
+
+    std::vector<QueuedRecord> records_;
+    std::vector<std::pair<Time, size_t>> order_;
+    std::vector<std::unique_ptr<std::byte[]>> blocks_;
+    size_t blocks_used_ = 0;
+    std::span<std::byte> room_;
+};
+
+}  // namespace numatop::live

@@ -1,0 +1,184 @@
+#include "profile/source/live/ring_reader.h"
+
+#include <sys/epoll.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <csignal>
+
+#include "profile/source/live/event_spec.h"
+
+namespace numatop::live {
+namespace {
+
+constexpr Time kSealInterval = std::chrono::milliseconds(100);
+constexpr size_t kBatchBytes = 1 << 20;
+constexpr size_t kSpareBatches = 2;
+
+// The idle task has pid 0, as has a task in an outer pid namespace. One that was reaped has -1.
+bool names_no_process(const perf::Record& record) {
+    return std::visit(
+        [](const auto& fields) {
+            if constexpr (requires { fields.pid; }) return raw(fields.pid) <= 0;
+            return false;
+        },
+        record);
+}
+
+Status watch(int epoll, int fd) {
+    epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.fd = fd}};
+    if (::epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event) < 0) return fail_errno("cannot poll a ring");
+    return {};
+}
+
+}  // namespace
+
+RingReader::RingReader(size_t queue_bytes, const Wakeup& ready)
+    : queue_bytes_(queue_bytes), ready_(ready), epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
+    // Without descriptors add_ring() fails too, and says so.
+    if (watch(epoll_.get(), stop_.fd())) thread_ = std::thread([this] { run(); });
+}
+
+RingReader::~RingReader() {
+    stop_.raise();
+    if (thread_.joinable()) thread_.join();
+}
+
+Status RingReader::add_ring(int fd, perf::Ring ring) {
+    if (!thread_.joinable())
+        return Failure(Error{"cannot poll a ring: too many open files", EMFILE});
+    TRY(watch(epoll_.get(), fd));
+    const std::lock_guard lock(rings_mutex_);
+    rings_.emplace(fd, ring);
+    return {};
+}
+
+void RingReader::add_stream(uint64_t id, std::shared_ptr<Stream> stream) {
+    const std::lock_guard lock(rings_mutex_);
+    streams_[id] = std::move(stream);
+}
+
+void RingReader::remove_streams(int ring_fd, std::span<const uint64_t> ids) {
+    const std::lock_guard lock(rings_mutex_);
+    drain(rings_.at(ring_fd), Time::max());
+    for (const uint64_t id : ids) streams_.erase(id);
+}
+
+void RingReader::remove_ring(int fd) {
+    ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
+    const std::lock_guard lock(rings_mutex_);
+    drain(rings_.at(fd), Time::max());
+    rings_.erase(fd);
+}
+
+void RingReader::flush() {
+    const std::lock_guard lock(rings_mutex_);
+    seal();
+}
+
+RingReader::Taken RingReader::take() {
+    const std::lock_guard lock(queue_mutex_);
+    return {std::exchange(sealed_.batches, {}), sealed_.until};
+}
+
+void RingReader::give_back(std::vector<RecordBatch> batches) {
+    for (RecordBatch& batch : batches) {
+        const size_t bytes = batch.bytes();
+        sealed_bytes_ -= bytes;
+        batch.clear();
+        const std::lock_guard lock(queue_mutex_);
+        if (spare_.size() < kSpareBatches && bytes < 4 * kBatchBytes) {
+            spare_.push_back(std::move(batch));
+        }
+    }
+}
+
+void RingReader::run() {
+    sigset_t signals;
+    ::sigfillset(&signals);
+    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    ::pthread_setname_np(::pthread_self(), "numatop-rings");
+    // A ring of stacks fills in less than a busy machine's time slices. Only root may do this.
+    ::setpriority(PRIO_PROCESS, ::gettid(), -10);
+
+    std::array<epoll_event, 64> events{};
+    for (Time due = monotonic_now() + kSealInterval;;) {
+        const auto wait = std::chrono::ceil<std::chrono::milliseconds>(due - monotonic_now());
+        const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(),
+                                       std::max(0, static_cast<int>(wait.count())));
+        const std::lock_guard lock(rings_mutex_);
+        for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+            const int fd = event.data.fd;
+            if (fd == stop_.fd()) return;
+            if (const auto it = rings_.find(fd); it != rings_.end()) drain(it->second, Time::max());
+        }
+        if (monotonic_now() < due && filling_.bytes() < kBatchBytes) continue;
+        seal();
+        due = monotonic_now() + kSealInterval;
+    }
+}
+
+void RingReader::seal() {
+    const Time until = monotonic_now();
+    for (auto& [fd, ring] : rings_) drain(ring, until);
+    // While the queue is full the count only grows, or its reports would pile up too.
+    if (dropped_ > 0 && sealed_bytes_ < queue_bytes_) {
+        filling_.add(until, {perf::Lost{until, std::exchange(dropped_, 0)}});
+    }
+
+    const std::lock_guard lock(queue_mutex_);
+    sealed_.until = until;
+    if (filling_.empty()) return;
+    sealed_bytes_ += filling_.bytes();
+    sealed_.batches.push_back(std::exchange(filling_, {}));
+    if (!spare_.empty()) {
+        filling_ = std::move(spare_.back());
+        spare_.pop_back();
+    }
+    ready_.raise();
+}
+
+void RingReader::drain(perf::Ring& ring, Time until) {
+    // Every event ends its other records in the same way.
+    static const auto kCommonLayout = perf::RecordLayout::of(tracking_spec({}).attr);
+    ring.drain(scratch_, [&](Bytes bytes) {
+        const Time time = perf::time_of(bytes, kCommonLayout).value_or(Time{});
+        // A time far ahead is that of another time namespace, and waiting would not help.
+        if (time > until && time - until < std::chrono::seconds(1)) return false;
+
+        std::shared_ptr<Stream> stream;
+        if (ByteCursor(bytes).read<perf_event_header>().type == PERF_RECORD_SAMPLE) {
+            const auto it = streams_.find(perf::event_id_of(bytes, kCommonLayout).value_or(0));
+            if (it == streams_.end()) return true;
+            stream = it->second;
+        }
+        auto decoded = perf::decode_record(bytes, stream ? stream->layout : kCommonLayout);
+        if (!decoded) ++dropped_;
+        if (!decoded || !*decoded) return true;
+        if (const auto* sample = std::get_if<perf::Sample>(&**decoded)) {
+            stream->latest_sample.store(time, std::memory_order_relaxed);
+            stream->latest_period.store(sample->period.value_or(0), std::memory_order_relaxed);
+        }
+        if (!names_no_process(**decoded)) queue(time, {**std::move(decoded), std::move(stream)});
+        return true;
+    });
+}
+
+void RingReader::queue(Time time, QueuedRecord queued) {
+    const size_t waiting = sealed_bytes_ + filling_.bytes();
+    auto* sample = std::get_if<perf::Sample>(&queued.record);
+    if (const double share = kept_share_; sample != nullptr && share < 1) {
+        if (!std::bernoulli_distribution(share)(random_)) return;
+        queued.thinning = 1 / share;
+    }
+    // A lost mapping spoils more than a lost sample, so those have room kept for them.
+    if (waiting >= (sample != nullptr ? queue_bytes_ : queue_bytes_ * 3 / 2)) {
+        const auto* lost = std::get_if<perf::Lost>(&queued.record);
+        dropped_ += lost != nullptr ? lost->count : 1;
+        return;
+    }
+    if (sample != nullptr && waiting >= queue_bytes_ / 2) sample->stack = {};
+    filling_.add(time, std::move(queued));
+}
+
+}  // namespace numatop::live

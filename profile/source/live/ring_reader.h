@@ -1,0 +1,72 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include "common/base/wakeup.h"
+#include "common/perf/ring.h"
+#include "profile/source/live/record_batch.h"
+
+namespace numatop::live {
+
+// Drains every ring on a thread of its own, which waits for nothing but the rings.
+//
+// A child can be sampled on one CPU before its fork has been read from another. So a batch is
+// sealed only after a pass over all the rings, and holds what happened before that pass began.
+class RingReader {
+public:
+    struct Taken {
+        std::vector<RecordBatch> batches;  // oldest first
+        Time until{};
+    };
+
+    // Past half of `queue_bytes` samples lose their stacks, and past all of it they are lost.
+    // `ready` is raised for each batch.
+    RingReader(size_t queue_bytes, const Wakeup& ready);
+    ~RingReader();
+
+    Status add_ring(int fd, perf::Ring ring);
+    void add_stream(uint64_t id, std::shared_ptr<Stream> stream);
+    // These first read what the ring holds.
+    void remove_streams(int ring_fd, std::span<const uint64_t> ids);
+    void remove_ring(int fd);
+
+    // For events whose period cannot be changed: keeps a random share of their samples.
+    void keep_share(double share) { kept_share_ = share; }
+
+    void flush();
+    Taken take();
+    void give_back(std::vector<RecordBatch> batches);
+
+private:
+    void run();
+    void seal();
+    void drain(perf::Ring& ring, Time until);
+    void queue(Time time, QueuedRecord queued);
+
+    const size_t queue_bytes_;
+    const Wakeup& ready_;
+    std::atomic<size_t> sealed_bytes_ = 0;
+    std::atomic<double> kept_share_ = 1;
+
+    std::mutex rings_mutex_;
+    absl::flat_hash_map<int, perf::Ring> rings_;
+    absl::flat_hash_map<uint64_t, std::shared_ptr<Stream>> streams_;
+    RecordBatch filling_;
+    uint64_t dropped_ = 0;
+    std::vector<uint64_t> scratch_;
+    std::minstd_rand random_{std::random_device{}()};
+
+    std::mutex queue_mutex_;  // taken second, and only to move batches
+    Taken sealed_;
+    std::vector<RecordBatch> spare_;
+
+    UniqueFd epoll_;
+    Wakeup stop_;
+    std::thread thread_;
+};
+
+}  // namespace numatop::live

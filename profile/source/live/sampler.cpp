@@ -1,0 +1,188 @@
+#include "profile/source/live/sampler.h"
+
+#include <fcntl.h>
+
+#include <bit>
+
+#include "common/base/text.h"
+
+namespace numatop::live {
+namespace {
+
+constexpr size_t kTrackingRingBytes = 128 << 10;
+
+// Between two wake-ups of a thread that is short of CPU.
+constexpr double kSecondsInRing = 0.05;
+
+// Large machines sample each CPU less often, so their rings can be smaller.
+size_t sampling_ring_bytes(const EventSpecs& specs, double rate, size_t cpus) {
+    constexpr size_t kAllRings = 128 << 20, kSmallest = 128 << 10, kLargest = 4 << 20;
+    constexpr size_t kLargestRecordsHeld = 512 << 10;
+    const auto wanted = static_cast<size_t>(ring_bytes_per_hertz(specs) * rate * kSecondsInRing);
+    const size_t affordable = std::clamp(kAllRings / cpus, kLargestRecordsHeld, kLargest);
+    return std::clamp(std::bit_ceil(wanted), kSmallest, std::bit_floor(affordable));
+}
+
+size_t queue_bytes_for(size_t cpus) {
+    return (size_t{64} << 20) + cpus * (size_t{256} << 10);
+}
+
+}  // namespace
+
+Sampler::Sampler(perf::Kernel& kernel, const SamplingOptions& options, Permission permission,
+                 std::vector<CpuId> cpus, const std::string& cgroup_directory, const Wakeup& ready)
+    : kernel_(kernel),
+      root_(options.root),
+      permission_(std::move(permission)),
+      cpus_(std::move(cpus)),
+      highest_frequency_(static_cast<double>(
+          root_.read_integer("proc/sys/kernel/perf_event_max_sample_rate").value_or(100'000))),
+      targets_(root_, options.pids, cgroup_directory),
+      named_targets_(!options.pids.empty()),
+      reader_(queue_bytes_for(cpus_.size()), ready) {
+    if (cgroup_directory.empty() || !permission_.whole_cpus) return;
+    // The kernel knows only the hierarchy that has its perf_event controller.
+    cgroup_.reset(::open(cgroup_directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const perf::Target target{.cpu = cpus_.front(), .cgroup_fd = cgroup_.get()};
+    filter_by_pid_ = !cgroup_ || !kernel_.open(tracking_spec(permission_).attr, target, nullptr);
+    if (filter_by_pid_) cgroup_.reset();
+}
+
+Result<std::unique_ptr<Sampler>> Sampler::open(perf::Kernel& kernel, const SamplingOptions& options,
+                                               const Permission& permission,
+                                               const std::vector<CpuId>& cpus,
+                                               const std::string& cgroup_directory,
+                                               const Wakeup& ready) {
+    if (cpus.empty()) return fail("sysfs lists no online CPU");
+    std::unique_ptr<Sampler> sampler(
+        new Sampler(kernel, options, permission, cpus, cgroup_directory, ready));
+    sampler->tracking_ = TRY(sampler->open_set({tracking_spec(permission)}, kTrackingRingBytes, 0));
+    return sampler;
+}
+
+Result<std::unique_ptr<EventSet>> Sampler::open_set(EventSpecs specs, size_t ring_bytes,
+                                                    double rate) {
+    return EventSet::open(
+               kernel_, reader_,
+               {std::move(specs), permission_, cgroup_.get(), ring_bytes, rate, highest_frequency_},
+               cpus_)
+        .map_error([&](const Error& error) { return explain_refusal(root_, error); });
+}
+
+Status Sampler::sample(EventSpecs specs, double rate, double highest_rate) {
+    const bool first = opened_rate_ == 0;
+    sampling_.reset();  // its locked memory may be needed
+    // Inherited events keep their period, so they start at the highest rate and are thinned.
+    opened_rate_ = permission_.whole_cpus ? rate : highest_rate;
+    const size_t ring_bytes = sampling_ring_bytes(specs, highest_rate, cpus_.size());
+    sampling_ = TRY(open_set(std::move(specs), ring_bytes, opened_rate_));
+    set_rate(rate);
+    if (!permission_.whole_cpus) {
+        add_threads(*sampling_, {targets_.threads().begin(), targets_.threads().end()});
+    }
+    if (!first) return {};
+    follow_threads();
+    if (thread_refusal_ && named_targets_ && refused_threads_.size() == targets_.threads().size()) {
+        return Failure(*thread_refusal_);
+    }
+    return {};
+}
+
+void Sampler::set_rate(double rate) {
+    rate_ = rate;
+    if (!permission_.whole_cpus) reader_.keep_share(rate / opened_rate_);
+}
+
+Time Sampler::deliver(const SampleUse& use_sample, const RecordUse& use_record) {
+    if (sampling_) sampling_->tend(rate_, delivered_);
+    RingReader::Taken taken = reader_.take();
+    for (RecordBatch& batch : taken.batches) {
+        batch.for_each_in_time_order([&](QueuedRecord& queued) {
+            if (!admits(queued.record)) return;
+            if (const auto* sample = std::get_if<perf::Sample>(&queued.record)) {
+                use_sample(*sample, queued.stream->role,
+                           queued.stream->weight_of(*sample) * queued.thinning);
+            } else {
+                use_record(queued.record);
+            }
+        });
+    }
+    reader_.give_back(std::move(taken.batches));
+    return delivered_ = taken.until;
+}
+
+bool Sampler::admits(const perf::Record& record) {
+    if (permission_.whole_cpus && !filter_by_pid_) return true;
+    targets_.note(record);
+    return !filter_by_pid_ || std::visit(
+                                  [&](const auto& fields) {
+                                      if constexpr (requires { fields.pid; })
+                                          return targets_.includes(fields.pid);
+                                      return true;
+                                  },
+                                  record);
+}
+
+void Sampler::look_around() {
+    if (!sampling_) return;
+    follow_cpus();
+    follow_threads();
+}
+
+void Sampler::follow_cpus() {
+    const auto online =
+        parse_id_list<CpuId>(root_.read_line("sys/devices/system/cpu/online").value_or("?"));
+    if (!online || online->empty()) return;
+    // A thread's events outlive a CPU's absence.
+    std::vector<CpuId> gone;
+    if (permission_.whole_cpus) {
+        gone = tracking_->find_dead_cpus();
+        std::ranges::set_difference(cpus_, *online, std::back_inserter(gone));
+    }
+    cpus_ = *online;
+    cpu_refusal_.reset();
+    for (EventSet* set : {tracking_.get(), sampling_.get()}) {
+        for (const CpuId cpu : gone) set->remove_cpu(cpu);
+        for (const CpuId cpu : cpus_) {
+            if (set->has_cpu(cpu)) continue;
+            const Status added = set->add_cpu(cpu, targets_.threads());
+            if (!added && added.error().code != ENODEV)
+                cpu_refusal_ = explain_refusal(root_, added.error());
+        }
+    }
+}
+
+void Sampler::follow_threads() {
+    if (permission_.whole_cpus && !filter_by_pid_) return;
+    targets_.list_processes();
+    if (filter_by_pid_) return;
+    const std::vector<ThreadId> newcomers = targets_.take_newcomers();
+    if (newcomers.empty()) return;
+    tracking_->close_ended();
+    sampling_->close_ended();
+    // One at a time, so that those reached before the descriptors run out have both.
+    for (const ThreadId thread : newcomers) {
+        add_threads(*tracking_, {thread});
+        add_threads(*sampling_, {thread});
+    }
+}
+
+void Sampler::add_threads(EventSet& set, const std::vector<ThreadId>& threads) {
+    for (const ThreadId thread : threads) {
+        if (refused_threads_.contains(thread)) continue;
+        const Status added = set.add_thread(thread);
+        if (added || added.error().code == ESRCH) continue;
+        refused_threads_.insert(thread);
+        thread_refusal_ = explain_refusal(root_, added.error());
+    }
+}
+
+std::optional<std::string> Sampler::gap_notice() const {
+    if (cpu_refusal_)
+        return fmt::format("A CPU that came online is not sampled: {}.", cpu_refusal_->message);
+    if (!thread_refusal_) return std::nullopt;
+    return fmt::format("{} of the threads could not be sampled: {}.", refused_threads_.size(),
+                       thread_refusal_->message);
+}
+
+}  // namespace numatop::live

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+
+#include "profile/source/live/event_set.h"
+#include "profile/source/live/targets.h"
+
+namespace numatop::live {
+
+// Keeps events open on the right CPUs, threads or cgroup as these come and go, and yields their
+// records. Which events those are is the caller's choice.
+//
+// Forks and mappings have rings of their own, so that stacks never crowd them out, and so that the
+// sampling events can be replaced without missing any.
+class Sampler {
+public:
+    using SampleUse = std::function<void(const perf::Sample&, SampleRole, double weight)>;
+    using RecordUse = std::function<void(const perf::Record&)>;
+
+    static Result<std::unique_ptr<Sampler>> open(
+        perf::Kernel& kernel, const SamplingOptions& options, const Permission& permission,
+        const std::vector<CpuId>& cpus, const std::string& cgroup_directory, const Wakeup& ready);
+
+    // Replaces the sampling events. Their rate will stay at or under `highest_rate`.
+    Status sample(EventSpecs specs, double rate, double highest_rate);
+    void set_rate(double rate);
+    // As the kernel limits it.
+    double highest_frequency() const { return highest_frequency_; }
+
+    void flush() { reader_.flush(); }
+    // Yields the time up to which all has been delivered.
+    Time deliver(const SampleUse& use_sample, const RecordUse& use_record);
+
+    // Follows CPUs and tasks. To be called about once a second.
+    void look_around();
+
+    // Why some CPUs or threads are not sampled.
+    std::optional<std::string> gap_notice() const;
+
+private:
+    Sampler(perf::Kernel& kernel, const SamplingOptions& options, Permission permission,
+            std::vector<CpuId> cpus, const std::string& cgroup_directory, const Wakeup& ready);
+
+    Result<std::unique_ptr<EventSet>> open_set(EventSpecs specs, size_t ring_bytes, double rate);
+    void add_threads(EventSet& set, const std::vector<ThreadId>& threads);
+    void follow_cpus();
+    void follow_threads();
+    bool admits(const perf::Record& record);
+
+    perf::Kernel& kernel_;
+    os::Root root_;
+    Permission permission_;
+    std::vector<CpuId> cpus_;
+    double highest_frequency_;
+    Targets targets_;
+    bool named_targets_;
+    UniqueFd cgroup_;             // where the kernel filters by it
+    bool filter_by_pid_ = false;  // where it cannot
+
+    RingReader reader_;
+    std::unique_ptr<EventSet> tracking_, sampling_;
+    double rate_ = 0, opened_rate_ = 0;
+    Time delivered_{};
+
+    absl::flat_hash_set<ThreadId> refused_threads_;
+    std::optional<Error> thread_refusal_, cpu_refusal_;
+};
+
+}  // namespace numatop::live

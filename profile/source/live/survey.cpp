@@ -1,0 +1,189 @@
+#include "profile/source/live/survey.h"
+
+#include "amd/events.h"
+#include "intel/events.h"
+#include "power/events.h"
+
+namespace numatop::live {
+namespace {
+
+// A counter's samples only have to rank processes and chains.
+constexpr double kCounterRateFactor = 0.25;
+
+struct VendorRow {
+    os::Vendor vendor;
+    std::string_view needs;
+    Source source;
+    Result<std::vector<perf::AccessEvent>> (*access)(const os::Root&);
+    perf::DramCounters (*dram)(const os::CpuModel&);
+    std::vector<perf::TrafficCounter> (*traffic)(const os::Root&, const os::CpuModel&);
+};
+
+constexpr VendorRow kVendorRows[] = {
+    {os::Vendor::intel, "an Intel CPU", Source::pebs, intel::load_latency_events,
+     intel::dram_counters, intel::traffic_counters},
+    {os::Vendor::amd, "an AMD CPU", Source::ibs, amd::ibs_op_events, amd::dram_counters,
+     amd::traffic_counters},
+    {os::Vendor::ibm, "a POWER CPU", Source::power, power::marked_load_events, power::dram_counters,
+     nullptr},
+};
+
+class Prober {
+public:
+    Prober(const os::Root& root, CpuId cpu, perf::Kernel* kernel,
+           const Result<Permission>& permission)
+        : root_(root),
+          cpu_(cpu),
+          kernel_(kernel),
+          refusal_(permission.map([](auto&&) {})),
+          permission_(permission.value_or(Permission{})) {}
+
+    Result<EventSpecs> timer() const { return tried({timer_spec(SampleRole::timer, permission_)}); }
+
+    Result<EventSpecs> first_touch() const {
+        auto specs = tried({page_fault_spec(permission_)});
+        if (!specs && specs.error().code == EINVAL) {
+            specs.error().message += "; page sizes in samples need Linux 5.11";
+        }
+        return specs;
+    }
+
+    Result<EventSpecs> access(const VendorRow& row) const {
+        EventSpecs specs;
+        for (const perf::AccessEvent& event : TRY(row.access(root_))) {
+            specs.push_back(TRY(richest_access(event)));
+        }
+        specs.push_back(timer_spec(SampleRole::clock, permission_));
+        return specs;
+    }
+
+    // One of the kernel's generic events, on each kind of core.
+    Result<EventSpecs> generic_counter(SampleRole role, perf_hw_id event) const {
+        const std::vector<perf::Pmu> cores = perf::Pmu::find_cores(root_);
+        if (cores.empty() && kernel_ == nullptr) return fail("the kernel offers no CPU PMU");
+        if (cores.size() <= 1)
+            return counter(role, {{.type = PERF_TYPE_HARDWARE, .config = event}});
+        std::vector<perf::EventCode> codes;
+        codes.reserve(cores.size());
+        for (const perf::Pmu& pmu : cores) {
+            codes.push_back({.type = PERF_TYPE_HARDWARE,
+                             .config = uint64_t{pmu.type()} << 32 | event,
+                             .cpus = pmu.cpus()});
+        }
+        return counter(role, codes);
+    }
+
+    Result<EventSpecs> counter(SampleRole role, const std::vector<perf::EventCode>& codes) const {
+        if (codes.empty()) return fail("no such counter is known for this CPU model");
+        if (kernel_ == nullptr && perf::Pmu::find_cores(root_).empty()) {
+            return fail("the kernel offers no CPU PMU");
+        }
+        EventSpecs specs;
+        for (const perf::EventCode& code : codes) {
+            specs.push_back(frequency_spec(role, code, kCounterRateFactor, permission_));
+        }
+        return tried(std::move(specs));
+    }
+
+private:
+    // Older kernels lack the weight structure, and physical addresses need more permission.
+    Result<EventSpec> richest_access(const perf::AccessEvent& event) const {
+        const bool filtered = !permission_.kernel_mode && !event.takes_exclusions;
+        if (filtered && !event.user_only_code) {
+            return fail("before Linux 6.14 it cannot leave out the kernel, so run as root");
+        }
+        EventSpec spec = frequency_spec(
+            SampleRole::memory, filtered ? *event.user_only_code : event.code, 1, permission_);
+        spec.attr.precise_ip = event.precise_ip;
+        spec.attr.exclude_guest = event.takes_exclusions ? 1 : 0;
+        if (event.group_leader) spec.group_leader = event_attr(*event.group_leader, permission_);
+
+        const uint64_t required = spec.attr.sample_type | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+        Status outcome;
+        for (const uint64_t physical : {uint64_t{PERF_SAMPLE_PHYS_ADDR}, uint64_t{0}}) {
+            for (const uint64_t weight : {PERF_SAMPLE_WEIGHT_STRUCT, PERF_SAMPLE_WEIGHT}) {
+                spec.attr.sample_type = required | physical | weight;
+                outcome = try_open(spec);
+                if (outcome) return spec;
+            }
+        }
+        return Failure(outcome.error());
+    }
+
+    Result<EventSpecs> tried(EventSpecs specs) const {
+        for (const EventSpec& spec : specs) TRY(try_open(spec));
+        return specs;
+    }
+
+    Status try_open(EventSpec spec) const {
+        if (!refusal_ || kernel_ == nullptr) return refusal_;
+        spec.attr.sample_period = spec.is_timer() ? 1'000'000 : 10;  // nanoseconds, or hertz
+        const perf::Target target = permission_.own_target(spec.cpus.empty() ? cpu_ : spec.cpus[0]);
+        const auto open = [&](const perf_event_attr& attr, const perf::OpenEvent* leader) {
+            return kernel_->open(attr, target, leader).map_error([&](const Error& error) {
+                return explain_refusal(root_, error);
+            });
+        };
+        std::unique_ptr<perf::OpenEvent> leader;
+        if (spec.group_leader) leader = TRY(open(*spec.group_leader, nullptr));
+        TRY(open(spec.attr, leader.get()));
+        return {};
+    }
+
+    const os::Root& root_;
+    CpuId cpu_;
+    perf::Kernel* kernel_;
+    Status refusal_;
+    Permission permission_;
+};
+
+}  // namespace
+
+Survey take_survey(const os::Root& root, const std::vector<CpuId>& cpus, perf::Kernel* kernel) {
+    const CpuId cpu = cpus.empty() ? CpuId{} : cpus.front();
+    Survey survey{.cpu = os::read_cpu_model(root)};
+    if (kernel != nullptr) survey.permission = probe_permission(*kernel, root, cpu);
+    const Prober prober(root, cpu, kernel, survey.permission);
+    survey.access[Source::timer] = prober.timer();
+    survey.first_touch = prober.first_touch();
+
+    perf::DramCounters dram;
+    for (const VendorRow& row : kVendorRows) {
+        if (row.vendor != survey.cpu.vendor) {
+            survey.access[row.source] = fail("it needs {}", row.needs);
+            continue;
+        }
+        survey.native = row.source;
+        survey.access[row.source] = prober.access(row);
+        dram = row.dram(survey.cpu);
+        if (row.traffic != nullptr) survey.traffic = row.traffic(root, survey.cpu);
+    }
+    survey.counters = {
+        {Event::cycles, prober.generic_counter(SampleRole::cycles, PERF_COUNT_HW_CPU_CYCLES)},
+        {Event::instructions,
+         prober.generic_counter(SampleRole::instructions, PERF_COUNT_HW_INSTRUCTIONS)},
+        {Event::local_dram, prober.counter(SampleRole::local_dram, dram.local)},
+        {Event::remote_dram, prober.counter(SampleRole::remote_dram, dram.remote)},
+    };
+    return survey;
+}
+
+std::vector<CpuId> cpus_of(const os::Topology& topology) {
+    std::vector<CpuId> cpus;
+    for (const os::Node& node : topology.nodes) {
+        cpus.insert(cpus.end(), node.cpus.begin(), node.cpus.end());
+    }
+    std::ranges::sort(cpus);
+    return cpus;
+}
+
+std::string_view title_of(Source source) {
+    switch (source) {
+    case Source::pebs: return "PEBS";
+    case Source::ibs: return "IBS";
+    case Source::power: return "POWER load sampling";
+    default: return name_of(source);
+    }
+}
+
+}  // namespace numatop::live

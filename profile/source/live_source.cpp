@@ -1,0 +1,276 @@
+#include "profile/source/live_source.h"
+
+#include <ctime>
+
+#include "common/os/cgroup_directory.h"
+#include "common/os/memory_blocks.h"
+#include "common/perf/data_source.h"
+#include "profile/source/live/sampler.h"
+#include "profile/source/live/sampling_rate.h"
+#include "profile/source/live/survey.h"
+#include "profile/source/live/traffic_meter.h"
+
+namespace numatop {
+namespace {
+
+constexpr Time kReviewInterval = std::chrono::seconds(1);
+// CPU time in which an event that works would have given hundreds of samples.
+constexpr double kSilentSeconds = 0.5;
+
+Time own_cpu_time() {
+    timespec time{};
+    ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + Time(time.tv_nsec);
+}
+
+std::optional<Source> source_named_by(SourceChoice choice) {
+    switch (choice) {
+    case SourceChoice::pebs: return Source::pebs;
+    case SourceChoice::ibs: return Source::ibs;
+    case SourceChoice::timer: return Source::timer;
+    default: return std::nullopt;
+    }
+}
+
+Basis live_basis_of(Source source) {
+    if (source == Source::ibs) return Basis::sampled_ops;
+    return source == Source::pebs || source == Source::power ? Basis::sampled_loads
+                                                             : Basis::cpu_time;
+}
+
+// Chooses the events, says what their samples mean, and keeps their cost within the budget.
+class MachineSource final : public LiveSource {
+public:
+    MachineSource(const SamplingOptions& options, const os::Topology& topology,
+                  perf::Kernel& kernel)
+        : options_(options),
+          cpus_(live::cpus_of(topology)),
+          survey_(live::take_survey(options.root, cpus_, &kernel)),
+          governor_(options.precision, cpus_.size(), options.chains) {}
+
+    Status start(const os::Topology& topology, perf::Kernel& kernel, const std::string& cgroup) {
+        const std::optional<Source> named = source_named_by(options_.source);
+        if (named && !survey_.access.at(*named)) return Failure(survey_.access.at(*named).error());
+        sampler_ = TRY(
+            live::Sampler::open(kernel, options_, TRY(survey_.permission), cpus_, cgroup, ready_));
+        TRY(named ? use(*named) : use_best());
+        if (source_ != Source::timer) blocks_ = os::MemoryBlocks(options_.root, topology);
+        if (auto meter = live::TrafficMeter::open(kernel, survey_.traffic, topology)) {
+            traffic_ = *std::move(meter);
+        } else if (survey_.permission->whole_cpus) {
+            notice("Bandwidth is not measured",
+                   live::explain_refusal(options_.root, meter.error()));
+        }
+        note_limits();
+        window_start_ = monotonic_now();
+        window_cpu_ = own_cpu_time();
+        return {};
+    }
+
+    void give_up(const Error& error) {
+        sampler_.reset();
+        source_ = Source::none;
+        notices_.clear();
+        notice("Nothing is sampled, so only CPU time and residency are shown", error);
+    }
+
+    Measurement measurement() const override {
+        Measurement measurement{
+            .source = source_, .basis = live_basis_of(source_), .notices = notices_};
+        if (source_ == Source::none) return measurement;
+        measurement.rate_hz = rate();
+        measurement.cpu_hz = survey_.cpu.nominal_hz;
+        // Samples of user mode alone would understate it.
+        measurement.has_cpu_time = survey_.permission->kernel_mode;
+        measurement.has_latency = source_ != Source::timer;
+        measurement.has_first_touch = options_.first_touch && survey_.first_touch;
+        for (const auto& [counter, specs] : survey_.counters) {
+            if (specs) measurement.counters.push_back(counter);
+        }
+        if (const auto gap = sampler_->gap_notice()) measurement.notices.push_back(*gap);
+        return measurement;
+    }
+
+    sym::Architecture architecture() const override { return live::native_architecture(); }
+    const Wakeup& ready() const override { return ready_; }
+    std::vector<Traffic> take_traffic() override { return traffic_.take(); }
+
+    void flush() override {
+        if (sampler_) sampler_->flush();
+    }
+
+    void collect_chains(bool wanted) override {
+        if (!sampler_ || std::exchange(options_.chains, wanted) == wanted) return;
+        governor_.expect_chains(wanted);
+        reopen(source_);
+    }
+
+    bool sees_every_process() const override {
+        return sampler_ && survey_.permission->whole_cpus && options_.cgroup.empty();
+    }
+
+    Result<Progress> deliver(RecordSink& sink) override {
+        if (!sampler_) return Progress{.until = monotonic_now()};
+        const Time until = sampler_->deliver(
+            [&](const perf::Sample& sample, SampleRole role, double weight) {
+                sink.on_sample(sample, meaning_of(sample, role, weight));
+            },
+            [&](const perf::Record& record) { sink.on_record(record); });
+        if (monotonic_now() - window_start_ >= kReviewInterval) review();
+        if (sampler_) replace_silent_events();
+        return Progress{.until = until};
+    }
+
+private:
+    double rate() const {
+        return std::min(options_.fixed_rate_hz.value_or(governor_.rate()),
+                        sampler_->highest_frequency());
+    }
+
+    void notice(std::string_view what, const Error& why) {
+        notices_.push_back(fmt::format("{}: {}.", what, why.message));
+    }
+
+    void note_timer_instead(const Error& why) {
+        notice(fmt::format("The timer stands in for {}, so latency is not measured",
+                           live::title_of(survey_.native)),
+               why);
+    }
+
+    void note_limits() {
+        if (!survey_.permission->shortfall.empty())
+            notices_.push_back(survey_.permission->shortfall);
+        if (const auto text = live::pid_namespace_notice(options_.root)) notices_.push_back(*text);
+        if (options_.first_touch && !survey_.first_touch) {
+            notice("First touch is not recorded", survey_.first_touch.error());
+        }
+        if (options_.fixed_rate_hz > rate()) {
+            notices_.push_back(fmt::format(
+                "The rate is limited to {} Hz; raise kernel.perf_event_max_sample_rate.", rate()));
+        }
+        if (source_ == Source::timer && architecture() != sym::Architecture::x86_64) {
+            notices_.emplace_back(
+                "The timer finds data addresses only in x86 code, so there are "
+                "call chains and residency but no remote share.");
+        }
+    }
+
+    Status use_best() {
+        if (survey_.native == Source::none) return use(Source::timer);
+        const Status hardware = use(survey_.native);
+        if (hardware) return {};
+        note_timer_instead(hardware.error());
+        return use(Source::timer);
+    }
+
+    Status use(Source source) {
+        live::EventSpecs specs = TRY(survey_.access.at(source));
+        const auto add = [&](const Result<live::EventSpecs>& more) {
+            if (more) specs.insert(specs.end(), more->begin(), more->end());
+        };
+        if (options_.first_touch) add(survey_.first_touch);
+        for (const auto& [counter, counter_specs] : survey_.counters) add(counter_specs);
+        if (options_.chains) std::ranges::transform(specs, specs.begin(), live::with_stacks);
+        const double highest = options_.fixed_rate_hz.value_or(governor_.highest_rate());
+        TRY(sampler_->sample(std::move(specs), rate(),
+                             std::min(highest, sampler_->highest_frequency())));
+        source_ = source;
+        return {};
+    }
+
+    void reopen(Source source) {
+        if (const Status opened = use(source); !opened) give_up(opened.error());
+    }
+
+    SampleMeaning meaning_of(const perf::Sample& sample, SampleRole role, double weight) {
+        SampleMeaning meaning{role, weight};
+        if (role == SampleRole::timer || role == SampleRole::clock) {
+            window_busy_seconds_ += weight;
+            busy_seconds_ += weight;
+        }
+        heard_cycles_ = heard_cycles_ || role == SampleRole::cycles;
+        if (role != SampleRole::memory) return meaning;
+
+        // IBS picks ops of every kind, and before Linux 6.1 describes none.
+        const uint64_t origin = sample.data_source.value_or(0);
+        const perf::MemoryOperation operation = perf::decode_memory_operation(origin);
+        if (survey_.native == Source::ibs && operation == perf::MemoryOperation::other) return {};
+        heard_access_ = true;
+        meaning.level = perf::decode_data_source(origin, survey_.cpu.vendor);
+        meaning.is_store = operation == perf::MemoryOperation::store;
+        if (sample.physical_address)
+            meaning.memory_node = blocks_.node_of(*sample.physical_address);
+        return meaning;
+    }
+
+    void review() {
+        const Time now = monotonic_now(), cpu = own_cpu_time();
+        governor_.observe({.wall_seconds = seconds(now - std::exchange(window_start_, now)),
+                           .own_cpu_seconds = seconds(cpu - std::exchange(window_cpu_, cpu)),
+                           .busy_cpu_seconds = std::exchange(window_busy_seconds_, 0)});
+        sampler_->set_rate(rate());
+        sampler_->look_around();
+    }
+
+    // Many hypervisors let an event be opened, and then never interrupt for it.
+    void replace_silent_events() {
+        if (judged_silence_ || busy_seconds_ < std::max(kSilentSeconds, 100 / rate())) return;
+        judged_silence_ = true;
+        const Error silence{
+            "it gave no usable sample on busy CPUs, as happens in virtual machines"};
+        bool changed = false;
+        if (survey_.counters.at(Event::cycles) && !heard_cycles_) {
+            for (auto& [counter, specs] : survey_.counters) specs = Failure(silence);
+            notice("The PMU's counters are not used", silence);
+            changed = true;
+        }
+        Source source = source_;
+        if (source_ != Source::timer && !heard_access_) {
+            if (options_.source == SourceChoice::automatic) {
+                note_timer_instead(silence);
+                source = Source::timer;
+            } else {
+                notice(fmt::format("Try --source timer in place of {}", live::title_of(source_)),
+                       silence);
+            }
+        }
+        if (changed || source != source_) reopen(source);
+    }
+
+    SamplingOptions options_;
+    std::vector<CpuId> cpus_;
+    live::Survey survey_;
+    live::RateGovernor governor_;
+    Wakeup ready_;
+    std::unique_ptr<live::Sampler> sampler_;  // null where nothing is sampled
+    live::TrafficMeter traffic_;
+    os::MemoryBlocks blocks_;
+    Source source_ = Source::none;
+    std::vector<std::string> notices_;
+
+    Time window_start_{}, window_cpu_{};
+    double window_busy_seconds_ = 0, busy_seconds_ = 0;
+    bool heard_access_ = false, heard_cycles_ = false, judged_silence_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<LiveSource>> open_live_source(const SamplingOptions& options,
+                                                     const os::Topology& topology,
+                                                     perf::Kernel& kernel) {
+    const std::string cgroup =
+        options.cgroup.empty() ? "" : TRY(os::find_cgroup_directory(options.root, options.cgroup));
+    live::raise_descriptor_limit();
+    auto source = std::make_unique<MachineSource>(options, topology, kernel);
+    if (const Status started = source->start(topology, kernel, cgroup); !started) {
+        if (const auto named = source_named_by(options.source)) {
+            return Failure(Error{fmt::format("cannot sample with --source {}: {}", name_of(*named),
+                                             started.error().message),
+                                 started.error().code});
+        }
+        source->give_up(started.error());
+    }
+    return source;
+}
+
+}  // namespace numatop
