@@ -1,7 +1,7 @@
 #include "common/os/cgroup_name.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -102,8 +102,7 @@ std::string container_name(const Root& root, Container container) {
 
 // systemd writes a dash within a name as \x2d.
 std::string unescaped_unit(std::string_view unit) {
-    std::string name;
-    return absl::CUnescape({unit.data(), unit.size()}, &name) ? name : std::string(unit);
+    return absl::StrReplaceAll(std::string(unit), {{"\\x2d", "-"}});
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <map>
 #include <tuple>
 
+#include "profile/findings/shared_memory.h"
+
 namespace numatop::findings {
 namespace {
 
@@ -35,7 +37,7 @@ struct CaseKey {
 };
 
 bool is_interleaved(const Flow& flow) {
-    return flow.mapping() && flow.mapping()->policy.find("interleave") != std::string::npos;
+    return flow.policy().find("interleave") != std::string::npos;
 }
 
 bool is_in_file(const Flow& flow) {
@@ -46,15 +48,12 @@ bool is_on_one_node(std::span<const Flow> flows) {
     return parts_by(flows, &Flow::memory).front().share >= kDominantShare;
 }
 
-std::optional<Placer> find_placer(const Nodes& nodes, std::span<const Flow> flows) {
+std::optional<Placer> find_placer(const Nodes& nodes, std::span<const Region* const> regions) {
     constexpr uint64_t kSmallestPage = 4096;
     std::map<ThreadId, std::pair<Placer, uint64_t>> by_thread;
     uint64_t pages = 0;
     uint64_t unseen_bytes = 0;
-    for (const auto& part : parts_by(
-             flows, [](const Flow& flow) { return std::pair(flow.process, flow.mapping()); })) {
-        const auto [process, region] = part.key;
-        if (!region) continue;
+    for (const Region* region : regions) {
         if (region->predates_attach) unseen_bytes = std::max(unseen_bytes, region->range.size());
         for (const FirstTouch& touch : region->first_touches) {
             pages += touch.pages;
@@ -63,7 +62,7 @@ std::optional<Placer> find_placer(const Nodes& nodes, std::span<const Flow> flow
                 continue;
             }
             auto& [placer, placed] = by_thread[touch.tid];
-            if (!placer.touch || touch.pages > placer.touch->pages) placer = {process, &touch};
+            if (!placer.touch || touch.pages > placer.touch->pages) placer.touch = &touch;
             placed += touch.pages;
         }
     }
@@ -88,7 +87,14 @@ bool placed_for_others(const Nodes& nodes, const Placer& placer, std::span<const
 class CauseFinder {
 public:
     CauseFinder(const Snapshot& snapshot, const Nodes& nodes, const Explained& explained)
-        : snapshot_(snapshot), nodes_(nodes), explained_(explained) {}
+        : snapshot_(snapshot), nodes_(nodes), explained_(explained) {
+        for (const Process& process : snapshot.processes) {
+            for (const Region& region : process.regions) {
+                if (const auto backing = shared_backing(&region))
+                    mappings_[*backing].push_back(&region);
+            }
+        }
+    }
 
     Causes run() {
         for (const auto& [key, flows] : gather_memory()) {
@@ -123,16 +129,17 @@ private:
         std::map<Backing, uint64_t> backing_samples;
         for (const Flow& flow : flows) {
             const Region* region = flow.mapping();
-            (region && region->backing ? backing_samples[*region->backing]
-                                       : region_samples[region]) += flow.samples;
+            const auto backing = shared_backing(region);
+            (backing ? backing_samples[*backing] : region_samples[region]) += flow.samples;
         }
         std::map<MemoryKey, Flows> memory;
         for (const Flow& flow : flows) {
             const Region* region = flow.mapping();
             MemoryKey key{.is_file = is_in_file(flow)};
-            if (region && region->backing && backing_samples[*region->backing] >= kFewestSamples) {
-                key.backing = region->backing;
-            } else if (region && !region->backing && region_samples[region] >= kFewestSamples) {
+            const auto backing = shared_backing(region);
+            if (backing && backing_samples[*backing] >= kFewestSamples) {
+                key.backing = backing;
+            } else if (region && !backing && region_samples[region] >= kFewestSamples) {
                 key.region = region;
             } else {
                 key.owner = owner_of(*flow.process);
@@ -154,16 +161,15 @@ private:
 
     bool is_forced(const Flow& flow) const {
         const auto& allowed = allowed_memory(snapshot_, *flow.process);
-        return (flow.mapping() && names_nodes(flow.mapping()->policy)) ||
+        return names_nodes(flow.policy()) ||
                (!allowed.empty() && !std::ranges::binary_search(allowed, flow.home));
     }
 
     // The remote flows that a better placement would make local, or at least nearer.
     Flows misplaced(std::span<const Flow> flows, bool is_shared) {
         const bool one_user_node = main_nodes(flows, &Flow::home).size() == 1;
-        const bool policy_known = std::ranges::any_of(flows, [](const Flow& flow) {
-            return flow.mapping() && !flow.mapping()->policy.empty();
-        });
+        const bool policy_known =
+            std::ranges::any_of(flows, [](const Flow& flow) { return !flow.policy().empty(); });
         Flows result;
         Flows scattered;
         for (const auto& home : parts_by(flows, &Flow::home)) {
@@ -189,13 +195,23 @@ private:
         return !is_shared && keeps_moving(nodes_, (*flow.process)[flow.thread]);
     }
 
+    // The process that placed a shared object may never use it.
+    std::vector<const Region*> regions_of(const MemoryKey& key, const Flows& flows) const {
+        if (key.backing) return mappings_.at(*key.backing);
+        std::vector<const Region*> regions;
+        for (const auto& part : parts_by(flows, &Flow::mapping)) {
+            if (part.key) regions.push_back(part.key);
+        }
+        return regions;
+    }
+
     void judge(const MemoryKey& key, const Flows& flows) {
         if (is_mostly_contended_lines(flows)) return;
         const bool is_shared = key.backing && parts_by(flows, &Flow::process).size() > 1;
         const Flows remote = misplaced(flows, is_shared);
         if (remote.empty()) return;
 
-        const auto placer = find_placer(nodes_, flows);
+        const auto placer = find_placer(nodes_, regions_of(key, flows));
         const bool is_one_object = key.backing || key.region;
         const bool first_touch = placer ? placed_for_others(nodes_, *placer, remote)
                                         : is_one_object && is_on_one_node(flows) &&
@@ -249,6 +265,7 @@ private:
     const Snapshot& snapshot_;
     const Nodes& nodes_;
     const Explained& explained_;
+    std::map<Backing, std::vector<const Region*>> mappings_;
     std::map<CaseKey, Case> cases_;
     Causes causes_;
 };

@@ -22,7 +22,6 @@ enum class Cause : uint8_t { remote_memory, first_touch, page_cache, thread_migr
 
 // The thread that placed most of some memory, on its own node.
 struct Placer {
-    const Process* process = nullptr;
     const FirstTouch* touch = nullptr;  // its largest
     double share = 0;                   // of the first touches seen
 };

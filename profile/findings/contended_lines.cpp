@@ -1,7 +1,10 @@
+#include <fmt/ranges.h>
+
 #include <map>
 #include <set>
 
 #include "profile/findings/rules.h"
+#include "profile/findings/shared_memory.h"
 #include "profile/findings/wording.h"
 
 namespace numatop::findings {
@@ -31,9 +34,8 @@ std::map<LineKey, std::vector<LineWrite>> gather_writes(const Snapshot& snapshot
     for (const Process& process : snapshot.processes) {
         for (const SharedLine& line : process.shared_lines) {
             const Region* region = LineWrite{&process, &line}.region();
-            // Writes to a mapped file, or to its variables, may go to a private copy.
-            const bool is_shared =
-                region && region->backing && region->kind != RegionKind::variable;
+            // Writes to a mapped file usually go to a private copy.
+            const bool is_shared = shared_backing(region) && region->kind != RegionKind::file;
             const LineKey key =
                 is_shared ? LineKey{region->backing, nullptr, line.address - region->range.start}
                           : LineKey{std::nullopt, &process, raw(line.address)};
@@ -46,8 +48,8 @@ std::map<LineKey, std::vector<LineWrite>> gather_writes(const Snapshot& snapshot
     return lines;
 }
 
-// The nodes that write it in earnest. Threads that move together do not fight over it.
-std::vector<NodeId> contending_nodes(const Nodes& nodes, std::span<const LineWrite> writes) {
+// The nodes that write it in earnest. One thread that moves does not fight itself.
+std::vector<NodeId> contending_nodes(std::span<const LineWrite> writes) {
     constexpr uint64_t kFewestSamplesOfNode = 5;
     std::map<NodeId, uint64_t> samples;
     std::set<ThreadId> threads;
@@ -57,25 +59,30 @@ std::vector<NodeId> contending_nodes(const Nodes& nodes, std::span<const LineWri
     }
     std::vector<NodeId> contenders;
     for (const auto& [node, count] : samples) {
-        if (count >= kFewestSamplesOfNode && nodes.home(node) != kNoNode)
-            contenders.push_back(node);
+        if (count >= kFewestSamplesOfNode && node != kNoNode) contenders.push_back(node);
     }
     return threads.size() > 1 ? contenders : std::vector<NodeId>{};
 }
 
-std::string name_line(const LineWrite& write) {
+std::string name_line(std::span<const LineWrite> writes) {
+    std::set<std::string_view> variables;
+    for (const LineWrite& write : writes) {
+        const Region* region = write.region();
+        if (region && region->kind == RegionKind::variable) variables.insert(region->name);
+    }
+    const LineWrite& write = writes.front();
     const Region* region = write.region();
     const auto address = fmt::format("{:#x}", raw(write.line->address));
+    if (!variables.empty())
+        return fmt::format("of {} ({})", fmt::join(variables, " and "), address);
     if (!region) return "at " + address;
-    if (region->kind == RegionKind::variable)
-        return fmt::format("of {} ({})", region->name, address);
     return fmt::format("at {} in {}", address, name_region(*region));
 }
 
 std::optional<Finding> judge_line(const Snapshot& snapshot, const Nodes& nodes,
                                   std::vector<LineWrite>& writes) {
     constexpr size_t kMostWriters = 4;
-    const std::vector<NodeId> contenders = contending_nodes(nodes, writes);
+    const std::vector<NodeId> contenders = contending_nodes(writes);
     if (contenders.size() < 2) return std::nullopt;
     std::ranges::stable_sort(writes, std::greater{}, &LineWrite::seconds);
 
@@ -101,7 +108,7 @@ std::optional<Finding> judge_line(const Snapshot& snapshot, const Nodes& nodes,
         .kind = "shared-line",
         .text = fmt::format("Threads of {} on {} all write the cache line {}",
                             name_processes(snapshot, processes), name_nodes(contenders),
-                            name_line(writes.front())),
+                            name_line(writes)),
         .evidence = {fmt::format("{} of their samples are writes to this one line; {} samples",
                                  percent(affected / std::max(cpu_seconds, affected)), samples)},
         .advice =

@@ -26,6 +26,11 @@ struct Flow {
     double seconds = 0;
 
     const Region* mapping() const { return region == kNoRegion ? nullptr : &(*process)[region]; }
+
+    // Empty where unknown.
+    std::string_view policy() const {
+        return mapping() && !mapping()->policy.empty() ? mapping()->policy : process->policy;
+    }
 };
 using Flows = std::vector<Flow>;
 

@@ -62,9 +62,8 @@ private:
                                    : "its cpuset",
                                name_nodes(allowed));
         }
-        if (region_ && names_nodes(region_->policy)) {
-            return ": its memory policy is " + region_->policy;
-        }
+        const std::string_view policy = parts_by(case_.flows, &Flow::policy).front().key;
+        if (names_nodes(policy)) return fmt::format(": its memory policy is {}", policy);
         return nodes_.is_full(home) ? fmt::format(": node {} is full", raw(home)) : "";
     }
 

@@ -41,9 +41,8 @@ public:
 
 private:
     bool has_policy() const {
-        return std::ranges::any_of(case_.flows, [](const Flow& flow) {
-            return flow.mapping() && names_nodes(flow.mapping()->policy);
-        });
+        return std::ranges::any_of(case_.flows,
+                                   [](const Flow& flow) { return names_nodes(flow.policy()); });
     }
 
     bool may_allocate_on(NodeId node) const {

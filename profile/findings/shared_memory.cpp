@@ -11,7 +11,7 @@ using ObjectsByBacking = std::map<Backing, SharedObject>;
 void add_user(const Process& process, ObjectsByBacking& objects) {
     std::map<Backing, uint64_t> mapped_bytes;
     for (const auto& [index, counts] : by_region(process)) {
-        if (index == kNoRegion || !process[index].backing) continue;
+        if (index == kNoRegion || !shared_backing(&process[index])) continue;
         const Region& region = process[index];
         SharedObject& object = objects[*region.backing];
         if (object.users.empty()) {
@@ -28,7 +28,7 @@ void add_user(const Process& process, ObjectsByBacking& objects) {
 
 void add_node_pairs(const Process& process, ObjectsByBacking& objects) {
     for (const Tally& tally : process.tallies) {
-        if (tally.key.region == kNoRegion || !process[tally.key.region].backing) continue;
+        if (tally.key.region == kNoRegion || !shared_backing(&process[tally.key.region])) continue;
         auto& pairs = objects[*process[tally.key.region].backing].node_pairs;
         const NodePair pair{tally.key.cpu_node, tally.key.memory_node};
         auto it = std::ranges::find(pairs, pair, &Group<NodePair>::key);

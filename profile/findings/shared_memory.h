@@ -24,6 +24,11 @@ struct SharedObject {
     std::vector<Group<NodePair>> node_pairs;  // ranked
 };
 
+// A variable lies in a file's mapping, but each process has its own copy of it.
+inline std::optional<Backing> shared_backing(const Region* region) {
+    return region && region->kind != RegionKind::variable ? region->backing : std::nullopt;
+}
+
 // Ranked. The result points into the snapshot.
 std::vector<SharedObject> shared_objects(const Snapshot& snapshot);
 

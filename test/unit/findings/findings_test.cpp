@@ -1,0 +1,313 @@
+#include "profile/findings/findings.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "profile/findings/shared_memory.h"
+#include "test/support/programs.h"
+#include "test/support/scratch.h"
+#include "test/support/snapshot_builder.h"
+
+namespace numatop {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr uint64_t kGiB = uint64_t{1} << 30;
+
+// Two nodes: CPUs 0-1 and 2-3.
+class Findings : public testing::Test, public test::SnapshotBuilder {
+protected:
+    Process& program(int pid = 10, const std::string& policy = "default") {
+        Process& added = process(pid, "app");
+        added.executable = "/usr/bin/app";
+        added.policy = policy;
+        region("[anon]");
+        return added;
+    }
+
+    Process& misplaced_program(const std::string& policy = "default") {
+        Process& added = program(10, policy);
+        access({900, 0, 1, {"scan", "main"}});
+        return added;
+    }
+
+    void two_threads_use(int memory_node, uint64_t samples = 900) {
+        access({samples, 0, memory_node});
+        thread(11, "worker");
+        access({samples, 1, memory_node});
+    }
+
+    Machine& machine() { return snapshot().machine; }
+
+    std::vector<std::string> kinds() const {
+        std::vector<std::string> names;
+        for (const Finding& finding : find_problems(build())) names.push_back(finding.kind);
+        return names;
+    }
+
+    Finding only(const std::string& kind) const {
+        EXPECT_THAT(kinds(), ElementsAre(kind));
+        return find_problems(build()).at(0);
+    }
+};
+
+TEST_F(Findings, pinned_threads_get_their_memory_moved) {
+    misplaced_program().allowed_cpus = {CpuId{0}};
+    const Finding finding = only("remote-memory");
+    EXPECT_EQ(finding.text, "Threads of app (10) run on node 0 but use memory on node 1");
+    EXPECT_EQ(finding.command, "migratepages 10 1 0");
+    EXPECT_THAT(finding.evidence, Contains("100% paid in scan < main"));
+    EXPECT_FALSE(finding.needs_restart);
+    EXPECT_NEAR(finding.cost, 0.9 * 2.1, 1e-9);
+}
+
+TEST_F(Findings, free_threads_go_to_their_memory_unless_its_cpus_are_busy) {
+    misplaced_program().allowed_cpus = {CpuId{0}, CpuId{1}, CpuId{2}, CpuId{3}};
+    EXPECT_EQ(only("remote-memory").command, "taskset -acp 2-3 10");
+    machine().nodes[1].busy_seconds = 2;
+    EXPECT_EQ(only("remote-memory").command, "taskset -acp 0-1 10 && migratepages 10 1 0");
+    machine().nodes[0].memory.free = 0;
+    const auto findings = find_problems(build());
+    EXPECT_THAT(kinds(), ElementsAre("node-full", "remote-memory"));
+    EXPECT_EQ(findings.at(1).command, "");
+}
+
+TEST_F(Findings, a_policy_is_named_and_outlasts_a_migration) {
+    misplaced_program("bind:1");
+    EXPECT_THAT(only("remote-memory").text, HasSubstr("policy is bind:1"));
+    machine().nodes[1].busy_seconds = 2;
+    EXPECT_TRUE(only("remote-memory").needs_restart);
+}
+
+TEST_F(Findings, a_cpuset_is_one_finding_for_all_its_processes_with_a_quoted_command) {
+    const test::Scratch scratch;
+    const std::string folder = "it's $(a) \n`b`";
+    scratch.write(folder + "/cpuset.mems", "1\n");
+    snapshot().cgroups = {{"/db", "db.service", {CpuId{0}}, {NodeId{1}}, scratch / folder}};
+    for (const int pid : {10, 11, 12, 13}) {
+        program(pid).cgroup = 0;
+        access({20, 0, 1});  // too few for a finding of its own
+    }
+    const Finding finding = only("remote-memory");
+    EXPECT_EQ(finding.cgroup, 0);
+    EXPECT_THAT(finding.text, HasSubstr("4 processes of db.service"));
+    EXPECT_THAT(finding.text, HasSubstr("cpuset of db.service allows memory only on node 1"));
+    EXPECT_EQ(test::run("migratepages() { echo $*; }; " + finding.command).out,
+              "10 1 0\n11 1 0\n12 1 0\n13 1 0\n");
+    EXPECT_EQ(scratch.read(folder + "/cpuset.mems"), "0\n");
+}
+
+TEST_F(Findings, crossed_threads_swap_nodes) {
+    misplaced_program();
+    thread(11, "worker");
+    access({800, 1, 0});
+    EXPECT_EQ(only("remote-memory").command, "taskset -cp 2-3 10 && taskset -cp 0-1 11");
+}
+
+TEST_F(Findings, an_ended_program_is_started_again) {
+    Process& ended = misplaced_program();
+    ended.exited = true;
+    ended.executable = "/opt/my app";
+    EXPECT_EQ(only("remote-memory").command, "numactl --cpunodebind=0 --preferred=0 '/opt/my app'");
+    EXPECT_TRUE(only("remote-memory").needs_restart);
+}
+
+TEST_F(Findings, one_thread_that_placed_data_for_all_is_named) {
+    Process& app = program();
+    app.regions[0].first_touches = {
+        {stack({"fill", "main"}), ThreadId{10}, NodeId{0}, NodeId{0}, 16384, 100}};
+    two_threads_use(0);
+    EXPECT_THAT(only("first-touch").text, HasSubstr("which fill placed on node 0"));
+    EXPECT_THAT(only("first-touch").evidence, Contains(HasSubstr("fill < main")));
+    EXPECT_EQ(only("first-touch").command, "taskset -acp 0-1 10");
+
+    two_threads_use(0);  // now it needs the CPUs of both nodes
+    EXPECT_EQ(only("first-touch").command, "");
+    EXPECT_TRUE(only("first-touch").needs_restart);
+
+    app.regions[0].predates_attach = true;
+    app.regions[0].first_touches[0].pages = 3;
+    EXPECT_THAT(only("first-touch").evidence, Contains(HasSubstr("before numatop attached")));
+}
+
+TEST_F(Findings, shared_memory_gives_one_answer_for_all_its_users) {
+    for (int pid = 100; pid < 400; ++pid) {
+        process(pid, "postgres");
+        region("/dev/zero", kGiB, RegionKind::anonymous_shared).backing = Backing{1, 7};
+        access({2, 1, 0});
+        region("counter", 8, RegionKind::variable).backing = Backing{1, 8};
+        access({1, 1, 1});
+    }
+    EXPECT_THAT(only("remote-memory").text, HasSubstr("299 more processes"));
+    const Snapshot built = build();
+    const auto objects = shared_objects(built);
+    ASSERT_EQ(objects.size(), 1);
+    EXPECT_EQ(objects[0].users.size(), 300);
+    EXPECT_EQ(objects[0].bytes, kGiB);
+    EXPECT_EQ(objects[0].node_pairs.at(0).counts.remote, 600);
+}
+
+TEST_F(Findings, a_hot_file_is_named_and_evicted_before_a_new_run) {
+    Process& app = program();
+    region("/models/a b.bin", kGiB, RegionKind::file).backing = Backing{1, 2};
+    access({900, 1, 0});
+    EXPECT_THAT(only("page-cache").text, HasSubstr("/models/a b.bin (1G) is cached on node 0"));
+    app.exited = true;
+    EXPECT_THAT(only("page-cache").command, HasSubstr("dd if='/models/a b.bin' iflag=nocache"));
+}
+
+TEST_F(Findings, a_thread_that_keeps_moving_is_pinned) {
+    Process& app = program();
+    access({500, 0, 0});
+    access({450, 1, 0});
+    app.threads[0].node_changes = 20;
+    EXPECT_EQ(only("thread-migration").command, "taskset -acp 0-1 10");
+}
+
+TEST_F(Findings, hot_data_leaves_a_slow_tier) {
+    machine().topology.nodes[1].cpus.clear();
+    program();
+    access({300, 0, 1, {"main"}, Outcome::remote_cpuless});
+    access({600, 0, 0});
+    EXPECT_EQ(only("slow-tier").command, "migratepages 10 1 0");
+}
+
+TEST_F(Findings, a_contended_line_names_its_variable_and_writers) {
+    Process& app = program();
+    region("hits", 8, RegionKind::variable);
+    two_threads_use(0);
+    app.shared_lines = {{VirtualAddress{0x4040},
+                         RegionIndex{1},
+                         {{ThreadId{10}, NodeId{0}, stack({"count"}), 900, 0.9},
+                          {ThreadId{11}, NodeId{1}, stack({"tick"}), 900, 0.9}}}};
+    EXPECT_THAT(only("shared-line").text, HasSubstr("cache line of hits (0x4040)"));
+    EXPECT_THAT(only("shared-line").evidence, Contains("thread 11 on node 1 writes it in tick"));
+}
+
+TEST_F(Findings, the_balancer_thrashes_only_where_pages_have_no_right_node) {
+    machine().settings.numa_balancing = 1;
+    machine().counters = {.hint_faults = 40000, .hint_faults_local = 20000, .pages_migrated = 9000};
+    program();
+    access({900, 0, 0});
+    EXPECT_THAT(kinds(), ElementsAre());
+    program(20);
+    two_threads_use(0, 400);
+    two_threads_use(1, 400);
+    EXPECT_EQ(only("autonuma-thrashing").command, "sysctl -w kernel.numa_balancing=0");
+}
+
+TEST_F(Findings, a_node_full_of_cache_matters_once_allocations_suffer) {
+    machine().nodes[0].memory = {.total = 16 * kGiB, .free = kGiB / 10, .file_pages = 12 * kGiB};
+    machine().settings.zone_reclaim_mode = 1;
+    EXPECT_THAT(kinds(), ElementsAre());
+    machine().nodes[0].counters.spilled_out = 5000;
+    EXPECT_EQ(only("node-full").text, "Node 0 is out of memory while node 1 has 8G free");
+    machine().counters.direct_reclaimed_pages = 5000;
+    EXPECT_EQ(only("zone-reclaim").command, "sysctl -w vm.zone_reclaim_mode=0");
+    machine().nodes[1].memory.free = kGiB / 10;
+    EXPECT_THAT(kinds(), ElementsAre()) << "all memory is short, which is no NUMA problem";
+}
+
+TEST_F(Findings, a_process_far_from_the_gpu_that_it_really_uses) {
+    machine().gpus = {{.id = gpu::AgentId{2}, .target = "gfx90a", .numa_node = NodeId{0}},
+                      {.id = gpu::AgentId{3}, .target = "gfx90a", .numa_node = NodeId{1}}};
+    Process& app = program();
+    app.gpus = {{.agent = gpu::AgentId{2}, .vram_bytes = 0, .queues = 0},
+                {.agent = gpu::AgentId{3}, .vram_bytes = kGiB, .queues = 2}};
+    app.allowed_cpus = {CpuId{0}};
+    app.residency = Residency{{{NodeId{0}, kGiB}}};
+    EXPECT_EQ(only("far-gpu").text,
+              "app (10) uses GPU 3 (gfx90a) on node 1, but has its threads and memory on node 0");
+    EXPECT_EQ(only("far-gpu").command, "taskset -acp 2-3 10 && migratepages 10 0 1");
+    app.gpus[0].queues = 1;
+    EXPECT_THAT(kinds(), ElementsAre()) << "it feeds GPUs on both sockets";
+    app.gpus[0].queues = 0;
+    machine().gpus[1].numa_node = kNoNode;
+    EXPECT_THAT(kinds(), ElementsAre());
+}
+
+TEST_F(Findings, distance_weighs_in_the_ranking) {
+    static_cast<SnapshotBuilder&>(*this) = SnapshotBuilder(3);
+    machine().topology.nodes[0].distances = {10, 11, 32};
+    misplaced_program();
+    program(20);
+    access({400, 0, 2});
+    const auto findings = find_problems(build());
+    ASSERT_EQ(findings.size(), 2);
+    EXPECT_EQ(findings[0].process->pid, ProcessId{20});
+}
+
+TEST_F(Findings, healthy_programs_give_none) {
+    program(1);  // well placed, with a cold library on the other node
+    access({900, 0, 0});
+    region("/usr/lib/libc.so.6", 2 << 20, RegionKind::file).backing = Backing{1, 1};
+    access({30, 0, 1});
+    program(2, "interleave:0-1");
+    access({100, 0, 0});
+    access({800, 0, 1});
+    program(3, "");  // evenly spread, by a policy that was not read
+    access({450, 0, 0});
+    access({450, 0, 1});
+    program(4);  // nearly all cached
+    access({2000, 0, 1, {"main"}, Outcome::cached});
+    access({30, 0, 1});
+    program(5);  // too few samples
+    access({20, 0, 1});
+    program(6);  // every thread uses all of evenly spread memory
+    two_threads_use(0);
+    two_threads_use(1);
+    program(7, "");  // interleaved, in regions with a sample or two each
+    for (int index = 0; index < 400; ++index) {
+        region("[anon]");
+        access({2, 0, index % 2});
+    }
+    EXPECT_THAT(kinds(), ElementsAre());
+}
+
+TEST_F(Findings, one_node_gives_none) {
+    misplaced_program();
+    machine().topology.nodes.pop_back();
+    EXPECT_THAT(kinds(), ElementsAre());
+}
+
+TEST(FindingsOfAnySnapshot, are_ranked_bounded_and_say_what_to_do) {
+    std::mt19937 random(5);
+    const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
+    size_t total = 0;
+    for (int round = 0; round < 100; ++round) {
+        test::SnapshotBuilder builder(4);
+        builder.snapshot().machine.topology.nodes[below(4)].memory_bytes = 0;
+        builder.snapshot().machine.topology.nodes[below(4)].cpus.clear();
+        builder.snapshot().cgroups = {{"/a", "a", {CpuId{0}}, {NodeId(below(4))}, "/a"}};
+        for (int pid = 1; pid < (round == 0 ? 10000 : 8); ++pid) {
+            Process& process = builder.process(pid, "app");
+            process.exited = below(4) == 0;
+            process.policy = std::array{"", "default", "bind:1"}[below(3)];
+            process.threads[0].node_changes = below(6);
+            if (below(2) == 0) process.cgroup = 0;
+            for (int step = below(4); step > 0; --step) {
+                if (below(2) == 0) builder.region("r", 4096, RegionKind(below(10)));
+                if (below(4) == 0) builder.region("s").backing = Backing{1, 1};
+                builder.access(
+                    {random() % 200, below(5) - 1, below(5) - 1, {"main"}, Outcome(below(4))});
+            }
+        }
+        const auto findings = find_problems(builder.build());
+        EXPECT_LE(findings.size(), 50);
+        EXPECT_TRUE(std::ranges::is_sorted(findings, std::greater{}, &Finding::cost));
+        for (const Finding& finding : findings) {
+            EXPECT_TRUE(finding.cost > 0 && !finding.advice.empty()) << finding.text;
+            EXPECT_THAT(finding.text + finding.advice, testing::Not(HasSubstr(" -1")));
+        }
+        total += findings.size();
+    }
+    EXPECT_GT(total, 100);
+}
+
+}  // namespace
+}  // namespace numatop

@@ -1,0 +1,142 @@
+// The usual NUMA mistakes, on demand. It prints "ready" once its table is filled, and then uses the
+// table until it is killed.
+//
+//   placement [NAME=VALUE...]
+//     mib=64 or kib=N   the size of the table
+//     file=PATH         map this file instead
+//     fill=CPU,...      one thread on each fills an equal part, in turn; else the main thread does
+//     use=CPU,...       one thread on each uses the table; else the main thread does
+//     parts=1           each of those uses only its own part
+//     count=1           they increment one shared counter instead
+//     huge=0            no transparent huge pages
+//     rounds=N          stop after N million reads
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <span>
+#include <sstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace placement {
+
+using Table = std::span<uint64_t>;
+
+alignas(64) std::atomic<uint64_t> requests_served;
+std::atomic<uint64_t> checksum;
+
+void require(bool succeeded, const char* what) {
+    if (succeeded) return;
+    std::perror(what);
+    std::exit(1);
+}
+
+[[gnu::noinline]] void fill_table(Table table) {
+    constexpr size_t kWordsPerPage = 512;
+    for (size_t i = 0; i < table.size(); i += kWordsPerPage) table[i] = i;
+}
+
+[[gnu::noinline]] void look_up_rows(Table table, uint64_t& random) {
+    uint64_t sum = 0;
+    uint64_t state = random;
+    for (int i = 0; i < 1'000'000; ++i) {
+        state = state * 6364136223846793005 + 1442695040888963407;
+        sum += table[(state >> 32) * table.size() >> 32];
+    }
+    random = state;
+    checksum += sum;
+}
+
+[[gnu::noinline]] void count_requests() {
+    for (int i = 0; i < 1'000'000; ++i) requests_served.fetch_add(1);
+}
+
+class Settings {
+public:
+    explicit Settings(std::span<char*> arguments) {
+        for (const std::string argument : arguments) {
+            const size_t equals = argument.find('=');
+            values_.at(argument.substr(0, equals)) = argument.substr(equals + 1);
+        }
+    }
+
+    const std::string& text(const std::string& name) const { return values_.at(name); }
+    size_t number(const std::string& name) const { return std::stoul(text(name)); }
+
+    std::vector<int> cpus(const std::string& name) const {
+        std::vector<int> cpus;
+        std::istringstream list(text(name));
+        for (std::string cpu; std::getline(list, cpu, ',');) cpus.push_back(std::stoi(cpu));
+        return cpus;
+    }
+
+private:
+    std::map<std::string, std::string> values_{{"mib", "64"},  {"kib", "0"},  {"file", ""},
+                                               {"fill", ""},   {"use", ""},   {"parts", "0"},
+                                               {"count", "0"}, {"huge", "1"}, {"rounds", "-1"}};
+};
+
+Table map_table(const Settings& settings) {
+    size_t bytes =
+        settings.number("kib") > 0 ? settings.number("kib") << 10 : settings.number("mib") << 20;
+    void* start = nullptr;
+    if (settings.text("file").empty()) {
+        start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        ::madvise(start, bytes, settings.number("huge") != 0 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    } else {
+        const int fd = ::open(settings.text("file").c_str(), O_RDONLY);
+        bytes = ::lseek(fd, 0, SEEK_END);
+        start = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+    }
+    require(start != MAP_FAILED, "mmap");
+    return {static_cast<uint64_t*>(start), bytes / sizeof(uint64_t)};
+}
+
+// Calls `work` with a part of the table on each CPU, or with all of it on this thread.
+template <typename Work>
+void on_each_cpu(const std::vector<int>& cpus, Table table, Work work) {
+    if (cpus.empty()) work(table);
+    std::vector<std::jthread> threads;
+    threads.reserve(cpus.size());
+    for (size_t index = 0; index < cpus.size(); ++index) {
+        threads.emplace_back([&, index] {
+            cpu_set_t only{};
+            CPU_SET(cpus[index], &only);
+            require(::sched_setaffinity(0, sizeof only, &only) == 0, "sched_setaffinity");
+            const size_t words = table.size() / cpus.size();
+            work(table.subspan(index * words, words));
+        });
+    }
+}
+
+void run(const Settings& settings) {
+    const Table table = map_table(settings);
+    if (settings.text("file").empty()) on_each_cpu(settings.cpus("fill"), table, fill_table);
+    std::puts("ready");
+    std::fflush(stdout);
+    on_each_cpu(settings.cpus("use"), table, [&](Table part) {
+        auto random = static_cast<uint64_t>(::gettid());
+        for (size_t round = 0; round < settings.number("rounds"); ++round) {
+            if (settings.number("count") != 0) {
+                count_requests();
+            } else {
+                look_up_rows(settings.number("parts") != 0 ? part : table, random);
+            }
+        }
+    });
+}
+
+}  // namespace placement
+
+int main(int argc, char** argv) {
+    placement::run(placement::Settings({argv + 1, argv + argc}));
+}

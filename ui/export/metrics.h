@@ -1,0 +1,54 @@
+#pragma once
+
+#include <prometheus/collectable.h>
+#include <prometheus/metric_family.h>
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "profile/snapshot/snapshot.h"
+
+namespace numatop::ui {
+
+// Prometheus metrics. Counters sum every interval, so that a scrape at any pace misses nothing;
+// gauges are of the last one. The number of series is bounded by the hardware and these limits.
+class Metrics : public prometheus::Collectable {
+public:
+    struct Limits {
+        size_t processes = 20;
+        size_t cgroups = 100;
+    };
+
+    // What a node, a cgroup or a process has used.
+    struct Usage {
+        Counts counts;
+        double cpu_seconds = 0;
+    };
+
+    // Running sums. Those of a cgroup or a process are dropped once it is gone.
+    struct Totals {
+        uint64_t intervals = 0;
+        Quality quality;
+        os::SystemCounters system;
+        std::map<NodeId, Usage> nodes;
+        std::map<NodeId, os::NodeCounters> node_counters;
+        std::map<std::string, Usage> cgroups;
+        std::map<ProcessKey, Usage> processes;
+    };
+
+    explicit Metrics(Limits limits) : limits_(limits) {}
+
+    // One thread adds; any may collect.
+    void add(const Snapshot& interval);
+    std::vector<prometheus::MetricFamily> Collect() const override;
+
+private:
+    Limits limits_;
+    Totals totals_;
+    mutable std::mutex mutex_;  // guards families_
+    std::vector<prometheus::MetricFamily> families_;
+};
+
+}  // namespace numatop::ui
