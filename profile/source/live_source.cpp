@@ -14,6 +14,7 @@ namespace numatop {
 namespace {
 
 constexpr Time kReviewInterval = std::chrono::seconds(1);
+constexpr Time kMembersMaxAge = std::chrono::milliseconds(200);
 // CPU time in which an event that works would have given hundreds of samples.
 constexpr double kSilentSeconds = 0.5;
 
@@ -41,18 +42,19 @@ Basis live_basis_of(Source source) {
 // Chooses the events, says what their samples mean, and keeps their cost within the budget.
 class MachineSource final : public LiveSource {
 public:
-    MachineSource(const SamplingOptions& options, const os::Topology& topology,
+    MachineSource(const SamplingOptions& options, std::string cgroup, const os::Topology& topology,
                   perf::Kernel& kernel)
         : options_(options),
+          cgroup_(std::move(cgroup)),
           cpus_(live::cpus_of(topology)),
           survey_(live::take_survey(options.root, cpus_, &kernel)),
           governor_(options.precision, cpus_.size(), options.chains) {}
 
-    Status start(const os::Topology& topology, perf::Kernel& kernel, const std::string& cgroup) {
+    Status start(const os::Topology& topology, perf::Kernel& kernel) {
         const std::optional<Source> named = source_named_by(options_.source);
         if (named && !survey_.access.at(*named)) return Failure(survey_.access.at(*named).error());
         sampler_ = TRY(
-            live::Sampler::open(kernel, options_, TRY(survey_.permission), cpus_, cgroup, ready_));
+            live::Sampler::open(kernel, options_, TRY(survey_.permission), cpus_, cgroup_, ready_));
         TRY(named ? use(*named) : use_best());
         if (source_ != Source::timer) blocks_ = os::MemoryBlocks(options_.root, topology);
         if (auto meter = live::TrafficMeter::open(kernel, survey_.traffic, topology)) {
@@ -107,6 +109,16 @@ public:
 
     bool sees_every_process() const override {
         return sampler_ && survey_.permission->whole_cpus && options_.cgroup.empty();
+    }
+
+    bool is_in_cgroup(ProcessId pid) override {
+        // It is asked of every process in turn.
+        if (monotonic_now() - members_listed_ > kMembersMaxAge) {
+            const std::vector<ProcessId> pids = os::processes_in_cgroup(cgroup_);
+            members_ = {pids.begin(), pids.end()};
+            members_listed_ = monotonic_now();
+        }
+        return members_.contains(pid);
     }
 
     Result<Progress> deliver(RecordSink& sink) override {
@@ -238,6 +250,9 @@ private:
     }
 
     SamplingOptions options_;
+    std::string cgroup_;  // its directory
+    absl::flat_hash_set<ProcessId> members_;
+    Time members_listed_{};
     std::vector<CpuId> cpus_;
     live::Survey survey_;
     live::RateGovernor governor_;
@@ -261,8 +276,8 @@ Result<std::unique_ptr<LiveSource>> open_live_source(const SamplingOptions& opti
     const std::string cgroup =
         options.cgroup.empty() ? "" : TRY(os::find_cgroup_directory(options.root, options.cgroup));
     live::raise_descriptor_limit();
-    auto source = std::make_unique<MachineSource>(options, topology, kernel);
-    if (const Status started = source->start(topology, kernel, cgroup); !started) {
+    auto source = std::make_unique<MachineSource>(options, cgroup, topology, kernel);
+    if (const Status started = source->start(topology, kernel); !started) {
         if (const auto named = source_named_by(options.source)) {
             return Failure(Error{fmt::format("cannot sample with --source {}: {}", name_of(*named),
                                              started.error().message),

@@ -48,6 +48,9 @@ public:
     // Whether the records cover every process, so that the engine need not scan /proc for them.
     virtual bool sees_every_process() const = 0;
 
+    // Whether it is in the cgroup that was asked for, or in one below.
+    virtual bool is_in_cgroup(ProcessId pid) = 0;
+
     // Since the last call.
     virtual std::vector<Traffic> take_traffic() = 0;
 };

@@ -99,6 +99,10 @@ Time Sampler::deliver(const SampleUse& use_sample, const RecordUse& use_record) 
     for (RecordBatch& batch : taken.batches) {
         batch.for_each_in_time_order([&](QueuedRecord& queued) {
             if (!admits(queued.record)) return;
+            // A record takes its time before it is written, and so may just miss its batch.
+            std::visit(
+                [&](auto& fields) { latest_ = fields.time = std::max(fields.time, latest_); },
+                queued.record);
             if (const auto* sample = std::get_if<perf::Sample>(&queued.record)) {
                 use_sample(*sample, queued.stream->role,
                            queued.stream->weight_of(*sample) * queued.thinning);

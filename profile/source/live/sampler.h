@@ -60,7 +60,7 @@ private:
     RingReader reader_;
     std::unique_ptr<EventSet> tracking_, sampling_;
     double rate_ = 0, opened_rate_ = 0;
-    Time delivered_{};
+    Time delivered_{}, latest_{};
 
     absl::flat_hash_set<ThreadId> refused_threads_;
     std::optional<Error> thread_refusal_, cpu_refusal_;
