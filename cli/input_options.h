@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/command.h"
+#include "common/base/log.h"
 #include "profile/source/live_source.h"
 
 namespace numatop::cli {
@@ -11,17 +12,20 @@ namespace numatop::cli {
 struct InputOptions {
     std::string file;  // -i; "-" is standard input
     std::string symfs;
-    std::vector<std::string> command;
     bool command_as_root = false;
     // A command that writes its result elsewhere clears this, and COMMAND keeps standard output.
     bool stdout_is_ours = true;
     SamplingOptions sampling;
-    bool chains = false, no_chains = false;
+    bool chains = false, no_chains = false, no_first_touch = false;
     bool debuginfod = false;
     std::optional<Time> time_limit, interval;
+    std::string log_file;
+    LogLevel log_level = LogLevel::none;
 };
 
 // Adds the options of INPUT, and -s, -l, -f and --root. `options` must outlive the command.
 void declare_input(Command& command, InputOptions& options);
+
+void declare_root(Command& command, os::Root& root);
 
 }  // namespace numatop::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cli/input.h"
+#include "profile/run/code_details.h"
+
+// What Input::open chooses between.
+namespace numatop::cli {
+
+Result<std::unique_ptr<Input>> open_live_input(const InputOptions& options, Purpose purpose);
+Result<std::unique_ptr<Input>> open_file_input(const InputOptions& options, Purpose purpose);
+
+CodeDetail code_detail_for(Purpose purpose);
+
+using UseInterval = std::function<Status(Snapshot)>;
+using EachInterval = std::function<Status(const UseInterval&)>;
+
+// Both take intervals that have no findings yet, and draw them.
+Status with_findings(const EachInterval& each_interval, const UseInterval& use);
+Result<Snapshot> merged(const EachInterval& each_interval);
+
+}  // namespace numatop::cli

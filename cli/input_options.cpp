@@ -1,0 +1,111 @@
+#include "cli/input_options.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+
+#include <filesystem>
+
+#include "common/base/text.h"
+
+namespace numatop::cli {
+namespace {
+
+Result<double> parse_in_range(std::string_view text, double least, double most,
+                              std::string_view unit) {
+    double value = 0;
+    if (!absl::SimpleAtod(std::string(text), &value) || !(value >= least && value <= most)) {
+        return fail("'{}' is not a number of {} from {} to {}", text, unit, least, most);
+    }
+    return value;
+}
+
+Command::Parser seconds_into(std::optional<Time>& target, double least) {
+    return [&target, least](std::string_view text) -> Status {
+        constexpr double kTenYears = 315'360'000;
+        if (text.ends_with('s') && !text.ends_with("ms")) text.remove_suffix(1);
+        const double value = TRY(parse_in_range(text, least, kTenYears, "seconds"));
+        target = std::chrono::duration_cast<Time>(std::chrono::duration<double>(value));
+        return {};
+    };
+}
+
+// For an enum whose values are in the order of `names`.
+template <typename Enum>
+void declare_enum(Command& command, const std::string& option,
+                  const std::vector<std::string>& names, Enum& target, const std::string& help) {
+    const std::string listed = fmt::format("{}", fmt::join(names, "|"));
+    const auto choose = [&target, names, listed](const std::string& text) -> Status {
+        const auto it = std::ranges::find(names, absl::AsciiStrToLower(text));
+        if (it == names.end()) return fail("'{}' is not one of {}", text, listed);
+        target = static_cast<Enum>(it - names.begin());
+        return {};
+    };
+    command.option(option, listed, choose, help);
+}
+
+Status add_pids(std::vector<ProcessId>& pids, const std::string& list) {
+    const auto words = split(list, ", \t\r\n");
+    if (words.empty()) return fail("the list of process ids is empty");
+    for (const std::string_view word : words) {
+        const auto pid = parse_integer<int32_t>(word);
+        if (pid.value_or(0) <= 0) {
+            return fail("'{}' is not a process id; for a name, try -p \"$(pgrep -d, NAME)\"", word);
+        }
+        pids.push_back(ProcessId{*pid});
+    }
+    return {};
+}
+
+}  // namespace
+
+void declare_root(Command& command, os::Root& root) {
+    const auto choose = [&root](const std::string& directory) -> Status {
+        TRY(list_directory(directory));
+        root = os::Root(directory);
+        return {};
+    };
+    command.option("--root", "DIR", choose, "Read sys/ and proc/ under DIR in place of /");
+}
+
+void declare_input(Command& command, InputOptions& options) {
+    SamplingOptions& sampling = options.sampling;
+    command.repeated(
+        "-p,--pid", "PID,...",
+        [&sampling](const std::string& list) { return add_pids(sampling.pids, list); },
+        "These processes, and the children they make");
+    command.option("--cgroup", "PATH", sampling.cgroup, "This cgroup and those below it");
+    command.option("-i,--input", "FILE", options.file,
+                   "A recording, perf.data or rocprofv3 file; - is standard input");
+    command.option("-t,--time", "SECONDS", seconds_into(options.time_limit, 0.001),
+                   "Stop after this long; COMMAND runs on");
+    command.option("--interval", "SECONDS", seconds_into(options.interval, 0.05),
+                   "The length of an interval");
+    command.option(
+        "-F,--frequency", "HZ",
+        [&sampling](const std::string& text) -> Status {
+            sampling.fixed_rate_hz = TRY(parse_in_range(text, 1, 100'000, "samples a second"));
+            return {};
+        },
+        "Sample each busy CPU at this rate, whatever it costs");
+    declare_enum(command, "-s,--precision", {"low", "normal", "high"}, sampling.precision,
+                 "Sampling precision");
+    declare_enum(command, "--source", {"auto", "pebs", "ibs", "timer"}, sampling.source,
+                 "How to measure; auto takes the best that works");
+    command.flag("--chains", options.chains, "Collect call chains of every process");
+    command.flag("--no-chains", options.no_chains, "Collect no call chains");
+    command.flag("--no-first-touch", options.no_first_touch, "Do not sample page faults");
+    command.flag("--as-root", options.command_as_root,
+                 "Under sudo, run COMMAND as root and not as the invoking user");
+    command.option("--symfs", "DIR", options.symfs, "Find a perf.data file's binaries under DIR");
+    command.flag("--debuginfod", options.debuginfod,
+                 "Fetch debug files from $DEBUGINFOD_URLS in the background");
+    declare_root(command, sampling.root);
+    declare_enum(command, "-l,--log-level", {"0", "1", "2"}, options.log_level,
+                 "What goes to the log: nothing, problems, everything");
+    command.option("-f,--log", "LOG", options.log_file, "Write a log to this file");
+    command.footer(
+        "INPUT is the whole machine, or one of -p, --cgroup, -i and, last on the line, -- "
+        "COMMAND.");
+}
+
+}  // namespace numatop::cli

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "profile/engine/node_table.h"
+#include "profile/engine/tracked_process.h"
+#include "profile/timer/working_sets.h"
+
+namespace numatop {
+
+// Samples with a data address wait here twice: briefly for their page's node, which is asked for
+// in batches, and then for enough company to tell cached data from memory traffic.
+class AccessQueue {
+public:
+    struct Access {
+        TrackedProcess* process = nullptr;
+        ThreadId tid{};
+        SampleRole role{};
+        uint32_t latency = 0;
+        VirtualAddress address{};
+        double weight = 0;
+        TallyKey key;
+    };
+
+    AccessQueue(const os::Topology& topology, bool live);
+
+    const NodeTable& nodes() const { return nodes_; }
+    void set_topology(const os::Topology& topology) { nodes_ = NodeTable(topology); }
+
+    // The process must have an activity, and stay until the next settle().
+    void add(const Access& access, const Touch& touch);
+    void add_fault(const Access& fault) { faults_.push_back(fault); }
+
+    // Call soon after each batch: pages move, and processes exit.
+    void look_up_pages();
+
+    // Gives every waiting access its verdict, and tallies it.
+    void settle();
+
+    // Tallies at once a sample that has no data address.
+    void tally_without_address(Access access);
+
+    // Why pages could not be looked up, if that is for lack of permission.
+    const std::string& problem() const { return problem_; }
+
+private:
+    void look_up(std::span<Access> accesses);
+    void look_up_in(TrackedProcess& process, std::span<Access* const> accesses);
+    void judge_by_hardware(TallyKey& key) const;
+
+    NodeTable nodes_;
+    WorkingSets working_sets_;
+    bool live_;
+    std::vector<Access> accesses_;
+    std::vector<Touch> touches_;  // beside accesses_
+    size_t looked_up_ = 0;
+    std::vector<Access> faults_;
+    std::string problem_;
+};
+
+}  // namespace numatop

@@ -1,0 +1,128 @@
+#include "profile/engine/code_builder.h"
+
+#include <algorithm>
+#include <set>
+
+#include "sym/listing.h"
+
+namespace numatop {
+
+void ModuleDirectory::add(const CodeModule& name, sym::Module& module) {
+    const auto [it, is_new] =
+        modules_.try_emplace({name.path, name.build_id}, module.shared_from_this());
+    if (!is_new && it->second.get() != &module && name.build_id.empty()) it->second = nullptr;
+}
+
+sym::Module* ModuleDirectory::find(const CodeModule& name) const {
+    const auto it = modules_.find(std::pair(name.path, name.build_id));
+    return it == modules_.end() ? nullptr : it->second.get();
+}
+
+std::vector<std::string> ModuleDirectory::problems() const {
+    std::set<std::string> problems;
+    for (const auto& [name, module] : modules_) {
+        if (module != nullptr) problems.insert(module->problem());
+    }
+    problems.erase("");
+    return {problems.begin(), problems.end()};
+}
+
+void ModuleDirectory::add_source_lines(Code& code, const Process* process) const {
+    std::vector<bool> wanted(code.frames.size(), process == nullptr);
+    const auto want = [&](StackId stack) {
+        for (const FrameId frame : code.frames_of(stack)) wanted[raw(frame)] = true;
+    };
+    if (process != nullptr) {
+        for (const Tally& tally : process->tallies) want(tally.key.stack);
+        for (const Region& region : process->regions) {
+            for (const FirstTouch& touch : region.first_touches) want(touch.stack);
+        }
+    }
+    std::vector<sym::Module*> modules;
+    modules.reserve(code.modules.size());
+    for (const CodeModule& name : code.modules) modules.push_back(find(name));
+    for (size_t index = 0; index < code.frames.size(); ++index) {
+        Frame& frame = code.frames[index];
+        sym::Module* module = modules[raw(code[frame.function].module)];
+        if (wanted[index] && frame.source.empty() && module != nullptr) {
+            frame.source = module->source_at(frame.offset);
+        }
+    }
+}
+
+void ModuleDirectory::add_listing(Code& code, FunctionId function) const {
+    const auto frame = std::ranges::find(code.frames, function, &Frame::function);
+    if (frame == code.frames.end()) return;
+    if (std::ranges::count(code.listings, function, &Listing::function) > 0) return;
+    Listing listing{.function = function};
+    if (sym::Module* module = find(code[code[function].module]); module == nullptr) {
+        listing.problem = "the file that holds this code is not known";
+    } else if (auto lines = sym::list_function(*module, frame->offset)) {
+        listing.lines = *std::move(lines);
+    } else {
+        listing.problem = lines.error().message;
+    }
+    code.listings.push_back(std::move(listing));
+}
+
+CodeBuilder::CodeBuilder(StackTable& stacks, ModuleDirectory& directory, Code& code)
+    : stacks_(stacks),
+      directory_(directory),
+      code_(code),
+      added_stacks_(stacks.stack_count()),
+      added_frames_(stacks.frame_count()) {}
+
+StackId CodeBuilder::add(StackId stack) {
+    uint32_t& added = added_stacks_[raw(stack)];
+    if (added == 0) {
+        code_.stacks.push_back({static_cast<uint32_t>(code_.stack_frames.size()),
+                                stacks_[stack].count, stacks_[stack].end});
+        for (const FrameId frame : stacks_.frames_of(stack)) {
+            code_.stack_frames.push_back(add(frame));
+        }
+        added = code_.stacks.size();
+    }
+    return StackId{added - 1};
+}
+
+FrameId CodeBuilder::add(FrameId frame) {
+    uint32_t& added = added_frames_[raw(frame)];
+    if (added != 0) return FrameId{added - 1};
+
+    auto& [location, remembered_name] = stacks_[frame];
+    Function function{.name = remembered_name, .module = add(location.module)};
+    const CodeModule& module = code_[function.module];
+    if (function.name.empty() && location.module != nullptr) {
+        if (auto symbol = location.module->function_at(location.offset)) {
+            function.name = std::move(symbol->name);
+        }
+        // JIT code, which has no build id, may be replaced in place.
+        if (!module.build_id.empty()) remembered_name = function.name;
+    }
+    if (function.name.empty()) {
+        function.named = false;
+        function.name = fmt::format("{}+{:#x}", module.path.substr(module.path.rfind('/') + 1),
+                                    raw(location.offset));
+    }
+    const auto [it, is_new] = added_functions_.try_emplace(
+        {function.module, function.name}, static_cast<FunctionId>(code_.functions.size()));
+    if (is_new) code_.functions.push_back(std::move(function));
+    code_.frames.push_back({.function = it->second, .offset = location.offset});
+    added = code_.frames.size();
+    return FrameId{added - 1};
+}
+
+ModuleId CodeBuilder::add(sym::Module* module) {
+    if (const auto it = added_modules_.find(module); it != added_modules_.end()) return it->second;
+    CodeModule name{.path = "[unknown]"};
+    if (module != nullptr) {
+        name = {module->path(), module->build_id()};
+        directory_.add(name, *module);
+    }
+    const auto [it, is_new] = modules_by_name_.try_emplace(
+        {name.path, name.build_id}, static_cast<ModuleId>(code_.modules.size()));
+    if (is_new) code_.modules.push_back(std::move(name));
+    return added_modules_[module] = it->second;
+}
+
+}  // namespace numatop

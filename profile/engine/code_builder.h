@@ -1,0 +1,56 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "profile/engine/stack_table.h"
+#include "profile/snapshot/process.h"
+
+namespace numatop {
+
+// The modules behind the names in snapshots, for details that are asked for later.
+class ModuleDirectory {
+public:
+    void add(const CodeModule& name, sym::Module& module);
+    void clear() { modules_.clear(); }
+
+    // Why names are missing, each reason once.
+    std::vector<std::string> problems() const;
+
+    // To the frames of one process or, without one, to all.
+    void add_source_lines(Code& code, const Process* process) const;
+    void add_listing(Code& code, FunctionId function) const;
+
+private:
+    sym::Module* find(const CodeModule& name) const;
+
+    // Null where two files share a path and have no build id to tell them apart.
+    absl::flat_hash_map<std::pair<std::string, std::string>, std::shared_ptr<sym::Module>> modules_;
+};
+
+// Names the stacks that go into one snapshot.
+class CodeBuilder {
+public:
+    CodeBuilder(StackTable& stacks, ModuleDirectory& directory, Code& code);
+
+    // From the table's id to the snapshot's.
+    StackId add(StackId stack);
+
+private:
+    FrameId add(FrameId frame);
+    ModuleId add(sym::Module* module);
+
+    StackTable& stacks_;
+    ModuleDirectory& directory_;
+    Code& code_;
+    // One more than the snapshot's id, by the table's; 0 until added.
+    std::vector<uint32_t> added_stacks_, added_frames_;
+    absl::flat_hash_map<sym::Module*, ModuleId> added_modules_;
+    absl::flat_hash_map<std::pair<std::string, std::string>, ModuleId> modules_by_name_;
+    absl::flat_hash_map<std::pair<ModuleId, std::string>, FunctionId> added_functions_;
+};
+
+}  // namespace numatop

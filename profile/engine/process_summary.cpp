@@ -1,0 +1,157 @@
+#include "profile/engine/process_summary.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <map>
+
+namespace numatop {
+namespace {
+
+constexpr size_t kMaxUnsampledRegions = 256;
+constexpr uint64_t kMinUnsampledRegionBytes = 64 << 10;
+constexpr size_t kMaxTouchersPerRegion = 64;
+
+// A thread's stack is an anonymous mapping like any other, but for the stack pointer in it.
+// Green threads run on the heap, which is far larger than any thread's stack.
+void name_thread_stacks(const TrackedProcess& tracked, std::vector<Region>& regions) {
+    constexpr uint64_t kLargestStack = uint64_t{17} << 20;
+    std::map<VirtualAddress, Region*> by_end;
+    for (Region& region : regions) {
+        if (region.kind == RegionKind::anonymous && region.range.size() <= kLargestStack) {
+            by_end.emplace(region.range.end, &region);
+        }
+    }
+    for (const auto& [tid, thread] : tracked.threads) {
+        const auto it = by_end.upper_bound(thread.stack_pointer);
+        if (it == by_end.end() || !it->second->range.contains(thread.stack_pointer)) continue;
+        it->second->kind = RegionKind::stack;
+        it->second->name = fmt::format("[stack {}]", raw(tid));
+    }
+}
+
+void add_first_touches(const TrackedProcess& tracked, Region& region, CodeBuilder& code) {
+    region.first_touches = tracked.first_touches.within(region.range);
+    // Threads that ran the same chain on the same nodes are told apart only while there are few.
+    if (region.first_touches.size() > kMaxTouchersPerRegion) {
+        std::vector<FirstTouch> merged;
+        absl::flat_hash_map<std::tuple<StackId, NodeId, NodeId>, size_t> positions;
+        for (const FirstTouch& touch : region.first_touches) {
+            const auto [it, is_new] = positions.try_emplace(
+                {touch.stack, touch.cpu_node, touch.memory_node}, merged.size());
+            if (is_new) {
+                merged.push_back(touch);
+            } else {
+                merged[it->second].pages += touch.pages;
+                merged[it->second].samples += touch.samples;
+            }
+        }
+        std::ranges::stable_sort(merged, std::greater{}, &FirstTouch::pages);
+        region.first_touches = std::move(merged);
+    }
+    for (FirstTouch& touch : region.first_touches) touch.stack = code.add(touch.stack);
+}
+
+void add_strips(const Activity& activity, std::vector<Region>& regions) {
+    for (const auto& [key, samples] : activity.slice_samples) {
+        const auto& [region, slice, node] = key;
+        regions[raw(region)].strip.push_back({.slice = slice, .node = node, .samples = samples});
+    }
+    for (Region& region : regions) {
+        std::ranges::sort(region.strip, {},
+                          [](const SliceUse& use) { return std::pair(use.slice, use.node); });
+    }
+}
+
+std::vector<SharedLine> shared_lines_of(const Activity& activity, CodeBuilder& code) {
+    std::vector<SharedLine> lines;
+    const std::map sorted(activity.shared_line_writes.begin(), activity.shared_line_writes.end());
+    for (const auto& [key, sums] : sorted) {
+        const auto& [address, region, thread, node, stack] = key;
+        // Where variables share the line, each is listed with its own writers.
+        if (lines.empty() || lines.back().address != address || lines.back().region != region) {
+            lines.push_back({.address = address, .region = region});
+        }
+        lines.back().writers.push_back(
+            {activity.threads[raw(thread)].tid, node, code.add(stack), sums.samples, sums.weight});
+    }
+    return lines;
+}
+
+}  // namespace
+
+std::vector<Region> unlisted_regions(const TrackedProcess& tracked,
+                                     const std::vector<Region>& listed) {
+    if (!tracked.memory) return {};
+    absl::flat_hash_set<uint64_t> serials;
+    for (const Region& region : listed) serials.insert(region.serial);
+    std::vector<Region> regions = tracked.memory->regions.describe_readable();
+    std::erase_if(regions, [&](const Region& region) {
+        return region.range.size() < kMinUnsampledRegionBytes || serials.contains(region.serial);
+    });
+    std::ranges::stable_sort(regions, std::greater{},
+                             [](const Region& region) { return region.range.size(); });
+    regions.resize(std::min(regions.size(), kMaxUnsampledRegions));
+    return regions;
+}
+
+void list_large_regions(TrackedProcess& tracked) {
+    Activity& activity = tracked.active();
+    for (Region& region : unlisted_regions(tracked, activity.regions)) {
+        activity.list_region(region.serial, [&] { return std::move(region); });
+    }
+}
+
+void list_shared_regions(TrackedProcess& tracked) {
+    absl::erase_if(tracked.touched_shared_memory, [&](VirtualAddress start) {
+        const MappedRegion* region = tracked.memory->regions.find(start);
+        if (region == nullptr || !region->backing) return true;
+        tracked.active().list_region(region->serial, [&] { return region->describe(); });
+        return false;
+    });
+}
+
+Process take_summary(TrackedProcess& tracked, CodeBuilder& code) {
+    Process process{.key = tracked.key,
+                    .comm = tracked.comm,
+                    .exited = tracked.ended_at.has_value(),
+                    .thread_count = tracked.thread_count};
+    if (process.exited) process.thread_count.reset();
+    if (tracked.facts) {
+        process.executable = tracked.facts->executable;
+        process.allowed_cpus = tracked.facts->allowed_cpus;
+        process.allowed_nodes = tracked.facts->allowed_nodes;
+    }
+    const std::unique_ptr<Activity> activity = std::move(tracked.activity);
+    if (!activity) return process;
+
+    process.tallies.reserve(activity->tallies.size());
+    for (const auto& [key, sums] : activity->tallies) process.tallies.push_back({key, sums});
+    // The hash table's order changes from run to run; a file's report must not.
+    std::ranges::sort(process.tallies, {}, [](const Tally& tally) {
+        const TallyKey& key = tally.key;
+        return std::tie(key.stack, key.thread, key.region, key.cpu_node, key.memory_node, key.event,
+                        key.outcome, key.level, key.latency_bucket);
+    });
+    for (Tally& tally : process.tallies) {
+        tally.key.stack = code.add(tally.key.stack);
+        process.counts.add(tally);
+    }
+    process.shared_lines = shared_lines_of(*activity, code);
+    process.cpu = std::move(activity->cpu);
+    process.threads = std::move(activity->threads);
+    process.regions = std::move(activity->regions);
+    name_thread_stacks(tracked, process.regions);
+    add_strips(*activity, process.regions);
+    for (Region& region : process.regions) add_first_touches(tracked, region, code);
+
+    for (const Thread& thread : process.threads) {
+        const auto it = tracked.threads.find(thread.tid);
+        if (it == tracked.threads.end()) continue;
+        it->second.index.reset();
+        if (it->second.exited) tracked.threads.erase(it);
+    }
+    return process;
+}
+
+}  // namespace numatop

@@ -1,0 +1,53 @@
+#include "profile/engine/stack_table.h"
+
+#include <algorithm>
+
+#include "common/base/byte_cursor.h"
+
+namespace numatop {
+
+FrameId StackTable::intern(sym::Location location) {
+    const auto [it, is_new] = frame_ids_.try_emplace({location.module, location.offset},
+                                                     static_cast<FrameId>(frames_.size()));
+    if (is_new) {
+        frames_.push_back({location, {}});
+        if (location.module != nullptr && !modules_.contains(location.module)) {
+            modules_.emplace(location.module, location.module->shared_from_this());
+        }
+    }
+    return it->second;
+}
+
+StackId StackTable::intern(std::span<const FrameId> frames, StackEnd end) {
+    uint64_t hash = absl::Hash<std::string_view>{}(text_of(std::as_bytes(frames))) + raw(end);
+    for (;; ++hash) {
+        const auto [it, is_new] =
+            stack_ids_.try_emplace(hash, static_cast<StackId>(stacks_.size()));
+        if (is_new) {
+            stacks_.push_back({static_cast<uint32_t>(stack_frames_.size()),
+                               static_cast<uint32_t>(frames.size()), end});
+            stack_frames_.insert(stack_frames_.end(), frames.begin(), frames.end());
+            return it->second;
+        }
+        if ((*this)[it->second].end == end && std::ranges::equal(frames_of(it->second), frames)) {
+            return it->second;
+        }
+    }
+}
+
+StackId StackTable::adopt(StackTable& other, StackId stack) {
+    std::vector<FrameId> frames;
+    for (const FrameId frame : other.frames_of(stack)) {
+        frames.push_back(intern(other[frame].location));
+        (*this)[frames.back()].name = other[frame].name;
+    }
+    return intern(frames, other[stack].end);
+}
+
+size_t StackTable::bytes() const {
+    constexpr size_t kPerFrame = 160, kPerStack = 40;  // with their names and hash slots
+    return frames_.size() * kPerFrame + stacks_.size() * kPerStack +
+           stack_frames_.size() * sizeof(FrameId);
+}
+
+}  // namespace numatop

@@ -1,0 +1,43 @@
+#include "profile/run/code_details.h"
+
+#include "profile/snapshot/query.h"
+
+namespace numatop {
+
+void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapshot& snapshot) {
+    if (detail >= CodeDetail::lines) modules.add_source_lines(snapshot.code, nullptr);
+    if (detail < CodeDetail::listings) return;
+
+    constexpr size_t kListedFunctions = 4;
+    constexpr uint64_t kFewestSamples = 20;
+    std::vector<Group<FunctionId>> functions;
+    for (const Process& process : snapshot.processes) {
+        if (process.counts.samples < kFewestSamples) continue;
+        for (const Group<FunctionId>& function : by_function(snapshot.code, process)) {
+            const uint64_t in_user_code = function.counts.samples - function.counts.kernel;
+            if (in_user_code >= kFewestSamples) functions.push_back(function);
+        }
+    }
+    std::ranges::stable_sort(functions, ranks_before, &Group<FunctionId>::counts);
+    for (const Group<FunctionId>& function : functions) {
+        if (snapshot.code.listings.size() >= kListedFunctions) break;
+        modules.add_listing(snapshot.code, function.key);
+    }
+}
+
+void add_code_details(const ModuleDirectory& modules, const Focus& focus, Snapshot& snapshot) {
+    Code& code = snapshot.code;
+    if (const Process* process = focus.process ? snapshot.find(*focus.process) : nullptr) {
+        modules.add_source_lines(code, process);
+    }
+    if (!focus.listing) return;
+    for (size_t index = 0; index < code.functions.size(); ++index) {
+        const Function& function = code.functions[index];
+        if (function.name == focus.listing->name &&
+            code[function.module].path == focus.listing->module_path) {
+            modules.add_listing(code, static_cast<FunctionId>(index));
+        }
+    }
+}
+
+}  // namespace numatop

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "profile/engine/code_builder.h"
+#include "profile/feed.h"
+
+namespace numatop {
+
+// How much every snapshot says of code, beyond function names.
+enum class CodeDetail : uint8_t {
+    names,
+    lines,
+    listings,  // lines, and the disassembly of the costliest functions
+};
+
+void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapshot& snapshot);
+
+// The source lines of the process being looked at, and the listing that is open.
+void add_code_details(const ModuleDirectory& modules, const Focus& focus, Snapshot& snapshot);
+
+}  // namespace numatop

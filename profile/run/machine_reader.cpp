@@ -1,0 +1,76 @@
+#include "profile/run/machine_reader.h"
+
+#include "amd/gpu/agents.h"
+#include "common/base/text.h"
+
+namespace numatop {
+namespace {
+
+constexpr std::string_view kOnlineCpus = "sys/devices/system/cpu/online";
+
+// From the "cpuN" lines of /proc/stat: user, nice, system, irq and softirq time.
+std::map<CpuId, uint64_t> parse_busy_ticks(std::string_view stat) {
+    std::map<CpuId, uint64_t> ticks;
+    for (const std::string_view line : split(stat.substr(0, stat.find("\nintr")), "\n")) {
+        const auto fields = split(line, " ");
+        if (fields.size() < 8 || !line.starts_with("cpu")) continue;
+        const auto cpu = parse_integer<int32_t>(fields[0].substr(3));
+        if (!cpu) continue;
+        for (const size_t field : {1, 2, 3, 6, 7}) {
+            ticks[CpuId{*cpu}] += parse_integer(fields[field]).value_or(0);
+        }
+    }
+    return ticks;
+}
+
+}  // namespace
+
+MachineReader::MachineReader(os::Root root, os::Topology topology)
+    : root_(std::move(root)),
+      topology_(std::move(topology)),
+      online_cpus_(root_.read_line(kOnlineCpus)),
+      devices_(os::read_pci_devices(root_)) {
+    read();
+}
+
+std::map<NodeId, double> MachineReader::read_busy_seconds() {
+    const auto earlier =
+        std::exchange(busy_ticks_, parse_busy_ticks(root_.read("proc/stat").value_or("")));
+    const auto ticks_per_second = static_cast<double>(::sysconf(_SC_CLK_TCK));
+    std::map<NodeId, double> busy;
+    for (const os::Node& node : topology_.nodes) {
+        for (const CpuId cpu : node.cpus) {
+            const auto before = earlier.find(cpu);
+            const auto now = busy_ticks_.find(cpu);
+            if (before == earlier.end() || now == busy_ticks_.end()) continue;
+            const uint64_t ticks = now->second - std::min(before->second, now->second);
+            busy[node.id] += static_cast<double>(ticks) / ticks_per_second;
+        }
+    }
+    return busy;
+}
+
+Machine MachineReader::read() {
+    if (auto online = root_.read_line(kOnlineCpus); online != online_cpus_) {
+        online_cpus_ = std::move(online);
+        topology_ = os::read_topology(root_).value_or(topology_);
+    }
+    const os::SystemCounters counters = os::read_system_counters(root_);
+    Machine machine{.topology = topology_,
+                    .settings = os::read_memory_settings(root_),
+                    .counters = counters - std::exchange(system_counters_, counters),
+                    .gpus = gpu::read_agents(root_),
+                    .devices = devices_};
+    const std::map<NodeId, double> busy = read_busy_seconds();
+    for (const os::Node& node : topology_.nodes) {
+        const os::NodeCounters now = os::read_node_counters(root_, node.id);
+        NodeState state{.id = node.id,
+                        .memory = os::read_node_memory(root_, node.id),
+                        .counters = now - std::exchange(node_counters_[node.id], now)};
+        if (const auto it = busy.find(node.id); it != busy.end()) state.busy_seconds = it->second;
+        machine.nodes.push_back(state);
+    }
+    return machine;
+}
+
+}  // namespace numatop

@@ -1,0 +1,209 @@
+#include "profile/run/placement.h"
+
+#include <algorithm>
+#include <map>
+
+#include "common/os/process_status.h"
+#include "profile/snapshot/query.h"
+
+namespace numatop {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The page tables of 1.25 GiB in small pages, which the kernel walks in about 15 ms.
+constexpr uint64_t kMaxWalkedPageTableBytes = 2560 << 10;
+constexpr size_t kMaxWalkedMappings = 8192;
+constexpr uint64_t kProcessProbes = 8192, kRegionProbes = 8 * kStripSlices;
+constexpr size_t kMaxProbedRegions = 16;
+
+uint64_t base_page_bytes() {
+    return ::getpagesize();
+}
+
+Time thread_cpu_time() {
+    timespec time{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + Time(time.tv_nsec);
+}
+
+Residency residency_of(const std::map<NodeId, uint64_t>& node_bytes, uint32_t probed_pages = 0) {
+    Residency residency{.probed_pages = probed_pages};
+    for (const auto& [node, bytes] : node_bytes) residency.nodes.push_back({node, bytes});
+    return residency;
+}
+
+// The sampled regions in rank order, then the largest of the rest.
+std::vector<const Region*> regions_to_probe(const Process& process) {
+    std::vector<const Region*> chosen, rest;
+    for (const auto& [index, counts] : by_region(process)) {
+        if (index != kNoRegion) chosen.push_back(&process[index]);
+    }
+    std::erase_if(chosen, [](const Region* region) {
+        return region->range.size() < kMinStripBytes && region->kind != RegionKind::variable;
+    });
+    chosen.resize(std::min(chosen.size(), kMaxProbedRegions));
+    for (const Region& region : process.regions) {
+        if (region.range.size() >= kMinStripBytes && std::ranges::count(chosen, &region) == 0) {
+            rest.push_back(&region);
+        }
+    }
+    std::ranges::stable_sort(rest, std::greater{},
+                             [](const Region* region) { return region->range.size(); });
+    rest.resize(std::min(rest.size(), kMaxProbedRegions - chosen.size()));
+    chosen.insert(chosen.end(), rest.begin(), rest.end());
+    return chosen;
+}
+
+void add_to_strip(std::vector<SliceUse>& strip, const SliceUse& added) {
+    const auto place = [](const SliceUse& use) { return std::pair(use.slice, use.node); };
+    const auto it = std::ranges::lower_bound(strip, place(added), {}, place);
+    if (it == strip.end() || place(*it) != place(added)) {
+        strip.insert(it, added);
+    } else {
+        it->probed_pages = added.probed_pages;
+    }
+}
+
+}  // namespace
+
+// One probe in each equal step, at a random place in it, so that interleaving cannot alias.
+std::optional<Residency> PlacementReader::probe_process(ThreadId task,
+                                                        const std::vector<Region>& regions,
+                                                        uint64_t resident_bytes) {
+    uint64_t total = 0;
+    for (const Region& region : regions) total += region.range.size();
+    const uint64_t step = std::max(total / kProcessProbes, base_page_bytes());
+    std::vector<VirtualAddress> addresses;
+    uint64_t passed = 0, stratum = 0, next = random_() % step;
+    for (const Region& region : regions) {
+        for (; next < passed + region.range.size(); next = ++stratum * step + random_() % step) {
+            addresses.push_back(region.range.start + (next - passed));
+        }
+        passed += region.range.size();
+    }
+    std::map<NodeId, uint64_t> found;
+    uint32_t hits = 0;
+    for (const NodeId node :
+         os::query_page_nodes(task, addresses).value_or(std::vector<NodeId>{})) {
+        if (node == kNoNode) continue;
+        ++found[node];
+        ++hits;
+    }
+    if (hits == 0) return std::nullopt;
+    for (auto& [node, count] : found) count *= resident_bytes / hits;
+    return residency_of(found, hits);
+}
+
+std::optional<PlacementReader::RegionProbe> PlacementReader::probe_region(ThreadId task,
+                                                                          AddressRange range) {
+    const uint64_t step = std::max(range.size() / kRegionProbes, base_page_bytes());
+    std::vector<VirtualAddress> addresses;
+    for (uint64_t at = 0; at < range.size(); at += step) {
+        addresses.push_back(range.start + at + random_() % std::min(step, range.size() - at));
+    }
+    const auto nodes = os::query_page_nodes(task, addresses);
+    if (!nodes) return std::nullopt;
+    std::map<NodeId, uint64_t> node_bytes;
+    std::map<std::pair<uint8_t, NodeId>, uint32_t> slices;
+    uint32_t hits = 0;
+    for (size_t i = 0; i < addresses.size(); ++i) {
+        const NodeId node = (*nodes)[i];
+        if (node == kNoNode) continue;
+        ++hits;
+        node_bytes[node] += std::min(step, range.size() - i * step);
+        if (range.size() >= kMinStripBytes) ++slices[{slice_of(range, addresses[i]), node}];
+    }
+    RegionProbe probe{.residency = residency_of(node_bytes, step > base_page_bytes() ? hits : 0)};
+    for (const auto& [place, pages] : slices) {
+        probe.slices.push_back({.slice = place.first, .node = place.second, .probed_pages = pages});
+    }
+    return probe;
+}
+
+PlacementReader::Placement PlacementReader::read(const TrackedProcess& tracked,
+                                                 const Process& process) {
+    const ProcessId pid = process.key.pid;
+    Placement placement;
+    const auto status = os::read_process_status(root_, pid);
+    if (!status || !tracked.memory) return placement;
+    const ThreadId task = tracked.leader_exited && !process.threads.empty()
+                              ? process.threads.front().tid
+                              : ThreadId{raw(pid)};
+    if (status->page_table_bytes.value_or(0) <= kMaxWalkedPageTableBytes &&
+        tracked.memory->regions.size() <= kMaxWalkedMappings) {
+        placement.mappings = os::read_numa_maps(root_, pid).value_or(placement.mappings);
+    }
+    if (!placement.mappings.empty()) {
+        std::map<NodeId, uint64_t> node_bytes;
+        for (const os::MappingPlacement& mapping : placement.mappings) {
+            for (const auto& [node, bytes] : mapping.node_bytes) node_bytes[node] += bytes;
+        }
+        placement.residency = residency_of(node_bytes);
+        placement.policy = placement.mappings.front().policy;
+    } else {
+        const std::vector<Region> regions = tracked.memory->regions.describe_readable();
+        placement.residency = probe_process(task, regions, status->resident_bytes);
+        constexpr uint64_t kMaxWalkedFirstMapping = 256 << 20;
+        if (!regions.empty() && regions.front().kind == RegionKind::file &&
+            regions.front().range.size() <= kMaxWalkedFirstMapping) {
+            placement.policy = os::read_first_policy(root_, pid).value_or("");
+        }
+    }
+    for (const Region* region : regions_to_probe(process)) {
+        if (auto probe = probe_region(task, region->range)) {
+            placement.probes.emplace(region->serial, *std::move(probe));
+        }
+    }
+    return placement;
+}
+
+void PlacementReader::describe_region(const Placement& placement, Region& region) {
+    if (const auto it = placement.probes.find(region.serial); it != placement.probes.end()) {
+        region.residency = it->second.residency;
+        for (const SliceUse& use : it->second.slices) add_to_strip(region.strip, use);
+    }
+    auto mapping = std::ranges::upper_bound(placement.mappings, region.range.start, {},
+                                            &os::MappingPlacement::start);
+    if (mapping == placement.mappings.begin()) return;
+    --mapping;
+    // A variable lies within a mapping. Any other region that starts none has been unmapped.
+    const bool is_variable = region.kind == RegionKind::variable;
+    if (!is_variable && mapping->start != region.range.start) return;
+    region.policy = mapping->policy;
+    region.page_bytes = mapping->page_bytes;
+    if (region.kind == RegionKind::file && region.page_bytes > base_page_bytes()) {
+        region.kind = RegionKind::hugetlb;
+    }
+    if (is_variable) return;
+    std::map<NodeId, uint64_t> node_bytes;
+    for (; mapping != placement.mappings.end() && mapping->start < region.range.end; ++mapping) {
+        for (const auto& [node, bytes] : mapping->node_bytes) node_bytes[node] += bytes;
+        if (mapping->policy != region.policy) region.policy.clear();
+    }
+    region.residency = residency_of(node_bytes);
+}
+
+void PlacementReader::describe(const TrackedProcess& tracked, Process& process, Time max_age) {
+    const Time now = monotonic_now();
+    const auto [it, is_new] = placements_.try_emplace(process.key);
+    Placement& placement = it->second;
+    if (is_new || now - placement.read_at >= std::max(max_age, 100 * placement.cost)) {
+        // The walk runs on our own CPU time, which other load on the machine does not inflate.
+        const Time before = thread_cpu_time();
+        placement = read(tracked, process);
+        placement.read_at = now;
+        placement.cost = thread_cpu_time() - before;
+    }
+    placement.used_at = now;
+    process.residency = placement.residency;
+    process.policy = placement.policy;
+    for (Region& region : process.regions) describe_region(placement, region);
+}
+
+void PlacementReader::forget_unused() {
+    const Time limit = monotonic_now() - 60s;
+    std::erase_if(placements_, [&](const auto& entry) { return entry.second.used_at < limit; });
+}
+
+}  // namespace numatop
