@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/result.h"
+#include "profile/snapshot/snapshot.h"
+
+namespace numatop {
+
+// One share in two runs. A side is absent where that run did not measure it.
+struct ShareChange {
+    std::optional<Share> before, after;
+
+    // After minus before, with the error of a difference of independent figures.
+    std::optional<Share> change() const;
+    bool exceeds_error() const;
+};
+
+struct DiffRow {
+    std::string name;
+    std::string detail;  // a function's file, without its folder
+    Counts before, after;
+    ShareChange remote;   // of its local and remote weight
+    ShareChange samples;  // of the samples of its process or, for a process, of the run
+};
+
+// Process ids and addresses do not survive a restart, so rows are matched by name: all processes
+// of one name are one row, and so are all its anonymous regions and all its threads' stacks.
+struct ProcessDiff : DiffRow {
+    std::vector<ProcessId> pids_before, pids_after;
+    std::vector<DiffRow> functions, regions;
+};
+
+struct FindingChange {
+    enum class State : uint8_t { gone, remains, appeared };
+    State state;
+    Finding finding;  // the later run's, unless it is gone
+};
+
+// Lists are ranked by the change in remote weight, as a share of each run's whole weight, and then
+// by the change in their share of samples.
+struct Diff {
+    DiffRow total;
+    std::vector<ProcessDiff> processes;
+    std::vector<FindingChange> findings;
+};
+
+// It fails for runs whose figures cannot be compared.
+Result<Diff> diff_snapshots(const Snapshot& before, const Snapshot& after);
+
+}  // namespace numatop

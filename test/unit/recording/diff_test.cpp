@@ -1,0 +1,66 @@
+#include "profile/diff/diff.h"
+
+#include <gmock/gmock.h>
+
+#include "test/support/snapshot_builder.h"
+
+namespace numatop {
+namespace {
+
+// Of 1000 samples in `scan`, `remote` are remote; `parse` is always half remote.
+Snapshot run_of_server(int pid, uint64_t remote) {
+    test::SnapshotBuilder builder;
+    builder.process(pid, "server");
+    builder.region("[heap]");
+    builder.access({.samples = remote, .memory_node = 1, .chain = {"scan"}});
+    builder.access({.samples = 1000 - remote, .chain = {"scan"}});
+    builder.process(pid + 1, "server");
+    builder.region(fmt::format("[stack {}]", pid), 4096, RegionKind::stack);
+    builder.access({.samples = 500, .memory_node = 1, .chain = {"parse"}});
+    builder.access({.samples = 500, .chain = {"parse"}});
+    return builder.build();
+}
+
+TEST(Diff, MatchesARestartedProcessAndRanksWhatChanged) {
+    const Diff diff = diff_snapshots(run_of_server(10, 900), run_of_server(20, 100)).value();
+    ASSERT_EQ(diff.processes.size(), 1U);
+    const ProcessDiff& server = diff.processes[0];
+    EXPECT_THAT(server.pids_after, testing::ElementsAre(ProcessId{20}, ProcessId{21}));
+    EXPECT_NEAR(server.remote.change()->value, -0.4, 1e-9);
+    ASSERT_EQ(server.functions.size(), 2U);
+    EXPECT_EQ(server.functions[0].name, "scan");
+    EXPECT_TRUE(server.functions[0].remote.exceeds_error());
+    EXPECT_FALSE(server.functions[1].remote.exceeds_error());
+    ASSERT_EQ(server.regions.size(), 2U);
+    EXPECT_EQ(server.regions[1].name, "[stack]");
+    // The textbook error of a difference of two shares of 50%, each from 1000 samples.
+    EXPECT_NEAR(server.regions[1].remote.change()->error, 1.96 * std::sqrt(2 * 0.25 / 1000), 5e-4);
+}
+
+TEST(Diff, ASmallChangeIsWithinTheError) {
+    const Diff diff = diff_snapshots(run_of_server(10, 500), run_of_server(10, 520)).value();
+    EXPECT_GT(diff.total.remote.change()->value, 0);
+    EXPECT_FALSE(diff.total.remote.exceeds_error());
+}
+
+TEST(Diff, FollowsFindingsByKindAndProcessName) {
+    Snapshot before = run_of_server(10, 900), after = run_of_server(20, 100);
+    before.findings = {{"first-touch", before.processes[0].key},
+                       {"remote-memory", before.processes[0].key}};
+    after.findings = {{"remote-memory", after.processes[0].key}, {"node-full"}};
+    std::vector<FindingChange::State> states;
+    const Diff diff = diff_snapshots(before, after).value();
+    for (const FindingChange& change : diff.findings) states.push_back(change.state);
+    using enum FindingChange::State;
+    EXPECT_THAT(states, testing::ElementsAre(gone, remains, appeared));
+}
+
+TEST(Diff, RefusesDifferentBases) {
+    Snapshot by_loads = run_of_server(10, 1);
+    by_loads.measurement.basis = Basis::sampled_loads;
+    EXPECT_THAT(diff_snapshots(run_of_server(10, 1), by_loads).error().message,
+                testing::HasSubstr("cpu-time and that of the second sampled-loads"));
+}
+
+}  // namespace
+}  // namespace numatop
