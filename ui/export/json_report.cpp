@@ -140,6 +140,7 @@ private:
         json_.field("executable", known(process.executable));
         json_.field("exited", process.exited);
         write_cgroup_path(process.cgroup);
+        json_.field("policy", known(process.policy));
         json_.field("thread_count", process.thread_count);
         write_cpu_time(process.cpu);
         write_counts(process.counts);

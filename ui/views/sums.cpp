@@ -34,6 +34,17 @@ uint64_t hash_chain(const Code& code, StackId stack, auto hash_of) {
 
 }  // namespace
 
+std::vector<std::string> ranking_names() {
+    return {"remote", "local", "all", "rma", "lma", "cycles", "instructions"};
+}
+
+std::optional<Ranking> ranking_named(std::string_view name) {
+    const std::vector<std::string> names = ranking_names();
+    const auto it = std::ranges::find(names, name);
+    if (it == names.end()) return std::nullopt;
+    return static_cast<Ranking>(it - names.begin());
+}
+
 double measure_of(const Counts& counts, Ranking ranking) {
     constexpr double Counts::* kMeasures[] = {
         &Counts::remote_weight, &Counts::local_weight, &Counts::weight,      &Counts::remote_dram,
@@ -72,14 +83,11 @@ uint64_t chain_identity(const Code& code, StackId stack) {
     return hash_chain(code, stack, [&](FunctionId id) { return hash_function(code, id); });
 }
 
-ChainIdentities::ChainIdentities(const Code& code)
-    : code_(&code), functions_(code.functions.size()), stacks_(code.stacks.size()) {}
-
 uint64_t ChainIdentities::operator()(StackId stack) {
-    uint64_t& identity = stacks_[raw(stack)];
+    uint64_t& identity = stacks_[stack];
     if (identity != 0) return identity;
     return identity = hash_chain(*code_, stack, [&](FunctionId id) {
-               uint64_t& hash = functions_[raw(id)];
+               uint64_t& hash = functions_[id];
                return hash != 0 ? hash : hash = hash_function(*code_, id);
            });
 }

@@ -19,6 +19,10 @@ enum class Ranking : uint8_t {
     instructions,
 };
 
+// For --by, in the order of Ranking. Any other name yields nothing.
+std::vector<std::string> ranking_names();
+std::optional<Ranking> ranking_named(std::string_view name);
+
 // The weight or the count that a ranking goes by.
 double measure_of(const Counts& counts, Ranking ranking);
 
@@ -36,12 +40,13 @@ uint64_t chain_identity(const Code& code, StackId stack);
 // The same, remembered, for a view that asks about every stack.
 class ChainIdentities {
 public:
-    explicit ChainIdentities(const Code& code);
+    explicit ChainIdentities(const Code& code) : code_(&code) {}
     uint64_t operator()(StackId stack);
 
 private:
     const Code* code_;
-    std::vector<uint64_t> functions_, stacks_;  // 0 until it is asked for
+    absl::flat_hash_map<FunctionId, uint64_t> functions_;
+    absl::flat_hash_map<StackId, uint64_t> stacks_;
 };
 
 // Of all processes, beside Topology::nodes.

@@ -77,8 +77,9 @@ public:
     };
 
     std::string title;
-    std::string subtitle;     // Intel's second title line, which stands in for the headings
-    std::vector<Line> notes;  // above the rows
+    std::string subtitle;         // Intel's second title line, which stands in for the headings
+    std::vector<Line> notes;      // above the rows
+    std::function<Line()> about;  // sums up the process, thread or region, if there is one
     std::string if_empty = "Nothing was sampled in this interval.";
     Layout layout = Layout::rows;
     std::vector<Column> columns;

@@ -1,0 +1,215 @@
+#include "ui/curses/controls.h"
+
+#include <absl/strings/ascii.h>
+#include <unistr.h>
+
+#include <array>
+
+#include "ui/views/windows.h"
+
+namespace numatop::ui {
+namespace {
+
+constexpr size_t kLastRow = SIZE_MAX / 2;
+
+std::string utf8_of(char32_t character) {
+    std::array<uint8_t, 4> bytes{};
+    const int length = u8_uctomb(bytes.data(), character, bytes.size());
+    return {bytes.begin(), bytes.begin() + std::max(length, 0)};
+}
+
+// Intel's 1 to 4 mean counters. Samples stand in where there are none, and for one region, since
+// counters know no addresses.
+std::optional<Ranking> ranking_of_digit(char digit, const Measurement& measurement,
+                                        bool of_region) {
+    const auto counter = [&](Event event, Ranking ranking) {
+        return measurement.counts(event) && !of_region ? std::optional(ranking) : std::nullopt;
+    };
+    switch (digit) {
+    case '1': return counter(Event::remote_dram, Ranking::remote_dram).value_or(Ranking::remote);
+    case '2': return counter(Event::local_dram, Ranking::local_dram).value_or(Ranking::local);
+    case '3': return counter(Event::cycles, Ranking::cycles).value_or(Ranking::all);
+    case '4': return counter(Event::instructions, Ranking::instructions);
+    case '5': return Ranking::all;
+    case '6': return Ranking::remote;
+    default: return Ranking::local;
+    }
+}
+
+}  // namespace
+
+bool Controls::update() {
+    status = feed_.latest();
+    const bool is_new = status.sequence != shown_sequence_;
+    if (!status.snapshot || status.snapshot.get() == browser.snapshot()) return false;
+    if (is_paused && is_new && shown_sequence_ && !status.finished) return false;
+    shown_sequence_ = status.sequence;
+    if (std::string news = browser.show(status.snapshot, !status.position); !news.empty()) {
+        message = std::move(news);
+    }
+    if (start_ != Window::processes) {
+        const std::vector<Scene> scenes = scenes_of(*status.snapshot, start_, std::nullopt);
+        if (!scenes.empty())
+            browser.open({std::exchange(start_, Window::processes), scenes.front().subject});
+    }
+    send_focus();
+    return is_new;
+}
+
+void Controls::press(Key key) {
+    message.clear();
+    if (browser.snapshot() != nullptr) start_ = Window::processes;
+    switch (mode) {
+    case Mode::browsing: press_while_browsing(key); break;
+    case Mode::filtering: press_while_filtering(key); break;
+    case Mode::help:
+    case Mode::details: press_on_page(key); break;
+    }
+    send_focus();
+}
+
+void Controls::send_focus() {
+    Focus focus = browser.focus();
+    if (focus == focus_) return;
+    focus_ = std::move(focus);
+    feed_.focus(focus_);
+}
+
+std::optional<size_t> Controls::moved(Key key, size_t position) const {
+    switch (key) {
+    case Key::up: return position - std::min<size_t>(position, 1);
+    case Key::down: return position + 1;
+    case Key::page_up: return position - std::min(position, page_rows);
+    case Key::page_down: return position + page_rows;
+    case Key::home: return 0;
+    case Key::end: return kLastRow;
+    default: return std::nullopt;
+    }
+}
+
+void Controls::press_while_filtering(Key key) {
+    if (const auto position = moved(key, browser.visit().cursor)) return browser.select(*position);
+    std::string text = browser.visit().filter;
+    if (key == Key::enter || key == Key::escape) mode = Mode::browsing;
+    if (key == Key::escape) {
+        text.clear();
+    } else if (key == Key::backspace) {
+        const auto is_continuation = [](char byte) { return (byte & 0xc0) == 0x80; };
+        while (!text.empty() && is_continuation(text.back())) text.pop_back();
+        if (!text.empty()) text.pop_back();
+    } else if (raw(key) >= ' ') {
+        text += utf8_of(raw(key));
+    }
+    if (text != browser.visit().filter) browser.filter(std::move(text));
+}
+
+void Controls::press_on_page(Key key) {
+    if (const auto position = moved(key, page_top)) {
+        page_top = *position;
+    } else if (key != Key::redraw) {
+        mode = Mode::browsing;
+    }
+}
+
+void Controls::press_while_browsing(Key key) {
+    Visit& visit = browser.visit();
+    if (const auto position = moved(key, visit.cursor)) return browser.select(*position);
+    switch (key) {
+    case Key::right: ++visit.pan; break;
+    case Key::left: visit.pan -= std::min<size_t>(visit.pan, 1); break;
+    case Key::enter:
+        if (browser.table().opens && !browser.rows().empty()) open(*browser.table().opens);
+        break;
+    case Key::escape: visit.filter.empty() ? browser.back() : browser.filter({}); break;
+    case Key::backspace: browser.back(); break;
+    case Key::tab:
+        mode = Mode::details;
+        page_top = 0;
+        break;
+    default:
+        if (raw(key) < 0x80) press_character(absl::ascii_toupper(raw(key)));
+    }
+}
+
+void Controls::press_character(char character) {
+    const auto tenth =
+        static_cast<int64_t>(status.position ? (status.position->count + 9) / 10 : 1);
+    switch (character) {
+    case 'Q': wants_to_quit = true; return;
+    case 'H': return browser.home();
+    case 'B': return browser.back();
+    case 'R': is_paused = false; return feed_.refresh();
+    case ' ': is_paused = !is_paused && !status.position; return;
+    case '?':
+        mode = Mode::help;
+        page_top = 0;
+        return;
+    case '/': mode = Mode::filtering; return;
+    case '<': return move_sort(-1);
+    case '>': return move_sort(+1);
+    case '-': return browser.reverse();
+    case '0': return browser.sort_by({});
+    case '[': return step(-1);
+    case ']': return step(+1);
+    case '{': return step(-10);
+    case '}': return step(+10);
+    case '(': return step(-tenth);
+    case ')': return step(+tenth);
+    default: break;
+    }
+    if (character >= '1' && character <= '7') return press_digit(character);
+    if (const std::optional<Window> window = window_of_key(character)) open(*window);
+}
+
+void Controls::press_digit(char digit) {
+    if (browser.snapshot() == nullptr) return;
+    const Place& place = browser.visit().place;
+    if (ranks_code(place.window)) {
+        const auto ranking = ranking_of_digit(digit, browser.snapshot()->measurement,
+                                              place.subject.region.has_value());
+        if (ranking) return browser.rank_by(*ranking);
+        message = "Instructions are not counted here.";
+        return;
+    }
+    const auto column = std::ranges::find(browser.table().columns, digit, &Column::sort_key);
+    if (column == browser.table().columns.end()) return;
+    if (column->measured) return browser.sort_by(column->heading);
+    message = fmt::format("{} is not measured here; Y says why.", column->heading);
+}
+
+void Controls::open(Window window) {
+    const Place& current = browser.visit().place;
+    const Subject subject = browser.subject();
+    std::optional<Place> place = place_for(window, subject);
+    // A finding may be about a whole cgroup.
+    if (!place && window == Window::process && subject.cgroup)
+        place = place_for(Window::processes, subject);
+    if (!place) {
+        message =
+            subject.process ? "Select a function first, in F or C." : "Select a process first.";
+        return;
+    }
+    if (window == current.window && window != Window::tree) return;
+    // A counter cannot rank the code that uses one region.
+    if (current.ranking <= Ranking::all || !place->subject.region) place->ranking = current.ranking;
+    browser.open(*place);
+}
+
+void Controls::move_sort(int columns) {
+    std::vector<const Column*> shown = browser.shown().shown_columns();
+    std::erase_if(shown, [](const Column* column) { return column->format == Format::bar; });
+    if (shown.empty()) return;
+    const auto count = std::ssize(shown);
+    const auto now =
+        std::ranges::find(shown, browser.sorted_by(), &Column::heading) - shown.begin();
+    const auto next =
+        now == count ? (columns > 0 ? 0 : count - 1) : (now + columns + count) % count;
+    browser.sort_by(shown[next]->heading);
+}
+
+void Controls::step(int64_t intervals) {
+    if (can_step()) return feed_.step(intervals);
+    message = "Only a recording has intervals to move between; numatop record makes one.";
+}
+
+}  // namespace numatop::ui

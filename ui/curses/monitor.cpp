@@ -1,0 +1,135 @@
+#include "ui/curses/monitor.h"
+
+#include <absl/strings/ascii.h>
+#include <poll.h>
+
+#include <array>
+
+#include "common/base/safe_text.h"
+#include "ui/curses/screen.h"
+#include "ui/curses/terminal.h"
+#include "ui/export/table_text.h"
+
+namespace numatop::ui {
+namespace {
+
+// A shell's `fg` sends no signal to a job that is running.
+constexpr int kForegroundCheckMs = 200;
+
+// The bytes that stand for the arrows in Intel's dump, and among piped keys.
+constexpr uint32_t kDownByte = 2, kUpByte = 3;
+
+class MonitorLoop {
+public:
+    MonitorLoop(Feed& feed, const MonitorOptions& options, Terminal* terminal)
+        : feed_(feed),
+          controls_(feed, options.start),
+          terminal_(terminal),
+          piped_keys_(options.piped_keys) {
+        if (options.dump != nullptr) dump_.emplace(*options.dump);
+    }
+
+    Status run() {
+        for (;;) {
+            feed_.changed().take();
+            const bool is_new_interval = controls_.update();
+            draw();
+            if (is_new_interval) dump_window();
+            TRY(flush());
+            if (controls_.status.error) return Failure(*controls_.status.error);
+            const bool is_over = controls_.status.finished || is_at_end_of_file();
+            const bool steps = is_new_interval && terminal_ == nullptr && controls_.can_step();
+            // Keys that wait in the pipe apply even to a run of one interval.
+            wait_and_press(is_over || steps ? 0 : -1);
+            if (is_over || controls_.wants_to_quit) return flush();
+            if (steps) feed_.step(1);
+        }
+    }
+
+private:
+    Status flush() { return dump_ ? dump_->flush() : Status{}; }
+
+    bool is_at_end_of_file() const {
+        const std::optional<Feed::Position>& position = controls_.status.position;
+        return terminal_ == nullptr && controls_.status.snapshot && position &&
+               position->index + 1 >= position->count;
+    }
+
+    void draw() {
+        if (terminal_ == nullptr || terminal_->is_away()) return;
+        const auto [width, height] = terminal_->size();
+        terminal_->paint(draw_screen(controls_, width, height));
+    }
+
+    void dump_window() {
+        const Browser& browser = controls_.browser;
+        if (dump_ && browser.snapshot() != nullptr) {
+            write_dump(*dump_, browser.table(), browser.rows(), browser.sorted_by());
+        }
+    }
+
+    void wait_and_press(int milliseconds) {
+        const bool is_away = terminal_ != nullptr && terminal_->is_away();
+        // Piped keys wait for the first rows, which they may need.
+        const int pipe = controls_.browser.snapshot() != nullptr ? piped_keys_ : -1;
+        std::array<pollfd, 4> sources{{{feed_.changed().fd(), POLLIN}, {pipe, POLLIN}, {-1}, {-1}}};
+        if (terminal_ != nullptr) {
+            sources[2] = {terminal_->key_fd(), POLLIN};
+            sources[3] = {terminal_->signalled().fd(), POLLIN};
+        }
+        ::poll(sources.data(), sources.size(),
+               is_away && milliseconds < 0 ? kForegroundCheckMs : milliseconds);
+        if (terminal_ != nullptr) {
+            terminal_->attend();
+            for (const Key key : terminal_->read_keys()) press(key);
+            if ((sources[2].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0)
+                controls_.wants_to_quit = true;
+        }
+        if (sources[1].revents != 0) press_piped_keys();
+    }
+
+    void press_piped_keys() {
+        std::array<unsigned char, 4096> bytes{};
+        const ssize_t count = ::read(piped_keys_, bytes.data(), bytes.size());
+        if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN)) piped_keys_ = -1;
+        for (const unsigned char byte : std::span(bytes).first(std::max<ssize_t>(count, 0))) {
+            // As in Intel's, Enter is CR alone, so that `echo N` is one key.
+            if (byte != '\n')
+                press(byte == kDownByte ? Key::down : byte == kUpByte ? Key::up : Key{byte});
+        }
+    }
+
+    void press(Key key) {
+        if (controls_.wants_to_quit) return;
+        const auto arrangement = [&] {
+            const Visit& visit = controls_.browser.visit();
+            return std::tuple(visit.place, visit.sort_heading, visit.reversed);
+        };
+        const auto before = arrangement();
+        controls_.press(key);
+        if (!dump_) return;
+        const uint32_t code = key == Key::down ? kDownByte : key == Key::up ? kUpByte : raw(key);
+        if (code < 0x80) {
+            const char letter = absl::ascii_tolower(code);
+            *dump_ << fmt::format("\n<-- User hit the key '{}' (ascii = {}) -->\n",
+                                  printable({&letter, 1}), int{letter});
+        }
+        if (arrangement() != before) dump_window();
+    }
+
+    Feed& feed_;
+    Controls controls_;
+    Terminal* terminal_;
+    int piped_keys_;
+    std::optional<TextSink> dump_;
+};
+
+}  // namespace
+
+Status run_monitor(Feed& feed, const MonitorOptions& options) {
+    std::unique_ptr<Terminal> terminal;
+    if (options.on_screen) terminal = TRY(Terminal::open());
+    return MonitorLoop(feed, options, terminal.get()).run();
+}
+
+}  // namespace numatop::ui

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "common/base/output_file.h"
+#include "profile/feed.h"
+#include "ui/views/place.h"
+
+namespace numatop::ui {
+
+struct MonitorOptions {
+    bool on_screen = false;            // see has_screen()
+    const OutputFile* dump = nullptr;  // gets the current window at each interval
+    int piped_keys = -1;               // a descriptor whose bytes are keys; its end ends nothing
+    Window start = Window::processes;
+};
+
+// Runs until Q, or until the feed finishes or fails. Without a screen, it steps through a
+// recording and ends with it.
+Status run_monitor(Feed& feed, const MonitorOptions& options);
+
+}  // namespace numatop::ui

@@ -1,0 +1,149 @@
+#include "ui/export/text_report.h"
+
+#include "common/base/safe_text.h"
+#include "ui/export/table_text.h"
+#include "ui/views/columns.h"
+#include "ui/views/phrases.h"
+#include "ui/views/windows.h"
+
+namespace numatop::ui {
+namespace {
+
+constexpr size_t kDetailedRows = 3, kProseWidth = 100;
+
+// A process gets a section where it has this share of all samples or of all remote weight.
+constexpr double kSectionShare = 0.01;
+constexpr size_t kMostSections = 5;
+
+void write_prose(TextSink& out, const Line& line) {
+    for (const Line& piece : line.wrapped(kProseWidth)) out << piece.text() << "\n";
+}
+
+void write_findings(TextSink& out, const Snapshot& snapshot) {
+    out << "\nFindings\n" << (snapshot.findings.empty() ? "  Nothing to mend was found.\n" : "");
+    size_t rank = 0;
+    for (const Finding& finding : snapshot.findings) {
+        out << fmt::format("  {}. {}, cost {:.2f} s\n", ++rank, printable(finding.kind),
+                           finding.cost);
+        // These are not wrapped, so that a command can be pasted.
+        for (const Line& line : finding_lines(finding)) out << "     " << line.text() << "\n";
+    }
+}
+
+class Sections {
+public:
+    Sections(TextSink& out, const Snapshot& snapshot, const ReportStyle& style)
+        : out_(out), snapshot_(snapshot), style_(style) {}
+
+    // Left out with fewer rows than `least_rows`.
+    void write(std::string_view heading, Window window, size_t least_rows,
+               const Subject& subject = {}, size_t detailed_rows = 0) {
+        const Table table = make_table(snapshot_, {window, subject, style_.ranking});
+        if (table.row_count < least_rows) return;
+        const bool is_by_node =
+            window == Window::nodes || window == Window::matrix || window == Window::gpus;
+        out_ << "\n" << (subject.process ? "  " : "") << heading << "\n";
+        write_rows(out_, table,
+                   {.most_rows = is_by_node ? SIZE_MAX : style_.most_rows,
+                    .least = Need::medium,
+                    .detailed_rows = detailed_rows,
+                    .indent = subject.process ? "    " : "  "});
+    }
+
+    void write_process(const Process& process) {
+        const Subject subject{process.key};
+        out_ << "\nProcess " << summary_of(*find_scene(snapshot_, {.subject = subject})).text()
+             << "\n";
+        if (snapshot_.has_remote())
+            write("CPU node by memory node, in percent", Window::matrix, 1, subject);
+        write("Threads", Window::threads, 2, subject);
+        write("Memory areas", Window::regions, 1, subject, kDetailedRows);
+        write("Memory levels", Window::levels, 1, subject);
+        write("Functions", Window::functions, 1, subject);
+        write("Stall reasons", Window::stalls, 1, subject);
+        if (snapshot_.quality.whole_stacks + snapshot_.quality.cut_stacks > 0) {
+            write("Call chains", Window::chains, 1, subject, kDetailedRows);
+        }
+    }
+
+private:
+    TextSink& out_;
+    const Snapshot& snapshot_;
+    const ReportStyle& style_;
+};
+
+std::vector<const Process*> notable_processes(const Snapshot& snapshot) {
+    Counts total;
+    for (const Process& process : snapshot.processes) total += process.counts;
+    std::vector<const Process*> notable = ranked_processes(snapshot);
+    std::erase_if(notable, [&](const Process* process) {
+        return process->counts.weight <= kSectionShare * total.weight &&
+               process->counts.remote_weight <= kSectionShare * total.remote_weight;
+    });
+    notable.resize(std::min(notable.size(), kMostSections));
+    return notable;
+}
+
+LeadingCells leading_cells(Window window, const Scene& scene) {
+    const Subject& subject = scene.subject;
+    LeadingCells cells;
+    // Windows 13 and 14 have these already.
+    if (scene.process != nullptr && window != Window::cache && window != Window::bandwidth) {
+        cells = {{"PID", raw(subject.process->pid)}, {"PROC", scene.process->comm}};
+    }
+    if (scene.region != nullptr) {
+        cells.emplace_back("AREA", address_cell(scene.region->range.start).text);
+        cells.emplace_back("DESC", scene.region->name);
+    }
+    if (subject.function) cells.emplace_back("FUNCTION", subject.function->name);
+    if (subject.chain) cells.emplace_back("CHAIN", fmt::format("{:016x}", *subject.chain));
+    if (subject.node) cells.emplace_back("NODE", raw(*subject.node));
+    if (subject.agent) cells.emplace_back("GPU", agent_name(*subject.agent));
+    if (subject.code_object) cells.emplace_back("URI", *subject.code_object);
+    return cells;
+}
+
+}  // namespace
+
+void write_text_report(TextSink& out, const Snapshot& snapshot, const ReportStyle& style) {
+    out << fmt::format("numatop: {:.1f} s, ", seconds(snapshot.duration))
+        << measurement_line(snapshot).text() << "\n";
+    for (const std::string& caveat : caveats_of(snapshot)) write_prose(out, Line(caveat));
+    write_findings(out, snapshot);
+    Sections sections(out, snapshot, style);
+    sections.write("Nodes", Window::nodes, 1);
+    sections.write("GPUs", Window::gpus, 1);
+    sections.write("Processes", Window::processes, 0);
+    sections.write("Cgroups", Window::cgroups, 2);
+    sections.write("Shared memory", Window::shared, 1);
+    for (const Process* process : notable_processes(snapshot)) sections.write_process(*process);
+}
+
+void write_view_text(TextSink& out, const Snapshot& snapshot, Window window,
+                     const ReportStyle& style) {
+    const std::vector<Scene> scenes = scenes_of(snapshot, window, style.ranking);
+    std::string_view separator;
+    for (const Scene& scene : scenes) {
+        const Table table = make_table(window, scene);
+        if (table.row_count == 0 && scenes.size() > 1) continue;
+        out << std::exchange(separator, "\n") << printable(table.title) << "\n";
+        if (table.about) out << table.about().text() << "\n";
+        for (const Line& note : table.notes) out << note.text() << "\n";
+        write_rows(out, table, {.most_rows = style.most_rows, .detailed_rows = SIZE_MAX});
+    }
+    if (separator.empty())
+        out << "This input has nothing for the view " << kind_of(window).name << ".\n";
+}
+
+void write_view_csv(TextSink& out, const Snapshot& snapshot, Window window,
+                    const ReportStyle& style) {
+    bool has_headings = false;
+    for (const Scene& scene : scenes_of(snapshot, window, style.ranking)) {
+        const Table table = make_table(window, scene);
+        const LeadingCells leading = leading_cells(window, scene);
+        if (!std::exchange(has_headings, true)) write_csv_headings(out, table, leading);
+        write_csv_rows(out, table, leading, style.most_rows);
+    }
+}
+
+}  // namespace numatop::ui

@@ -1,0 +1,342 @@
+#include <absl/container/btree_map.h>
+
+#include "ui/views/call_tree.h"
+#include "ui/views/columns.h"
+#include "ui/views/phrases.h"
+
+namespace numatop::ui {
+namespace {
+
+// As in the titles of Intel's windows.
+std::string_view event_word(Ranking ranking) {
+    constexpr std::string_view kWords[] = {"RMA", "LMA", "Samples", "RMA", "LMA", "Cycle", "IR"};
+    return kWords[raw(ranking)];
+}
+
+std::string_view ranking_phrase(Ranking ranking) {
+    constexpr std::string_view kPhrases[] = {
+        "remote samples",         "local samples", "all samples", "the remote DRAM counter",
+        "the local DRAM counter", "cycles",        "instructions"};
+    return kPhrases[raw(ranking)];
+}
+
+std::string code_title(const Scene& scene, std::string_view what) {
+    return fmt::format("{}, by {} ({}, {})", what, ranking_phrase(scene.ranking), scene.task_id(),
+                       scene.interval());
+}
+
+bool is_listed(const Scene& scene, const Counts& counts) {
+    return counts.samples > 0 || measure_of(counts, scene.ranking) > 0;
+}
+
+template <typename Key>
+std::vector<Group<Key>> by_measure(const Scene& scene, std::vector<Group<Key>> groups) {
+    std::erase_if(groups, [&](const Group<Key>& group) { return !is_listed(scene, group.counts); });
+    const auto measure = [&](const Group<Key>& group) {
+        return measure_of(group.counts, scene.ranking);
+    };
+    if (scene.ranking != Ranking::remote) std::ranges::stable_sort(groups, std::greater(), measure);
+    return groups;
+}
+
+Cell share_cell(const Scene& scene, const Counts& counts, double total) {
+    Cell share = percent(measure_of(counts, scene.ranking), total);
+    if (share.number >= 10.0)
+        share.tone = scene.ranking == Ranking::remote ? Tone::bad : Tone::strong;
+    return share;
+}
+
+// Figures that need each row's own tallies.
+void add_code_details(Table& table, const Scene& scene, const RowSamples& samples) {
+    add_latency(table, scene, samples, 0);
+    add_memory_on(table, scene, samples, Need::low);
+    table.add(
+        {"DATA", Format::name, Need::medium, scene.has_addresses() && scene.region == nullptr},
+        [&scene, tallies = samples.tallies](size_t row) {
+            const auto top = heaviest(scene, tallies(row), [](const TallyKey& key) {
+                return key.region == kNoRegion ? std::nullopt : std::optional(raw(key.region));
+            });
+            return top ? Cell(base_name((*scene.process)[RegionIndex{*top}].name)) : Cell();
+        });
+    if (scene.snapshot.stall_reasons.empty()) return;
+    table.add({"STALL", Format::name, Need::high}, [&scene, tallies = samples.tallies](size_t row) {
+        const auto top = heaviest(scene, tallies(row), [](const TallyKey& key) {
+            return key.stall == 0 ? std::nullopt : std::optional(key.stall - 1);
+        });
+        return top ? Cell(scene.snapshot.stall_reasons[*top]) : Cell();
+    });
+}
+
+// Each row's count and its share of `total`. A row without samples stays blank.
+void add_code_counts(Table& table, const Scene& scene, const RowSamples& samples,
+                     const Counts& total) {
+    const auto& counts = samples.counts;
+    table.ranked_by = "SHARE%";
+    table.add({"SHARE%", Format::tenths},
+              [&scene, counts, whole = measure_of(total, scene.ranking)](size_t row) {
+                  return share_cell(scene, counts(row), whole);
+              });
+    if (scene.ranking >= Ranking::remote_dram) {
+        table.add(
+            {fmt::format("{}(K)", event_word(scene.ranking)), Format::tenths},
+            [&scene, counts](size_t row) { return measure_of(counts(row), scene.ranking) / 1000; });
+    }
+    const auto add = [&](const char* heading, bool measured, uint64_t Counts::* part) {
+        table.add({heading, Format::whole, Need::high, measured},
+                  [counts, part](size_t row) { return counts(row).*part; });
+    };
+    add("REMOTE", scene.has_shares(), &Counts::remote);
+    add(scene.has_shares() ? "LOCAL" : "MEMORY", scene.has_addresses(), &Counts::local);
+    add("SAMPLES", true, &Counts::samples);
+    add_remote_share(table, scene, samples, Need::medium);
+    if (samples.tallies) add_code_details(table, scene, samples);
+    for (Column& column : table.columns) {
+        column.cell = [&scene, counts, cell = std::move(column.cell)](size_t row) {
+            return is_listed(scene, counts(row)) ? cell(row) : Cell(" ");
+        };
+    }
+    if (!scene.has_samples()) table.if_empty = "Nothing is being sampled; Y says why.";
+}
+
+Subject with_function(const Scene& scene, FunctionId function) {
+    Subject subject = scene.subject;
+    subject.function = function_name(scene.snapshot.code, function);
+    return subject;
+}
+
+void add_module(Table& table, const Code& code, Need need,
+                const std::function<FunctionId(size_t)>& function) {
+    table.add({"MODULE", Format::name, need}, [&code, function](size_t row) {
+        return Cell(base_name(code[code[function(row)].module].path), Tone::label);
+    });
+}
+
+StackId top_stack(const Scene& scene, const Tallies& tallies) {
+    return StackId{*heaviest(scene, tallies, [](const TallyKey& key) { return raw(key.stack); })};
+}
+
+bool passes_through(const Code& code, StackId stack, FunctionId function) {
+    return std::ranges::any_of(code.frames_of(stack),
+                               [&](FrameId frame) { return code[frame].function == function; });
+}
+
+// The chain's stack with most samples or, for a chain that only placed pages, its first.
+std::optional<StackId> find_chain(const Scene& scene) {
+    ChainIdentities identity(scene.snapshot.code);
+    Tallies tallies;
+    for (const Tally& tally : scene.process->tallies) {
+        if (scene.filter.admits(tally.key) && identity(tally.key.stack) == scene.subject.chain) {
+            tallies.push_back(&tally);
+        }
+    }
+    if (!tallies.empty()) return top_stack(scene, tallies);
+    for (const Region& region : scene.process->regions) {
+        for (const FirstTouch& touch : region.first_touches) {
+            if (identity(touch.stack) == scene.subject.chain) return touch.stack;
+        }
+    }
+    return std::nullopt;
+}
+
+struct ListingRow {
+    sym::ListingLine line;
+    Counts counts;
+    Tallies tallies;
+};
+
+// The listing's lines with the samples taken on each. Samples that fall on none of them, or all
+// where there is no listing, get a row for each place, named by its source line.
+std::vector<ListingRow> listing_rows(const Scene& scene, const Listing* listing) {
+    const Code& code = scene.snapshot.code;
+    std::vector<ListingRow> rows;
+    absl::btree_map<FileOffset, size_t, std::greater<>> instructions;
+    for (const sym::ListingLine& line :
+         listing != nullptr ? std::span(listing->lines) : std::span<const sym::ListingLine>()) {
+        if (line.kind == sym::ListingLine::Kind::instruction)
+            instructions[line.offset] = rows.size();
+        rows.push_back({line});
+    }
+    absl::btree_map<FileOffset, ListingRow> strays;
+    for (const Tally& tally : scene.process->tallies) {
+        const Frame& frame = code[code.frames_of(tally.key.stack).front()];
+        if (frame.function != scene.function || !scene.filter.admits(tally.key)) continue;
+        const auto it = instructions.lower_bound(frame.offset);
+        const bool is_inside =
+            it != instructions.end() &&
+            frame.offset - it->first < std::max<uint64_t>(rows[it->second].line.size, 1);
+        ListingRow& row = is_inside ? rows[it->second] : strays[frame.offset];
+        if (!is_inside && row.tallies.empty()) {
+            row.line.text =
+                fmt::format("file offset {:#x}  {}", raw(frame.offset),
+                            source_line(frame.source.empty() ? nullptr : frame.source.data()));
+        }
+        row.counts.add(tally);
+        row.tallies.push_back(&tally);
+    }
+    for (auto& [offset, row] : strays) rows.push_back(std::move(row));
+    return rows;
+}
+
+}  // namespace
+
+Table chains_view(const Scene& scene) {
+    const Code& code = scene.snapshot.code;
+    Table table;
+    table.layout = Table::Layout::chains;
+    table.title = fmt::format("Call-chain when {} generates \"{}\" ({}, {})", scene.noun(),
+                              event_word(scene.ranking), scene.task_id(), scene.interval());
+    if (scene.region != nullptr) {
+        table.title = fmt::format("Call-chain when {} accesses the memory area ({}) ({})",
+                                  scene.noun(), scene.task_id(), scene.interval());
+        table.dump_prelude = std::make_shared<Table>(regions_view(scene));
+    }
+    Line& note =
+        table.notes.emplace_back("Ranked by ", Tone::faint).add(ranking_phrase(scene.ranking));
+    if (scene.function) note.add(", through ", Tone::faint).add(code[*scene.function].name);
+
+    // Chains that do not pass through the chosen function share one identity, and are dropped.
+    constexpr uint64_t kElsewhere = 0;
+    ChainIdentities identities(code);
+    const auto identity = [&](const TallyKey& key) {
+        const bool is_wanted = !scene.function || passes_through(code, key.stack, *scene.function);
+        return is_wanted ? identities(key.stack) : kElsewhere;
+    };
+    auto chains = by_measure(scene, group_tallies(*scene.process, scene.filter, identity));
+    std::erase_if(chains, [](const Group<uint64_t>& chain) { return chain.key == kElsewhere; });
+    const auto& rows = table.set_rows(std::move(chains));
+    const RowSamples samples = samples_of(table, scene, rows, identity);
+    const auto stack = [&scene, tallies = samples.tallies](size_t row) {
+        return top_stack(scene, tallies(row));
+    };
+    add_code_counts(table, scene, samples, sum_tallies(*scene.process, scene.filter));
+    table.add({"CHAIN", Format::subject},
+              [&code, stack](size_t row) { return chain_text(code, stack(row)); });
+    if (!rows.empty() && code[stack(0)].end == StackEnd::leaf_only && scene.has_addresses()) {
+        table.notes.emplace_back("Callers were not collected for these samples.", Tone::warning);
+    }
+    table.opens = Window::chain;
+    table.subject_of = [&scene, &code, &rows, tallies = samples.tallies](size_t row) {
+        Subject subject = with_function(scene, code.leaf_function(tallies(row).front()->key.stack));
+        subject.chain = rows[row].key;
+        return subject;
+    };
+    table.details = [&code, stack](size_t row) { return chain_lines(code, stack(row)); };
+    return table;
+}
+
+Table chain_view(const Scene& scene) {
+    const Code& code = scene.snapshot.code;
+    Table table;
+    table.title = fmt::format("Frames of one call chain, innermost first ({}, {})", scene.task_id(),
+                              scene.interval());
+    table.if_empty = "This chain was not sampled in this interval.";
+    table.keeps_order = true;
+    const std::optional<StackId> stack = find_chain(scene);
+    const auto& rows = table.set_rows(stack ? calls_of(code, *stack) : std::vector<Call>());
+    if (stack && code[*stack].end == StackEnd::cut) {
+        table.notes.emplace_back("This chain is cut: its outer frames were not reached.",
+                                 Tone::warning);
+    }
+    const auto function = [&code, &rows](size_t row) { return code[rows[row].frame].function; };
+    table.add({"#", Format::id}, [](size_t row) { return row; });
+    add_module(table, code, Need::high, function);
+    table.add({"OFFSET", Format::code, Need::low}, [&code, &rows](size_t row) {
+        return fmt::format("{:#x}", raw(code[rows[row].frame].offset));
+    });
+    table.add({"SOURCE", Format::name, Need::high}, [&rows](size_t row) {
+        return Cell(base_name(source_line(rows[row].source)), Tone::good);
+    });
+    table.add({"FUNCTION", Format::subject}, [&rows](size_t row) {
+        return fmt::format("{}{}", rows[row].name, rows[row].inlined ? " (inlined)" : "");
+    });
+    table.opens = Window::tree;
+    table.subject_of = [&scene, function](size_t row) {
+        return with_function(scene, function(row));
+    };
+    table.details = [&code, &rows, function](size_t row) {
+        return std::vector{Line(rows[row].name, Tone::strong),
+                           Line(code[code[function(row)].module].path, Tone::label),
+                           Line(source_line(rows[row].source), Tone::good)};
+    };
+    return table;
+}
+
+Table functions_view(const Scene& scene) {
+    const Code& code = scene.snapshot.code;
+    Table table;
+    table.title = code_title(scene, "Functions");
+    const auto& rows =
+        table.set_rows(by_measure(scene, by_function(code, *scene.process, scene.filter)));
+    const RowSamples samples = samples_of(
+        table, scene, rows, [&](const TallyKey& key) { return code.leaf_function(key.stack); });
+    add_code_counts(table, scene, samples, sum_tallies(*scene.process, scene.filter));
+    add_module(table, code, Need::high, [&rows](size_t row) { return rows[row].key; });
+    table.add({"FUNCTION", Format::subject},
+              [&code, &rows](size_t row) { return code[rows[row].key].name; });
+    table.opens = Window::tree;
+    table.subject_of = [&scene, &rows](size_t row) { return with_function(scene, rows[row].key); };
+    return table;
+}
+
+Table tree_view(const Scene& scene) {
+    const Code& code = scene.snapshot.code;
+    Table table;
+    table.title = code_title(scene, scene.function ? "Callers and callees" : "Call tree");
+    table.keeps_order = true;
+    const auto& rows = table.set_rows(call_tree(scene));
+    add_code_counts(table, scene,
+                    {[&rows](size_t row) -> const Counts& { return rows[row].counts; }},
+                    sum_tallies(*scene.process, scene.filter));
+    add_module(table, code, Need::medium, [&rows](size_t row) { return rows[row].function; });
+    table.add({"FUNCTION", Format::subject}, [&code, &rows](size_t row) {
+        const TreeRow& entry = rows[row];
+        return Cell(entry.prefix + code[entry.function].name,
+                    entry.is_root ? Tone::strong : Tone::plain);
+    });
+    table.opens = Window::tree;
+    table.subject_of = [&scene, &rows](size_t row) {
+        return with_function(scene, rows[row].function);
+    };
+    return table;
+}
+
+Table listing_view(const Scene& scene) {
+    const Code& code = scene.snapshot.code;
+    Table table;
+    table.title = code_title(scene, "Instructions");
+    const Function& function = code[*scene.function];
+    table.notes.push_back(
+        Line(function.name, Tone::strong).add("  ").add(code[function.module].path, Tone::label));
+    const auto found = std::ranges::find(code.listings, *scene.function, &Listing::function);
+    const Listing* listing = found == code.listings.end() ? nullptr : &*found;
+    if (listing != nullptr && !listing->problem.empty())
+        table.notes.emplace_back(listing->problem, Tone::warning);
+    const auto& rows = table.set_rows(listing_rows(scene, listing));
+    Counts total;
+    for (const ListingRow& row : rows) total += row.counts;
+    add_code_counts(table, scene,
+                    {[&rows](size_t row) -> const Counts& { return rows[row].counts; },
+                     [&rows](size_t row) { return rows[row].tallies; }},
+                    total);
+    table.ranked_by.clear();
+    table.add({"ADDRESS", Format::code, Need::high}, [&rows](size_t row) {
+        const sym::ListingLine& line = rows[row].line;
+        return line.size == 0 ? Cell(" ")
+                              : Cell(fmt::format("{:x}", raw(line.address)), Tone::faint);
+    });
+    table.add({"CODE", Format::subject}, [&rows](size_t row) {
+        const sym::ListingLine& line = rows[row].line;
+        if (line.kind == sym::ListingLine::Kind::source) return Cell(line.text, Tone::good);
+        return Cell("  " + line.text, rows[row].tallies.empty() ? Tone::plain : Tone::strong);
+    });
+    table.first_selected =
+        std::ranges::max_element(rows, {},
+                                 [&](const ListingRow& row) {
+                                     return std::pair(measure_of(row.counts, scene.ranking),
+                                                      row.counts.weight);
+                                 }) -
+        rows.begin();
+    return table;
+}
+
+}  // namespace numatop::ui

@@ -1,0 +1,133 @@
+#include "ui/views/phrases.h"
+
+#include "common/base/text.h"
+
+namespace numatop::ui {
+namespace {
+
+std::string_view basis_phrase(Basis basis) {
+    constexpr std::string_view kPhrases[] = {"CPU time", "sampled loads", "sampled ops", "samples"};
+    return kPhrases[raw(basis)];
+}
+
+}  // namespace
+
+Tone tone_of(const Share& remote) {
+    if (remote.error > 0.25) return Tone::faint;
+    if (remote.value >= 0.5) return Tone::bad;
+    return remote.value >= 0.2 ? Tone::warning : Tone::good;
+}
+
+Line measurement_line(const Snapshot& snapshot) {
+    const Measurement& measurement = snapshot.measurement;
+    const Quality& quality = snapshot.quality;
+    if (measurement.source == Source::none) return Line("not sampling", Tone::warning);
+    Line line(name_of(measurement.source), Tone::strong);
+    if (measurement.rate_hz) line.add(fmt::format(" {:.0f} Hz", *measurement.rate_hz));
+    line.add(
+        fmt::format(", by {}, {} samples, ", basis_phrase(measurement.basis), quality.samples));
+    line.add(fmt::format("{} lost", quality.lost), quality.lost > 0 ? Tone::bad : Tone::plain);
+    if (quality.throttled > 0) {
+        line.add(", ").add(fmt::format("{} throttled", quality.throttled), Tone::warning);
+    }
+    if (const uint64_t stacks = quality.whole_stacks + quality.cut_stacks; stacks > 0) {
+        line.add(fmt::format(", {}% whole stacks", 100 * quality.whole_stacks / stacks));
+    }
+    return line;
+}
+
+std::vector<std::string> caveats_of(const Snapshot& snapshot) {
+    std::vector<std::string> caveats = snapshot.measurement.notices;
+    if (snapshot.measurement.source == Source::gpu) return caveats;
+    const bool virtualized = snapshot.machine.topology.virtualized;
+    if (!snapshot.has_remote()) {
+        caveats.emplace_back(
+            virtualized
+                ? "One visible node, so no remote share; a hypervisor hides the host's placement."
+                : "One node, so no memory is remote.");
+    } else if (virtualized) {
+        caveats.emplace_back("These are a guest's nodes; a hypervisor hides the host's placement.");
+    }
+    return caveats;
+}
+
+Line summary_of(const Scene& scene) {
+    const Process& process = *scene.process;
+    Line line(process.comm, Tone::strong);
+    line.add(fmt::format(" ({})", raw(process.key.pid)));
+    if (process.exited) line.add(" exited", Tone::warning);
+    if (process.sampled_agent) line.add(" on " + agent_name(*process.sampled_agent));
+    if (scene.thread != nullptr) {
+        line.add(" > ").add(scene.thread->comm, Tone::strong);
+        line.add(fmt::format(" ({})", raw(scene.thread->tid)));
+    }
+    if (scene.region != nullptr) line.add(" > ").add(base_name(scene.region->name), Tone::strong);
+    if (!scene.has_samples()) return line;
+    const Counts counts = sum_tallies(process, scene.filter);
+    line.add(": ");
+    if (const auto share = scene.snapshot.remote_share(counts)) {
+        line.add(fmt::format("{:.1f}% remote", 100 * share->value), tone_of(*share));
+        line.add(fmt::format(" +-{:.1f}, ", 100 * share->error));
+    }
+    line.add(fmt::format("{} samples", counts.samples));
+    if (const auto coverage = counts.coverage(); coverage && scene.has_addresses()) {
+        line.add(fmt::format(", {:.0f}% covered", 100 * *coverage));
+    }
+    return line;
+}
+
+std::string chain_text(const Code& code, StackId stack, size_t most_names) {
+    std::vector<std::string_view> names;
+    for (const Call& call : calls_of(code, stack)) names.push_back(call.name);
+    if (code[stack].end == StackEnd::cut) names.push_back(kCutMark);
+    if (names.size() > most_names) {
+        names.resize(most_names);
+        names.emplace_back("...");
+    }
+    return fmt::format("{}", fmt::join(names, " < "));
+}
+
+std::vector<Line> chain_lines(const Code& code, StackId stack) {
+    std::vector<Line> lines;
+    for (const Call& call : calls_of(code, stack)) {
+        const Function& function = code[code[call.frame].function];
+        Line& line = lines.emplace_back(call.name, lines.empty() ? Tone::strong : Tone::plain);
+        if (call.inlined) line.add(" (inlined)", Tone::faint);
+        if (function.named) line.add("  ").add(base_name(code[function.module].path), Tone::label);
+        line.add("  ").add(source_line(call.source), Tone::good);
+    }
+    if (code[stack].end == StackEnd::cut) lines.emplace_back(kCutMark, Tone::warning);
+    return lines;
+}
+
+std::vector<Line> finding_lines(const Finding& finding) {
+    std::vector<Line> lines{Line(finding.text, Tone::strong)};
+    for (const std::string& evidence : finding.evidence) lines.emplace_back("- " + evidence);
+    if (!finding.advice.empty()) lines.push_back(Line("Try: ", Tone::label).add(finding.advice));
+    if (!finding.command.empty()) {
+        lines.push_back(Line("Run: ", Tone::label).add(finding.command, Tone::good));
+    }
+    lines.emplace_back(finding.needs_restart ? "This needs a restart." : "This needs no restart.",
+                       Tone::faint);
+    return lines;
+}
+
+std::string agent_name(gpu::AgentId agent) {
+    return fmt::format("gpu{}", raw(agent));
+}
+
+std::string agent_text(const gpu::Agent& agent) {
+    std::string text = agent_name(agent.id);
+    if (!agent.target.empty()) text += " " + agent.target;
+    if (agent.compute_units) text += fmt::format(", {} CUs", *agent.compute_units);
+    if (agent.suspended) text += ", suspended";
+    if (agent.busy_share) text += fmt::format(", {:.0f}% busy", 100 * *agent.busy_share);
+    if (agent.vram_bytes) {
+        const auto used = agent.vram_used_bytes;
+        text += fmt::format(", VRAM {}{}", used ? format_size(*used) + " of " : "",
+                            format_size(*agent.vram_bytes));
+    }
+    return text;
+}
+
+}  // namespace numatop::ui

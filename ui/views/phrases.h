@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ui/views/names.h"
+#include "ui/views/scene.h"
+
+// Lines of prose that several views, the screen's head and the text report have in common.
+namespace numatop::ui {
+
+// Faint where the error leaves little to say.
+Tone tone_of(const Share& remote);
+
+// "timer 1000 Hz, by CPU time, 812 samples, 0 lost, 99% whole stacks"
+Line measurement_line(const Snapshot& snapshot);
+
+// What the figures cannot tell on this machine, and why.
+std::vector<std::string> caveats_of(const Snapshot& snapshot);
+
+// "redis (812) > [heap]: 71.2% remote +-2.0, 812 samples, 93% covered"
+Line summary_of(const Scene& scene);
+
+// "chase < worker < main", innermost first.
+std::string chain_text(const Code& code, StackId stack, size_t most_names = SIZE_MAX);
+
+// One line for each function, with its module and source line.
+std::vector<Line> chain_lines(const Code& code, StackId stack);
+
+std::vector<Line> finding_lines(const Finding& finding);
+
+// "gpu2 gfx90a, 104 CUs, 37% busy, VRAM 12G of 64G"
+std::string agent_name(gpu::AgentId agent);
+std::string agent_text(const gpu::Agent& agent);
+
+}  // namespace numatop::ui

@@ -1,0 +1,116 @@
+#include "ui/views/region_story.h"
+
+#include <array>
+
+#include "common/base/text.h"
+#include "ui/views/phrases.h"
+
+namespace numatop::ui {
+namespace {
+
+constexpr size_t kChainsTold = 3, kNamesTold = 4, kLabelWidth = 11;
+
+Line labelled(std::string_view label) {
+    return Line(label, Tone::label).pad_to(kLabelWidth);
+}
+
+// The node with most of a slice. Its lead is clear from three quarters up.
+struct SliceOwner {
+    NodeId node = kNoNode;
+    uint64_t most = 0, total = 0;
+
+    void add(NodeId candidate, uint64_t amount) {
+        total += amount;
+        if (amount > most) std::tie(node, most) = std::pair(candidate, amount);
+    }
+    bool is_clear() const { return total > 0 && 4 * most >= 3 * total; }
+    std::string_view symbol() const {
+        constexpr std::string_view kSymbols =
+            "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ#";
+        if (!is_clear()) return total == 0 ? "." : "*";
+        return kSymbols.substr(std::min<size_t>(raw(node), kSymbols.size() - 1), 1);
+    }
+};
+
+void add_strip(const Scene& scene, const Region& region, std::vector<Line>& lines) {
+    std::array<SliceOwner, kStripSlices> pages, users;
+    for (const SliceUse& use : region.strip) {
+        if (use.slice >= kStripSlices) continue;
+        pages[use.slice].add(use.node, use.probed_pages);
+        users[use.slice].add(use.node, use.samples);
+    }
+    Line where = labelled("pages on"), who = labelled("used from");
+    for (size_t slice = 0; slice < kStripSlices; ++slice) {
+        const SliceOwner &page = pages[slice], &user = users[slice];
+        Tone tone = user.total == 0 ? Tone::faint : Tone::plain;
+        if (page.is_clear() && user.is_clear()) {
+            const bool is_local =
+                scene.topology().locality(user.node, page.node) == os::Locality::local;
+            tone = is_local ? Tone::good : Tone::bad;
+        }
+        where.add(page.symbol(), page.total == 0 ? Tone::faint : Tone::plain);
+        who.add(user.symbol(), tone);
+    }
+    lines.insert(lines.end(), {where, who});
+}
+
+std::string node_phrase(std::string_view preposition, NodeId node) {
+    return node == kNoNode ? "" : fmt::format(" {} node {}", preposition, raw(node));
+}
+
+std::string chain_with_line(const Code& code, StackId stack) {
+    const std::string line = source_line(calls_of(code, stack).front().source);
+    return fmt::format("{}{}{}", base_name(line), line.empty() ? "" : " ",
+                       chain_text(code, stack, kNamesTold));
+}
+
+void add_placers(const Scene& scene, const Region& region, std::vector<Line>& lines) {
+    const Code& code = scene.snapshot.code;
+    std::vector<Placement> placements = placements_of(code, region);
+    placements.resize(std::min(placements.size(), kChainsTold));
+    for (const Placement& placed : placements) {
+        lines.push_back(labelled("placed by")
+                            .add(fmt::format("~{} pages{}{}: ", placed.pages,
+                                             node_phrase("on", placed.memory_node),
+                                             node_phrase("from", placed.cpu_node)))
+                            .add(chain_with_line(code, placed.stack), Tone::strong));
+    }
+    if (!region.predates_attach) return;
+    lines.push_back(labelled("placed by")
+                        .add(placements.empty() ? "unknown: before numatop attached"
+                                                : "and maybe others, before numatop attached",
+                             Tone::faint));
+}
+
+void add_payers(const Scene& scene, const Tallies& tallies, std::vector<Line>& lines) {
+    const Code& code = scene.snapshot.code;
+    // Only the tallies of a process are read, so those of the region can stand in for them.
+    Process users;
+    for (const Tally* tally : tallies) users.tallies.push_back(*tally);
+    std::vector<Group<StackId>> chains = by_chain(code, users);
+    chains.resize(std::min(chains.size(), kChainsTold));
+    for (const auto& [stack, counts] : chains) {
+        if (counts.samples == 0) continue;
+        Line line = labelled(counts.remote > 0 ? "paid by" : "used by");
+        if (counts.remote > 0)
+            line.add(fmt::format("{} remote", counts.remote), Tone::bad).add(" of ");
+        line.add(fmt::format("{} samples: ", counts.samples));
+        lines.push_back(line.add(chain_with_line(code, stack), Tone::strong));
+    }
+}
+
+}  // namespace
+
+std::vector<Line> region_story(const Scene& scene, const Region& region, const Tallies& tallies) {
+    Line facts(region.name, Tone::strong);
+    facts.add(fmt::format("  {}, {}", name_of(region.kind), format_size(region.range.size())));
+    if (region.page_bytes) facts.add(fmt::format(", {} pages", format_size(*region.page_bytes)));
+    if (!region.policy.empty()) facts.add(", policy " + region.policy);
+    std::vector<Line> lines{facts};
+    if (!region.strip.empty()) add_strip(scene, region, lines);
+    add_placers(scene, region, lines);
+    add_payers(scene, tallies, lines);
+    return lines;
+}
+
+}  // namespace numatop::ui

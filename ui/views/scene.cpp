@@ -1,0 +1,70 @@
+#include "ui/views/scene.h"
+
+namespace numatop::ui {
+namespace {
+
+Status find_in_process(Scene& scene) {
+    const Subject& subject = scene.subject;
+    const Process& process = *scene.process;
+    if (subject.thread) {
+        const auto it = std::ranges::find(process.threads, *subject.thread, &Thread::tid);
+        if (it == process.threads.end()) {
+            return fail("Thread {} was not seen in this interval.", raw(*subject.thread));
+        }
+        scene.thread = &*it;
+        scene.filter.thread = ThreadIndex(it - process.threads.begin());
+    }
+    if (subject.region) {
+        const auto it = std::ranges::find(process.regions, *subject.region, &Region::serial);
+        if (it == process.regions.end()) {
+            return fail("This memory area is gone, or was not sampled in this interval.");
+        }
+        scene.region = &*it;
+        scene.filter.region = RegionIndex(it - process.regions.begin());
+    }
+    if (subject.function) {
+        const Code& code = scene.snapshot.code;
+        const auto it = std::ranges::find_if(code.functions, [&](const Function& function) {
+            return function.name == subject.function->name &&
+                   code[function.module].path == subject.function->module_path;
+        });
+        if (it == code.functions.end()) {
+            return fail("{} was not sampled in this interval.", subject.function->name);
+        }
+        scene.function = FunctionId(it - code.functions.begin());
+    }
+    return {};
+}
+
+}  // namespace
+
+std::string Scene::interval() const {
+    return fmt::format("interval: {:.1f}s", seconds(snapshot.duration));
+}
+
+std::string Scene::task_id() const {
+    return thread != nullptr ? fmt::format("lwpid: {}", raw(thread->tid))
+                             : fmt::format("pid: {}", raw(process->key.pid));
+}
+
+Result<Scene> find_scene(const Snapshot& snapshot, const Place& place, const Process* process) {
+    const Subject& subject = place.subject;
+    Scene scene{.snapshot = snapshot, .subject = subject};
+    scene.ranking = place.ranking.value_or(scene.has_shares() ? Ranking::remote : Ranking::all);
+    if (subject.node && scene.topology().find(*subject.node) == nullptr) {
+        return fail("Node {} is offline.", raw(*subject.node));
+    }
+    if (!subject.process) return scene;
+    scene.process = process != nullptr ? process : snapshot.find(*subject.process);
+    if (scene.process == nullptr) {
+        return fail("Process {} was not seen in this interval.", raw(subject.process->pid));
+    }
+    TRY(find_in_process(scene));
+    return scene;
+}
+
+Focus::FunctionName function_name(const Code& code, FunctionId function) {
+    return {code[code[function].module].path, code[function].name};
+}
+
+}  // namespace numatop::ui
