@@ -25,8 +25,6 @@ struct Symbolizer {
 constexpr std::string_view kAddressSeparators = " \t\r\n,;:";
 
 Result<uint64_t> parse_address(std::string_view word) {
-    constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-    if (word.starts_with(kByteOrderMark)) word.remove_prefix(kByteOrderMark.size());
     if (const auto address = parse_hex(word)) return *address;
     return fail("'{:.60}' is not a hexadecimal address of at most 64 bits", printable(word));
 }
@@ -84,6 +82,7 @@ private:
 // word that is no address is answered too, to keep that caller in step.
 Result<int> answer_standard_input(const Symbolizer& symbolizer, AnswerWriter& answers) {
     constexpr size_t kLongestWord = 4096;
+    constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
     int status = 0;
     std::array<char, 16 << 10> block;
     std::string pending;
@@ -93,7 +92,9 @@ Result<int> answer_standard_input(const Symbolizer& symbolizer, AnswerWriter& an
         at_end = count == 0;
         pending.append(block.data(), count);
         const size_t whole = at_end ? pending.size() : pending.find_last_of(kAddressSeparators) + 1;
-        for (const std::string_view word : split({pending.data(), whole}, kAddressSeparators)) {
+        for (std::string_view word : split({pending.data(), whole}, kAddressSeparators)) {
+            if (word.starts_with(kByteOrderMark)) word.remove_prefix(kByteOrderMark.size());
+            if (word.empty()) continue;
             if (const auto address = parse_address(word)) {
                 TRY(answers.add(*address, symbolizer.frames_at(*address)));
             } else {

@@ -14,6 +14,17 @@ bool is_control(ucs4_t c) {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || separates_or_reorders;
 }
 
+// Nearly every name is. Blocks without a branch in them compile to vector instructions.
+bool is_plain_ascii(std::string_view text) {
+    constexpr size_t kBlock = 16;
+    for (; text.size() >= kBlock; text.remove_prefix(kBlock)) {
+        uint8_t highest = 0;
+        for (size_t i = 0; i < kBlock; ++i) highest = std::max<uint8_t>(highest, text[i] - ' ');
+        if (highest > '~' - ' ') return false;
+    }
+    return std::ranges::all_of(text, absl::ascii_isprint);
+}
+
 bool needs_no_quotes(char c) {
     return absl::ascii_isalnum(c) || std::string_view("_-+./:,@%").find(c) != std::string::npos;
 }
@@ -21,7 +32,7 @@ bool needs_no_quotes(char c) {
 }  // namespace
 
 std::string printable(std::string_view untrusted) {
-    if (std::ranges::all_of(untrusted, absl::ascii_isprint)) return std::string(untrusted);
+    if (is_plain_ascii(untrusted)) return std::string(untrusted);
     std::string text;
     while (!untrusted.empty()) {
         ucs4_t character = 0;

@@ -67,8 +67,10 @@ std::vector<SymbolTable::Row> SymbolTable::read_rows(std::optional<LinkAddress> 
     std::vector<Row> rows;
     for (size_t table = 0; table < tables_.size(); ++table) {
         const Status status = tables_[table].for_each([&](const SymbolEntry& entry) {
-            if (only_around && *only_around - entry.address >= entry.size) return;
-            if (const auto row = row_for(entry, table)) rows.push_back(*row);
+            if (only_around && entry.size != 0 && *only_around - entry.address >= entry.size)
+                return;
+            const auto row = row_for(entry, table);
+            if (row && (!only_around || row->contains(*only_around))) rows.push_back(*row);
         });
         if (!status) problem_ = status.error().message;
     }
@@ -131,7 +133,9 @@ std::optional<Symbol> SymbolTable::find_in(const std::vector<Row>& rows, LinkAdd
 std::optional<Symbol> SymbolTable::find(LinkAddress address) {
     // One question may be all there is, and a pass over the file answers it without a table.
     if (!std::exchange(asked_before_, true)) {
-        if (auto symbol = find_in(read_rows(address), address)) return symbol;
+        const std::vector<Row> around = read_rows(address);
+        // Only its neighbours tell how far a symbol without a size reaches.
+        if (around.empty() || !around.back().sizeless) return find_in(around, address);
     }
     if (!rows_) rows_ = read_rows(std::nullopt);
     return find_in(*rows_, address);
