@@ -19,22 +19,22 @@ public:
             simdjson::ondemand::parser parser;
             simdjson::ondemand::document document =
                 parser.iterate(text.data() + start, text.size() - start, text.capacity() - start);
-            for_each_field(document.get_value(), [&](std::string_view key, Json runs) {
+            for_each_field(document, [&](std::string_view key, Json runs) {
                 if (key != "rocprofiler-sdk-tool") return;
                 for (const Json run : runs.get_array()) read_run(run);
             });
         } catch (const simdjson::simdjson_error& error) {
             if (last_key_.empty())
                 return fail("its JSON is malformed or cut short: {}", error.what());
-            return fail("its JSON is malformed at or after a key \"{}\": {}", last_key_,
-                        error.what());
+            return fail("its JSON is malformed or cut short, at or after a key \"{}\": {}",
+                        last_key_, error.what());
         }
         return std::move(samples_);
     }
 
 private:
-    template <typename Visit>
-    void for_each_field(Json object, Visit visit) {
+    template <typename Object, typename Visit>
+    void for_each_field(Object& object, Visit visit) {
         for (simdjson::ondemand::field field : object.get_object()) {
             // The keys that we know need no unescaping.
             const char* key = field.key().raw();
@@ -89,7 +89,7 @@ private:
     void read_agents(Json json, Run& run) {
         constexpr uint64_t kCpu = 1, kGpu = 2;
         std::map<AgentHandle, std::vector<uint64_t>> links;
-        for (const Json entry : json.get_array()) {
+        for (Json entry : json.get_array()) {
             gpu::Agent agent;
             AgentHandle id{};
             uint64_t type = 0, domain = 0, location = 0;

@@ -10,7 +10,9 @@ namespace {
 
 class MemorySource final : public ByteSource {
 public:
-    explicit MemorySource(Buffer bytes) : bytes_(std::move(bytes)) {}
+    MemorySource(Buffer bytes, std::optional<uid_t> owner)
+        : bytes_(std::move(bytes)), owner_(owner) {}
+    std::optional<uid_t> owner() const override { return owner_; }
     uint64_t size() const override { return bytes_.size(); }
 
 private:
@@ -19,6 +21,7 @@ private:
     }
 
     Buffer bytes_;
+    std::optional<uid_t> owner_;
 };
 
 class FileRangeSource final : public ByteSource {
@@ -48,6 +51,7 @@ public:
     PartSource(std::shared_ptr<ByteSource> whole, FileOffset start, uint64_t size)
         : whole_(std::move(whole)), start_(start), size_(size) {}
     uint64_t size() const override { return size_; }
+    std::optional<uid_t> owner() const override { return whole_->owner(); }
 
 private:
     Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
@@ -94,8 +98,8 @@ Result<Buffer> ByteSource::read(FileOffset offset, uint64_t count) {
     return read_within_bounds(offset, count);
 }
 
-std::shared_ptr<ByteSource> source_in_memory(Buffer bytes) {
-    return std::make_shared<MemorySource>(std::move(bytes));
+std::shared_ptr<ByteSource> source_in_memory(Buffer bytes, std::optional<uid_t> owner) {
+    return std::make_shared<MemorySource>(std::move(bytes), owner);
 }
 
 std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, FileOffset start, uint64_t size) {

@@ -54,7 +54,7 @@ private:
     virtual Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) = 0;
 };
 
-std::shared_ptr<ByteSource> source_in_memory(Buffer bytes);
+std::shared_ptr<ByteSource> source_in_memory(Buffer bytes, std::optional<uid_t> owner = {});
 
 // `size` bytes of an open file, from `start` on.
 std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, FileOffset start, uint64_t size);

@@ -11,6 +11,7 @@ namespace numatop::gpu {
 namespace {
 
 constexpr std::string_view kPlainMagic = "__CLANG_OFFLOAD_BUNDLE__", kCompressedMagic = "CCOB";
+constexpr std::string_view kBitcodeMagic = "BC\xc0\xde", kSpirvMagic = "\x03\x02\x23\x07";
 constexpr uint64_t kMostBundleEntries = 1024, kLongestBundleId = 1024;
 constexpr uint64_t kLargestCompressedBundle = uint64_t{4} << 30;
 constexpr uint64_t kBundleAlignment = 4096;
@@ -99,7 +100,8 @@ Result<Bundle> read_compressed_bundle(const Source& source, FileOffset start) {
         stream = stream.first(
             std::min(stream.size(), ZSTD_findFrameCompressedSize(stream.data(), stream.size())));
     }
-    const Source plain = sym::source_in_memory(TRY(sym::decompress(stream, codec, plain_size)));
+    const Source plain =
+        sym::source_in_memory(TRY(sym::decompress(stream, codec, plain_size)), source->owner());
     if (!has_magic(plain, FileOffset{}, kPlainMagic)) return fail("its contents are not a bundle");
     return Bundle{TRY(read_plain_bundle(plain, FileOffset{})).entries, start + total, true};
 }
@@ -137,6 +139,11 @@ Status for_each_bundled(const Source& bundles, const std::string& path, FileOffs
         for (const BundleEntry& entry : bundle->entries) {
             Found found{CodeObject::open(entry.bytes, fmt::format("{} in {}", entry.id, name))};
             found.bundle_id = entry.id;
+            found.is_portable = has_magic(entry.bytes, FileOffset{}, kBitcodeMagic) ||
+                                has_magic(entry.bytes, FileOffset{}, kSpirvMagic);
+            if (found.is_portable)
+                found.object =
+                    fail("{} in {} is LLVM IR or SPIR-V, not yet machine code", entry.id, name);
             if (!bundle->compressed)
                 found.uri = uri_in_file(path, origin + raw(entry.start), entry.bytes->size());
             TRY(visit(found));

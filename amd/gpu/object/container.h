@@ -14,6 +14,7 @@ struct Found {
     std::string uri;                    // empty where it lies compressed
     std::string bundle_id;              // hipv4-amdgcn-amd-amdhsa--gfx90a; empty outside a bundle
     std::optional<uint64_t> load_bias;  // in a process: the GPU address minus the link address
+    bool is_portable = false;  // no object, but no damage either: LLVM IR or SPIR-V in a bundle
 };
 
 // A failure ends the search.

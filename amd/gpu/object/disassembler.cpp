@@ -111,7 +111,7 @@ Result<std::string> decode_apart(const Llvm& llvm, const Processor& processor, b
 }
 
 // Every direct branch keeps its distance, in words from the next instruction, in its low half.
-std::optional<LinkAddress> branch_target_of(const Instruction& instruction, Bytes bytes) {
+std::optional<LinkAddress> branch_target_of(const sym::Instruction& instruction, Bytes bytes) {
     const std::string_view text = instruction.text;
     const bool through_registers =
         text.starts_with("s_cbranch_g_fork") || text.starts_with("s_cbranch_join");
@@ -124,8 +124,8 @@ std::optional<LinkAddress> branch_target_of(const Instruction& instruction, Byte
 
 }  // namespace
 
-Result<std::vector<Instruction>> disassemble(const Target& target, bool wave64, LinkAddress start,
-                                             Bytes code) {
+Result<std::vector<sym::Instruction>> disassemble(const Target& target, bool wave64,
+                                                  LinkAddress start, Bytes code) {
     if (target.processor == nullptr) {
         return fail("cannot disassemble for the target {}, which is newer than this numatop",
                     target.name);
@@ -138,15 +138,15 @@ Result<std::vector<Instruction>> disassemble(const Target& target, bool wave64, 
                     target.processor->name,
                     target.processor->generation >= 8 ? "; install a newer libLLVM" : "");
     }
-    std::vector<Instruction> instructions;
+    std::vector<sym::Instruction> instructions;
     ByteCursor rest(code);
     for (const std::string_view line : lines_of(output)) {
         const size_t space = line.find(' ');
-        Instruction instruction{start + rest.position(),
-                                parse_integer<uint8_t>(line.substr(0, space)).value_or(0),
-                                std::string(line.substr(space + 1))};
+        sym::Instruction instruction{start + rest.position(),
+                                     parse_integer<uint8_t>(line.substr(0, space)).value_or(0),
+                                     std::string(line.substr(space + 1))};
         if (instruction.size == 0) continue;
-        instruction.branch_target = branch_target_of(instruction, rest.take(instruction.size));
+        instruction.target = branch_target_of(instruction, rest.take(instruction.size));
         instructions.push_back(std::move(instruction));
     }
     if (!rest.at_end()) {

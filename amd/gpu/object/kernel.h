@@ -24,6 +24,11 @@ struct KernelNeeds {
     std::optional<uint32_t> kernarg_bytes, wavefront_size, max_workgroup_size;
     std::optional<Dimensions> workgroup_size, cluster_dimensions;
     std::optional<bool> dynamic_stack, workgroup_processor_mode;
+
+    std::optional<uint32_t> spills() const {
+        if (!vgpr_spills && !sgpr_spills) return std::nullopt;
+        return vgpr_spills.value_or(0) + sgpr_spills.value_or(0);
+    }
     bool operator==(const KernelNeeds&) const = default;
 };
 

@@ -1,0 +1,88 @@
+#include "amd/gpu/uri_opener.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "common/os/process_memory.h"
+
+namespace numatop::gpu {
+namespace {
+
+constexpr uint64_t kLargestObjectInMemory = uint64_t{4} << 30;
+
+class ProcessMemorySource final : public sym::ByteSource {
+public:
+    ProcessMemorySource(ProcessId pid, VirtualAddress start, uint64_t size)
+        : pid_(pid), start_(start), size_(size) {}
+    uint64_t size() const override { return size_; }
+    std::optional<uid_t> owner() const override {
+        struct stat status{};
+        if (::stat(fmt::format("/proc/{}", raw(pid_)).c_str(), &status) != 0) return std::nullopt;
+        return status.st_uid;
+    }
+
+private:
+    Result<sym::Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
+        sym::Buffer buffer = TRY(sym::Buffer::allocate(count));
+        for (size_t done = 0; done < count;) {
+            done += TRY(os::read_process_memory(pid_, start_ + raw(offset) + done,
+                                                buffer.writable().subspan(done)));
+        }
+        return buffer;
+    }
+
+    ProcessId pid_;
+    VirtualAddress start_;
+    uint64_t size_;
+};
+
+}  // namespace
+
+UriOpener::UriOpener(const os::Root& root, ProcessId pid,
+                     const std::vector<os::MemoryMapping>& mappings)
+    : pid_(pid), process_folder_(root.path(fmt::format("proc/{}", raw(pid)))) {
+    for (const os::MemoryMapping& mapping : mappings) {
+        if (mapping.inode != 0) mapped_files_.try_emplace(mapping.path, mapping.range);
+    }
+}
+
+Result<Source> UriOpener::open_unknown_file(const std::string& path) const {
+    UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+    struct stat status{};
+    if (!fd || ::fstat(fd.get(), &status) != 0) return fail_errno("cannot open {}", path);
+    if (!S_ISREG(status.st_mode)) return fail("{} is not a regular file", path);
+    return sym::source_in_file(std::move(fd), FileOffset{}, status.st_size);
+}
+
+Result<Source> UriOpener::open_file(const std::string& path) {
+    Source& file = open_files_[path];
+    if (file) return file;
+    Source opened = TRY(open_unknown_file(path));
+    if (open_files_.size() > kMostOpenFiles) open_files_.clear();
+    return open_files_[path] = std::move(opened);
+}
+
+Result<CodeObject> UriOpener::open(const Uri& uri) {
+    const std::string name = format_uri(uri);
+    if (uri.pid && uri.size > kLargestObjectInMemory) {
+        return fail("{} is over the limit of {} bytes", name, kLargestObjectInMemory);
+    }
+    const Source whole =
+        uri.pid ? std::make_shared<ProcessMemorySource>(
+                      pid_.value_or(*uri.pid), VirtualAddress{uri.offset}, kLargestObjectInMemory)
+                : TRY(open_file(uri.path));
+    const FileOffset start{uri.pid ? 0 : uri.offset};
+    const auto part = [&](uint64_t size) -> Result<Source> {
+        auto source = sym::source_within(whole, start, size);
+        if (!source) return fail("cannot read {}: {}", name, source.error().message);
+        return source;
+    };
+    if (uri.size) return CodeObject::open(TRY(part(*uri.size)), name);
+    const uint64_t rest = whole->size() - std::min(whole->size(), raw(start));
+    const sym::ElfImage::Ptr unbounded = TRY(sym::ElfImage::open(TRY(part(rest)), name));
+    return CodeObject::open(TRY(part(extent_of(*unbounded))), name);
+}
+
+}  // namespace numatop::gpu

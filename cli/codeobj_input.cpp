@@ -1,0 +1,89 @@
+#include "cli/codeobj_input.h"
+
+#include <set>
+
+#include "amd/gpu/loaded_objects.h"
+#include "common/base/safe_text.h"
+#include "common/base/text.h"
+
+namespace numatop::cli {
+namespace {
+
+Status visit_input(const CodeObjectInput& input, const gpu::VisitFound& visit) {
+    if (input.file.empty() == (input.uri.empty() && !input.pid)) {
+        return fail("say where the code objects are with one of FILE, --uri or -p PID");
+    }
+    gpu::UriOpener opener;
+    const bool is_uri = input.file.empty() || input.file.starts_with("file://") ||
+                        input.file.starts_with("memory://");
+    const gpu::Uri uri =
+        is_uri ? TRY(gpu::parse_uri(input.uri + input.file)) : gpu::Uri{input.file};
+    if (uri.offset != 0 || uri.size) return visit({opener.open(uri), gpu::format_uri(uri)});
+    return gpu::for_each_code_object(TRY(opener.open_file(uri.path)), uri.path, visit);
+}
+
+// The latest is held back, so that a command which did nothing else can fail with it.
+class ObjectProblems {
+public:
+    void add(Error error) {
+        report();
+        latest_ = std::move(error);
+    }
+    void report() {
+        if (latest_)
+            std::fputs(fmt::format("numatop: {}\n", printable(latest_->message)).c_str(), stderr);
+    }
+    const std::optional<Error>& latest() const { return latest_; }
+
+private:
+    std::optional<Error> latest_;
+};
+
+}  // namespace
+
+void declare_code_object_input(Command& command, CodeObjectInput& input) {
+    command.option("FILE", "", input.file,
+                   "A code object, an offload bundle, or a program or library with HIP code");
+    command.option("--uri", "URI", input.uri,
+                   "file://PATH#offset=N&size=N or memory://PID#offset=N&size=N");
+    command.option("--target", "GFX", input.target,
+                   "Only objects for this target: gfx90a, gfx90a:xnack+");
+    const auto set_index = [&input](const std::string& text) -> Status {
+        input.index = parse_integer<size_t>(text);
+        if (!input.index) return fail("'{}' is not the number of a code object", text);
+        return {};
+    };
+    command.option("--object", "N", set_index, "Only the object with this number");
+}
+
+Result<int> for_each_chosen_object(const CodeObjectInput& input,
+                                   const std::function<Status(const ui::NumberedObject&)>& use) {
+    ObjectProblems problems;
+    std::set<std::string> targets;
+    size_t count = 0, used = 0;
+    bool damaged = false;
+    const Status searched = visit_input(input, [&](const gpu::Found& found) {
+        const size_t index = count++;
+        if (found.object) targets.insert(found.object->target.name);
+        if (input.index.value_or(index) != index) return Status{};
+        if (found.object && !gpu::target_matches(found.object->target.name, input.target))
+            return Status{};
+        const Status status = found.object ? use({index, found}) : Failure(found.object.error());
+        used += status ? 1 : 0;
+        if (status) return Status{};
+        damaged |= !found.is_portable;
+        problems.add(status.error());
+        return Status{};
+    });
+    if (!searched) problems.add(searched.error());
+    if (used == 0 && problems.latest()) return Failure(*problems.latest());
+    problems.report();
+    if (used == 0 && count > 0) {
+        return fail("no code object was chosen; they are numbered 0 to {}, for {}", count - 1,
+                    fmt::to_string(fmt::join(targets, ", ")));
+    }
+    if (count == 0 && !input.pid) return fail("{} holds no AMD GPU code", input.uri + input.file);
+    return damaged || !searched ? 1 : 0;
+}
+
+}  // namespace numatop::cli

@@ -1,0 +1,273 @@
+#include "profile/gpu/rocprof.h"
+
+#include <absl/strings/ascii.h>
+
+#include <set>
+
+#include "common/base/text.h"
+#include "profile/gpu/object_namer.h"
+
+namespace numatop::rocprof {
+namespace {
+
+std::string_view without_preamble(std::string_view text) {
+    if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+    return trimmed(text);
+}
+
+std::string_view string_numbered(const std::vector<std::string>& strings, int64_t index) {
+    return static_cast<size_t>(index) < strings.size() ? std::string_view(strings[index]) : "";
+}
+
+std::string_view last_component(std::string_view path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
+// "file:line", which newer versions follow with " -> " and the places it was inlined at.
+std::vector<sym::SourceFrame> source_in_comment(std::string_view comment) {
+    comment = comment.substr(0, comment.find(" -> "));
+    const size_t colon = comment.rfind(':');
+    const auto line = parse_integer<uint32_t>(comment.substr(colon + 1));
+    if (colon == std::string_view::npos || !line) return {};
+    return {{.file = std::string(comment.substr(0, colon)), .line = *line}};
+}
+
+std::string file_and_line(const sym::SourceFrame& frame) {
+    return fmt::format("{}:{}", last_component(frame.file), frame.line);
+}
+
+class SnapshotAssembler {
+public:
+    SnapshotAssembler(const PcSamples& samples, const ReadOptions& options)
+        : samples_(samples), options_(options), opener_(options.symfs) {}
+
+    Snapshot assemble() && {
+        snapshot_.measurement = {.source = Source::gpu, .basis = Basis::samples};
+        snapshot_.stall_reasons = samples_.stalls.names();
+        const SampleTimes& times = samples_.times;
+        if (times.first < times.last && times.last <= INT64_MAX)
+            snapshot_.duration = Time(times.last - times.first);
+        for (const Run& run : samples_.runs) add_run(run);
+        add_machine();
+        add_notices();
+        return std::move(snapshot_);
+    }
+
+private:
+    // What rocprofv3 itself says of a sampled instruction, for where we cannot disassemble.
+    struct StatedInstruction {
+        LinkAddress address{};
+        std::string text;
+        FrameId frame{};
+    };
+    struct SampledFunction {
+        const ObjectNamer* namer = nullptr;
+        LinkAddress start{};
+        std::map<FileOffset, StatedInstruction> instructions;
+    };
+
+    void add_run(const Run& run) {
+        std::map<CodeObjectId, ObjectNamer> namers;
+        for (const auto& [id, object] : run.objects) namers.try_emplace(id, object, opener_);
+        std::map<FunctionId, SampledFunction> functions;
+        std::map<AgentHandle, absl::flat_hash_map<TallyKey, uint64_t>> tallies;
+        std::vector<std::pair<SampleKey, uint64_t>> ordered(run.samples.begin(), run.samples.end());
+        std::ranges::sort(ordered);
+        for (const auto& [sample, count] : ordered) {
+            const auto object = run.objects.find(sample.object);
+            TallyKey key{.stall = sample.stall};
+            AgentHandle agent{};
+            if (object != run.objects.end()) {
+                agent = object->second.agent;
+                key.stack =
+                    add_located(run, sample, object->second, namers.at(sample.object), functions);
+            } else {
+                const auto dispatch = run.dispatch_agents.find(sample.dispatch);
+                if (dispatch != run.dispatch_agents.end()) agent = dispatch->second;
+                key.stack = add_unlocated(run, sample);
+            }
+            tallies[agent][key] += count;
+        }
+        for (const auto& [agent, counts] : tallies) add_process(run, agent, counts, namers);
+        if (!options_.listings) return;
+        for (const auto& [function, sampled] : functions) {
+            if (listed_.insert(function).second) add_listing(function, sampled);
+        }
+    }
+
+    StackId add_located(const Run& run, const SampleKey& sample, const SampledObject& object,
+                        const ObjectNamer& namer,
+                        std::map<FunctionId, SampledFunction>& functions) {
+        const LinkAddress address{raw(object.range.start) + sample.offset - object.load_bias};
+        NamedPlace place = namer.name(address);
+        if (!namer.code()) gone_.emplace(object.uri, namer.code().error().message);
+        if (place.source.empty())
+            place.source = source_in_comment(string_numbered(run.comments, sample.instruction));
+        const LinkAddress start = place.function.empty() ? address : place.function_start;
+        const StackId stack = add_place(object.uri, std::move(place));
+        const FrameId frame = snapshot_.code.frames_of(stack).front();
+        SampledFunction& function =
+            functions.try_emplace(snapshot_.code[frame].function, &namer, start).first->second;
+        function.instructions.try_emplace(
+            snapshot_.code[frame].offset, address,
+            std::string(string_numbered(run.instructions, sample.instruction)), frame);
+        return stack;
+    }
+
+    // Outside every code object, or from a CSV file, where an instruction and its line are all.
+    StackId add_unlocated(const Run& run, const SampleKey& sample) {
+        if (samples_.has_addresses)
+            return add_place("[gpu]", {.offset = FileOffset{sample.offset}});
+        const std::string_view instruction = string_numbered(run.instructions, sample.instruction);
+        NamedPlace place{
+            .function = std::string(instruction.empty() ? "[not decoded]" : instruction),
+            .source = source_in_comment(string_numbered(run.comments, sample.instruction))};
+        if (place.source.empty()) return add_place("[gpu]", std::move(place));
+        place.function += " at " + file_and_line(place.source.front());
+        const std::string file = place.source.front().file;
+        return add_place(file, std::move(place));
+    }
+
+    // A GPU sample has no callers, so frames and stacks are one to one.
+    StackId add_place(const std::string& path, NamedPlace place) {
+        Code& code = snapshot_.code;
+        const auto [module, new_module] =
+            modules_.try_emplace(path, static_cast<ModuleId>(code.modules.size()));
+        if (new_module) code.modules.push_back({path});
+        const bool named = !place.function.empty();
+        if (!named)
+            place.function = fmt::format("{}+{:#x}", last_component(path), raw(place.offset));
+        const auto [function, new_function] = functions_.try_emplace(
+            {module->second, place.function}, static_cast<FunctionId>(code.functions.size()));
+        if (new_function)
+            code.functions.push_back({std::move(place.function), module->second, named});
+        const auto index = static_cast<uint32_t>(code.frames.size());
+        const auto [stack, new_stack] =
+            stacks_.try_emplace({function->second, place.offset}, StackId{index});
+        if (new_stack) {
+            code.frames.push_back({function->second, place.offset, std::move(place.source)});
+            code.stack_frames.push_back(FrameId{index});
+            code.stacks.push_back({index, 1});
+        }
+        return stack->second;
+    }
+
+    void add_process(const Run& run, AgentHandle agent,
+                     const absl::flat_hash_map<TallyKey, uint64_t>& counts,
+                     const std::map<CodeObjectId, ObjectNamer>& namers) {
+        Process process{
+            .key = {run.pid, generations_[run.pid]++},
+            .comm = std::string(run.program.empty() ? "rocprofv3" : last_component(run.program)),
+            .executable = run.program};
+        process.threads.push_back({ThreadId{raw(run.pid)}, process.comm});
+        if (const auto known = run.agents.find(agent); known != run.agents.end()) {
+            process.sampled_agent = known->second.id;
+        }
+        for (const auto& [key, count] : counts) {
+            const auto weight = static_cast<double>(count);
+            process.tallies.push_back({key, {count, weight, weight}});
+            process.counts.add(process.tallies.back());
+        }
+        std::ranges::sort(process.tallies, {}, [](const Tally& tally) {
+            return std::pair(tally.key.stack, tally.key.stall);
+        });
+        for (const auto& [id, namer] : namers) {
+            if (run.objects.at(id).agent == agent) process.code_objects.push_back(namer.summary());
+        }
+        snapshot_.quality.samples += process.counts.samples;
+        snapshot_.processes.push_back(std::move(process));
+    }
+
+    void add_listing(FunctionId function, const SampledFunction& sampled) {
+        Listing& listing = snapshot_.code.listings.emplace_back(function);
+        auto lines = sampled.namer->code().and_then(
+            [&](const gpu::ObjectCode& code) { return code.list_function(sampled.start); });
+        if (lines) {
+            listing.lines = *std::move(lines);
+            return;
+        }
+        listing.problem =
+            fmt::format("Only the sampled instructions are shown: {}.", lines.error().message);
+        constexpr uint8_t kShortestInstruction = 4;
+        std::string shown_line;
+        for (const auto& [offset, stated] : sampled.instructions) {
+            const auto& source = snapshot_.code[stated.frame].source;
+            if (!source.empty() &&
+                std::exchange(shown_line, file_and_line(source.front())) != shown_line) {
+                listing.lines.push_back(
+                    {sym::ListingLine::Kind::source, offset, stated.address, 0, shown_line});
+            }
+            listing.lines.push_back(
+                {sym::ListingLine::Kind::instruction, offset, stated.address, kShortestInstruction,
+                 fmt::format("<+{}> {}", stated.address - sampled.start, stated.text)});
+        }
+    }
+
+    void add_machine() {
+        std::map<gpu::AgentId, gpu::Agent> agents;
+        std::set<NodeId> nodes;
+        for (const Run& run : samples_.runs) {
+            for (const auto& [handle, agent] : run.agents) agents.emplace(agent.id, agent);
+            nodes.insert(run.cpu_nodes.begin(), run.cpu_nodes.end());
+        }
+        for (const auto& [id, agent] : agents) snapshot_.machine.gpus.push_back(agent);
+        for (const NodeId node : nodes) snapshot_.machine.topology.nodes.push_back({node});
+    }
+
+    void add_notices() {
+        std::vector<std::string>& notices = snapshot_.measurement.notices;
+        if (!samples_.has_addresses) {
+            notices.emplace_back(
+                "rocprofv3's CSV has no addresses, so samples are ranked by instruction and "
+                "source line, not by kernel; for kernels, run it with --output-format json.");
+        }
+        if (!gone_.empty()) {
+            notices.push_back(
+                fmt::format("{} of the sampled code objects cannot be read, so their samples go to "
+                            "the kernel listed "
+                            "before each address, device functions included; --symfs finds files "
+                            "that have moved ({}).",
+                            gone_.size(), gone_.begin()->second));
+        }
+        if (samples_.host_trap) {
+            notices.emplace_back(
+                "Host-trap samples can land up to two instructions late, and have no "
+                "stall reasons; the stochastic method has neither limit.");
+        }
+    }
+
+    const PcSamples& samples_;
+    const ReadOptions& options_;
+    gpu::UriOpener opener_;
+    Snapshot snapshot_;
+    absl::flat_hash_map<std::string, ModuleId> modules_;
+    absl::flat_hash_map<std::pair<ModuleId, std::string>, FunctionId> functions_;
+    absl::flat_hash_map<std::pair<FunctionId, FileOffset>, StackId> stacks_;
+    absl::flat_hash_map<ProcessId, uint32_t> generations_;
+    std::set<FunctionId> listed_;
+    std::map<std::string, std::string> gone_;  // why, by URI
+};
+
+}  // namespace
+
+bool is_sample_file(std::string_view start) {
+    const std::string text = absl::AsciiStrToLower(std::string(without_preamble(start)));
+    const bool is_json = text.starts_with('{');
+    return text.find(is_json ? "rocprofiler-sdk-tool" : "sample_timestamp") != std::string::npos;
+}
+
+Result<Snapshot> read_samples(std::string text, const ReadOptions& options) {
+    const Result<PcSamples> samples =
+        without_preamble(text).starts_with('{') ? parse_json(text) : parse_csv(text);
+    if (!samples) return fail("cannot read {}: {}", options.name, samples.error().message);
+    if (std::ranges::all_of(samples->runs, [](const Run& run) { return run.samples.empty(); })) {
+        return fail(
+            "{} has no PC samples; rocprofv3 takes them with --pc-sampling-beta-enabled, and "
+            "a short run needs a smaller --pc-sampling-interval",
+            options.name);
+    }
+    std::string().swap(text);
+    return SnapshotAssembler(*samples, options).assemble();
+}
+
+}  // namespace numatop::rocprof

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/base/result.h"
+#include "profile/snapshot/snapshot.h"
+
+// rocprofv3's PC sampling, as JSON or CSV.
+namespace numatop::rocprof {
+
+// From the first few hundred bytes of a file.
+bool is_sample_file(std::string_view start);
+
+struct ReadOptions {
+    std::string name;   // of the file, for messages
+    std::string symfs;  // where the paths of code objects start
+    bool listings = true;
+};
+
+// One snapshot of the whole run. A process has a row for each agent that it was sampled on.
+Result<Snapshot> read_samples(std::string text, const ReadOptions& options);
+
+}  // namespace numatop::rocprof
