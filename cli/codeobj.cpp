@@ -2,6 +2,7 @@
 
 #include "amd/gpu/object/parts.h"
 #include "amd/gpu/uri.h"
+#include "cli/codeobj_edit.h"
 #include "cli/codeobj_input.h"
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
@@ -167,23 +168,11 @@ Result<int> extract_objects(const ExtractOptions& options) {
 }
 
 Result<int> extract_part(const ExtractOptions& options) {
-    std::optional<gpu::CodeObject> object;
-    size_t count = 0;
-    const int status =
-        TRY(for_each_chosen_object(options.input, [&](const ui::NumberedObject& numbered) {
-            if (count++ == 0) object = numbered.object();
-            return Status{};
-        }));
-    if (count != 1)
-        return fail("there are {} code objects; choose one with --target or --object", count);
+    const auto [object, status] = TRY(only_chosen_object(options.input, options.output));
     const sym::Buffer bytes =
-        TRY(!options.section.empty()  ? gpu::section_bytes(*object, options.section)
-            : !options.symbol.empty() ? gpu::symbol_bytes(*object, options.symbol)
-                                      : gpu::note_bytes(*object, options.note));
-    std::error_code missing;
-    if (std::filesystem::equivalent(options.output, options.input.file, missing)) {
-        return fail("{} is the input itself; choose another file for -o", options.output);
-    }
+        TRY(!options.section.empty()  ? gpu::section_bytes(object, options.section)
+            : !options.symbol.empty() ? gpu::symbol_bytes(object, options.symbol)
+                                      : gpu::note_bytes(object, options.note));
     const OutputFile file = TRY(OutputFile::create(options.output));
     if (::isatty(file.fd()) != 0)
         return fail("these bytes are not for a terminal; use -o FILE or a pipe");
@@ -217,6 +206,7 @@ void declare_codeobj(Command& program) {
     declare_disasm(codeobj.subcommand("disasm", "Disassemble a kernel, or around an address"));
     declare_extract(
         codeobj.subcommand("extract", "Save whole objects, or one section, symbol or note"));
+    declare_codeobj_edit(codeobj.subcommand("edit", "Write a changed copy of an object"));
     codeobj.on_run([]() -> Result<int> {
         return fail("codeobj needs a subcommand; see `numatop codeobj --help`");
     });

@@ -1,5 +1,6 @@
 #include "cli/codeobj_input.h"
 
+#include <filesystem>
 #include <set>
 
 #include "amd/gpu/loaded_objects.h"
@@ -84,6 +85,22 @@ Result<int> for_each_chosen_object(const CodeObjectInput& input,
     }
     if (count == 0 && !input.pid) return fail("{} holds no AMD GPU code", input.uri + input.file);
     return damaged || !searched ? 1 : 0;
+}
+
+Result<OnlyObject> only_chosen_object(const CodeObjectInput& input, const std::string& output) {
+    std::error_code missing;
+    const auto uri = gpu::parse_uri(input.uri + input.file);
+    if (std::filesystem::equivalent(output, uri ? uri->path : input.file, missing)) {
+        return fail("{} is the input itself; choose another file for -o", output);
+    }
+    OnlyObject only;
+    size_t count = 0;
+    only.status = TRY(for_each_chosen_object(input, [&](const ui::NumberedObject& numbered) {
+        if (count++ == 0) only.object = numbered.object();
+        return Status{};
+    }));
+    if (count == 1) return only;
+    return fail("there are {} code objects; choose one with --target or --object", count);
 }
 
 }  // namespace numatop::cli

@@ -25,4 +25,12 @@ void declare_code_object_input(Command& command, CodeObjectInput& input);
 Result<int> for_each_chosen_object(const CodeObjectInput& input,
                                    const std::function<Status(const ui::NumberedObject&)>& use);
 
+struct OnlyObject {
+    gpu::CodeObject object;
+    int status = 0;  // 1 if another was damaged
+};
+
+// For a command that makes one file of one object. It fails if `output` would replace the input.
+Result<OnlyObject> only_chosen_object(const CodeObjectInput& input, const std::string& output);
+
 }  // namespace numatop::cli

@@ -7,7 +7,6 @@
 namespace numatop::gpu {
 namespace {
 
-constexpr uint8_t kHsaAbi = 64;
 constexpr unsigned kFirstVersion = 2;
 
 uint64_t end_of(FileOffset start, uint64_t size) {

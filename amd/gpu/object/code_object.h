@@ -46,6 +46,7 @@ Result<Kernels> read_kernels(const CodeObject& object);
 // What an OpenCL container keeps in a section of this name; else empty.
 std::string_view opencl_role_of(std::string_view section);
 
+constexpr uint8_t kHsaAbi = 64;         // in EI_OSABI
 constexpr uint32_t kMetadataNote = 32;  // of the owner "AMDGPU"
 
 }  // namespace numatop::gpu

@@ -1,14 +1,11 @@
 #include "amd/gpu/object/kernel.h"
 
 namespace numatop::gpu {
-namespace {
 
 uint32_t vgpr_block_size(const Processor& processor, bool wave32) {
     if (processor.name.starts_with("gfx125")) return 16;
     return processor.unified_vgprs || wave32 ? 8 : 4;
 }
-
-}  // namespace
 
 KernelDescriptor parse_kernel_descriptor(Bytes bytes, const Processor* processor) {
     KernelDescriptor descriptor;

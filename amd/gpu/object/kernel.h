@@ -49,6 +49,8 @@ struct KernelDescriptor {
     KernelNeeds needs;
 };
 KernelDescriptor parse_kernel_descriptor(Bytes bytes, const Processor* processor);
+// The unit in which a descriptor counts VGPRs.
+uint32_t vgpr_block_size(const Processor& processor, bool wave32);
 
 enum class Limit : uint8_t { waves, vgprs, sgprs, lds, workgroup };
 
