@@ -8,6 +8,7 @@
 #include "sym/location.h"
 #include "sym/module.h"
 #include "sym/module_store.h"
+#include "sym/store/shared_ranges.h"
 
 namespace numatop::sym {
 
@@ -20,23 +21,42 @@ struct Variable {
 // Which module lies where in one process. It holds load addresses only; the tables are shared.
 class AddressSpace {
 public:
-    AddressSpace(ModuleStore& store, ProcessId pid);
+    AddressSpace(ModuleStore& store, ProcessId pid) : store_(&store), pid_(pid) {}
 
     // The same mappings, in a child made by fork.
     AddressSpace forked(ProcessId child) const;
 
-    // Takes every mapping, code or not: a new one replaces whatever it overlaps.
+    // Takes every mapping, code or not: a new one replaces whatever it overlaps. It does no I/O.
     void map(const os::MemoryMapping& mapping);
 
     // Code that the kernel does not know of, such as a GPU code object.
     void map_module(AddressRange range, FileOffset offset, std::shared_ptr<Module> module);
 
-    // The module is null where nothing is mapped. It lives as long as this mapping, or longer
-    // through shared_from_this().
+    // The module is null where no code is mapped. It lives as long as this mapping, or longer
+    // through shared_from_this(). The first call for a mapping gets hold of its file.
     Location locate(VirtualAddress address);
 
     // The global variable at an address in a module's data or .bss.
     std::optional<Variable> variable_at(VirtualAddress address);
+
+private:
+    // One mapping as it was made. Its remnants, and the children of the process, share it.
+    struct Mapped {
+        os::MemoryMapping mapping;
+        ProcessId pid{};
+        bool is_resolved = false;
+        std::shared_ptr<Module> module;  // null for code that no ELF file holds
+    };
+    using Ranges = SharedRanges<std::shared_ptr<Mapped>>;
+
+    Module* module_of(Mapped& mapped);
+    Mapped* code_beside(const Ranges::Entry& data) const;
+
+    ModuleStore* store_;
+    ProcessId pid_;
+    Ranges code_;
+    Ranges data_;  // private mappings of files: all that can be a module's variables, but for .bss
+    std::shared_ptr<Module> jit_;
 };
 
 }  // namespace numatop::sym

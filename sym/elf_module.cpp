@@ -1,13 +1,20 @@
 #include "sym/elf_module.h"
 
+#include <filesystem>
+#include <map>
+
 #include "sym/demangle.h"
 #include "sym/dwarf/debug_info.h"
 #include "sym/dwarf/image_sections.h"
+#include "sym/elf/plt.h"
+#include "sym/unwind/frame_table.h"
+#include "sym/unwind/untabled_code.h"
 
 namespace numatop::sym {
 namespace {
 
 constexpr uint64_t kMaxFunctionBytes = 16 << 20;
+constexpr size_t kMaxRememberedVariables = 1024;
 
 std::optional<Symbol> demangled(std::optional<Symbol> symbol) {
     if (symbol) symbol->name = demangle(std::move(symbol->name));
@@ -18,38 +25,121 @@ std::optional<Symbol> demangled(std::optional<Symbol> symbol) {
 
 // All that can be read again. Each part is absent until it is needed.
 struct ElfModule::Tables {
+    std::optional<ElfImage::Ptr> debug_file, alternate_file, mini_debug_info;
     std::optional<SymbolTable> functions, variables;
+    std::map<LinkAddress, Symbol> variables_by_end;  // those found so far, since samples ask again
+    std::optional<PltStubs> stubs;
+    std::optional<FrameTable> eh_frame, debug_frame;
     std::optional<dwarf::DebugInfo> dwarf;
 };
 
-ElfModule::ElfModule(ElfImage::Ptr image, std::string path)
-    : image_(std::move(image)), path_(std::move(path)), tables_(std::make_unique<Tables>()) {}
+ElfModule::ElfModule(ElfImage::Ptr image, std::string path, std::unique_ptr<DebugPlaces> places)
+    : image_(std::move(image)),
+      path_(std::move(path)),
+      build_id_(image_->build_id()),
+      places_(std::move(places)) {}
 
 ElfModule::~ElfModule() = default;
 
 Result<std::shared_ptr<ElfModule>> ElfModule::open(const std::string& path) {
-    return std::make_shared<ElfModule>(TRY(ElfImage::open(path)), path);
+    // A debug link starts from the file's real place.
+    std::error_code error;
+    const std::string real = std::filesystem::canonical(path, error);
+    const std::string& name = error ? path : real;
+    return std::make_shared<ElfModule>(TRY(ElfImage::open(path)), name);
+}
+
+ElfModule::Tables& ElfModule::tables() {
+    note_use();
+    if (!tables_) tables_ = std::make_unique<Tables>();
+    return *tables_;
+}
+
+const ElfImage::Ptr& ElfModule::separate_debug_file() {
+    auto& file = tables().debug_file;
+    if (!file) {
+        const bool is_complete =
+            image_->section(".debug_info") && image_->section_of_type(SHT_SYMTAB);
+        file = is_complete ? nullptr : find_debug_file(*image_, path_, *places_);
+    }
+    return *file;
 }
 
 ElfImage::Ptr ElfModule::debug_image() {
-    return image_->section(".debug_info") ? image_ : nullptr;
+    if (image_->section(".debug_info")) return image_;
+    const ElfImage::Ptr& file = separate_debug_file();
+    return file && file->section(".debug_info") ? file : nullptr;
 }
 
 ElfImage::Ptr ElfModule::alternate_debug_image() {
-    return nullptr;
+    auto& file = tables().alternate_file;
+    if (!file) {
+        const ElfImage::Ptr main = debug_image();
+        file =
+            main ? find_alternate_debug_file(*main, main == image_ ? path_ : main->name(), *places_)
+                 : nullptr;
+    }
+    return *file;
 }
 
 SymbolTable& ElfModule::symbols(SymbolTable::Kind kind) {
-    auto& table = kind == SymbolTable::Kind::functions ? tables_->functions : tables_->variables;
+    auto& table = kind == SymbolTable::Kind::functions ? tables().functions : tables().variables;
     if (table) return *table;
     std::vector<SymbolEntries> sources;
-    if (auto entries = SymbolEntries::all_of(image_)) sources.push_back(*std::move(entries));
-    if (auto entries = SymbolEntries::dynamic_of(image_)) sources.push_back(*std::move(entries));
+    const auto add = [&](std::optional<SymbolEntries> entries) {
+        if (entries) sources.push_back(*std::move(entries));
+        return entries.has_value();
+    };
+    // A debug file's table is whole. The image's own may have been thinned out, and MiniDebugInfo
+    // leaves out on purpose what .dynsym has.
+    const ElfImage::Ptr& debug_file = separate_debug_file();
+    if (!debug_file || !add(SymbolEntries::all_of(debug_file))) {
+        auto& mini = tables_->mini_debug_info;
+        if (!mini) mini = read_mini_debug_info(*image_);
+        if (*mini) add(SymbolEntries::all_of(*mini));
+        add(SymbolEntries::all_of(image_));
+        add(SymbolEntries::dynamic_of(image_));
+    }
     return table.emplace(std::move(sources), kind);
 }
 
+std::optional<Symbol> ElfModule::stub_at(LinkAddress address) {
+    if (!tables().stubs) tables_->stubs.emplace(image_);
+    auto stub = tables_->stubs->find(address);
+    if (!stub) return std::nullopt;
+    const auto* resolver = std::get_if<LinkAddress>(&stub->target);
+    std::string name = resolver ? symbols(SymbolTable::Kind::functions).ifunc_name(*resolver)
+                                : std::get<std::string>(stub->target);
+    if (name.empty()) return std::nullopt;
+    return Symbol{demangle(std::move(name)) + "@plt", stub->range.start, stub->range.size()};
+}
+
+// The vDSO is stripped, and on x86 an exported function may be one jump to the code that does its
+// work.
+std::optional<Symbol> ElfModule::vdso_body_at(LinkAddress address) {
+    constexpr uint64_t kJumpBytes = 5, kBranchTargetBytes = 4;
+    const auto body = unwind_entry_at(address);
+    auto exports = SymbolEntries::dynamic_of(image_);
+    if (!body || !exports) return std::nullopt;
+    std::optional<Symbol> found;
+    (void)exports->for_each([&](const SymbolEntry& entry) {
+        if (entry.size != kJumpBytes && entry.size != kJumpBytes + kBranchTargetBytes) return;
+        const LinkAddress end = entry.address + entry.size;
+        const Buffer jump = image_->read(end - kJumpBytes, kJumpBytes).value_or(Buffer{});
+        ByteCursor in(jump.bytes());
+        if (in.read<uint8_t>() != 0xe9 || end + in.read<int32_t>() != body->start) return;
+        found = symbols(SymbolTable::Kind::functions).find(entry.address);
+    });
+    return found ? std::optional(Symbol{found->name, body->start, body->size()}) : std::nullopt;
+}
+
 std::optional<Symbol> ElfModule::function_at(LinkAddress address) {
-    return demangled(symbols(SymbolTable::Kind::functions).find(address));
+    auto symbol = symbols(SymbolTable::Kind::functions).find(address);
+    // mold has symbols of its own for the stubs, which should read as every other linker's do.
+    if (symbol && symbol->name.find("$plt") == std::string::npos)
+        return demangled(std::move(symbol));
+    if (plt_section_at(*image_, address)) return stub_at(address);
+    return path_ == "[vdso]" ? vdso_body_at(address) : demangled(std::move(symbol));
 }
 
 std::optional<Symbol> ElfModule::function_at(FileOffset offset) {
@@ -58,11 +148,19 @@ std::optional<Symbol> ElfModule::function_at(FileOffset offset) {
 }
 
 std::optional<Symbol> ElfModule::variable_at(LinkAddress address) {
-    return demangled(symbols(SymbolTable::Kind::variables).find(address));
+    auto& known = tables().variables_by_end;
+    if (const auto it = known.upper_bound(address);
+        it != known.end() && it->second.start <= address) {
+        return it->second;
+    }
+    auto symbol = demangled(symbols(SymbolTable::Kind::variables).find(address));
+    if (known.size() == kMaxRememberedVariables) known.clear();
+    if (symbol) known.emplace(symbol->start + symbol->size, *symbol);
+    return symbol;
 }
 
 std::vector<SourceFrame> ElfModule::source_at(LinkAddress address) {
-    if (!tables_->dwarf) {
+    if (!tables().dwarf) {
         tables_->dwarf.emplace(dwarf::sections_of(debug_image()),
                                [this] { return dwarf::sections_of(alternate_debug_image()); });
     }
@@ -78,28 +176,65 @@ std::vector<SourceFrame> ElfModule::source_at(FileOffset offset) {
     return address ? source_at(*address) : std::vector<SourceFrame>{};
 }
 
+std::optional<Range<LinkAddress>> ElfModule::unwind_entry_at(LinkAddress address) {
+    if (!tables().eh_frame) tables_->eh_frame = FrameTable::eh_frame_of(image_);
+    return tables_->eh_frame->function_at(address);
+}
+
+UnwindRule ElfModule::unwind_rule_at(FileOffset offset, bool is_exact,
+                                     const UnwindRegisters& registers) {
+    const auto address = image_->link_address_of(offset);
+    if (!address) return {};
+    if (!tables().eh_frame) tables_->eh_frame = FrameTable::eh_frame_of(image_);
+    if (const auto rule = tables_->eh_frame->rule_at(*address, registers)) return *rule;
+    if (!tables_->debug_frame) {
+        tables_->debug_frame = FrameTable::debug_frame_of(
+            image_->section(".debug_frame") ? image_ : separate_debug_file());
+    }
+    if (const auto rule = tables_->debug_frame->rule_at(*address, registers)) return *rule;
+    return rule_from_code(*image_, *address, is_exact, registers);
+}
+
+std::optional<FileOffset> ElfModule::unnamed_function_start(FileOffset offset) {
+    const auto address = image_->link_address_of(offset);
+    const auto entry = address ? unwind_entry_at(*address) : std::nullopt;
+    return entry ? image_->file_offset_of(entry->start) : std::nullopt;
+}
+
 std::optional<CodeBlock> ElfModule::code_around(FileOffset offset) {
     const auto address = image_->link_address_of(offset);
     if (!address) return std::nullopt;
-    const auto symbol = symbols(SymbolTable::Kind::functions).find(*address);
-    if (!symbol || symbol->size > kMaxFunctionBytes) return std::nullopt;
-    const auto code = image_->read(symbol->start, symbol->size);
+    // The unwind entry comes first: it is found without loading any symbols or debug files.
+    auto range = unwind_entry_at(*address);
+    if (!range) {
+        const auto symbol = function_at(*address);
+        if (!symbol) return std::nullopt;
+        range = {symbol->start, symbol->start + symbol->size};
+    }
+    if (range->size() > kMaxFunctionBytes) return std::nullopt;
+    const auto code = image_->read(range->start, range->size());
     if (!code) return std::nullopt;
-    return CodeBlock{offset - (*address - symbol->start),
+    return CodeBlock{offset - (*address - range->start),
                      {code->bytes().begin(), code->bytes().end()}};
 }
 
 std::string ElfModule::problem() const {
-    return tables_->functions ? tables_->functions->problem() : "";
+    return tables_ && tables_->functions ? tables_->functions->problem() : "";
 }
 
 size_t ElfModule::memory_bytes() const {
-    const auto bytes_in = [](const auto& part) { return part ? part->memory_bytes() : 0; };
-    return bytes_in(tables_->functions) + bytes_in(tables_->variables) + bytes_in(tables_->dwarf);
+    if (!tables_) return 0;
+    const auto bytes_in = [](auto&... parts) {
+        return ((parts ? parts->memory_bytes() : 0) + ...);
+    };
+    const ElfImage::Ptr mini = tables_->mini_debug_info.value_or(nullptr);
+    return bytes_in(tables_->functions, tables_->variables, tables_->stubs, tables_->eh_frame,
+                    tables_->debug_frame, tables_->dwarf) +
+           (mini ? mini->size() : 0);
 }
 
 void ElfModule::evict() {
-    tables_ = std::make_unique<Tables>();
+    tables_.reset();
 }
 
 }  // namespace numatop::sym

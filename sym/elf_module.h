@@ -4,33 +4,40 @@
 #include <optional>
 #include <string>
 
+#include "sym/elf/debug_files.h"
 #include "sym/elf/image.h"
 #include "sym/elf/symbol_table.h"
 #include "sym/module.h"
+#include "sym/unwind/rule.h"
 
 namespace numatop::sym {
 
 // An ELF image with its debug files. Every question can be put by link address too.
 class ElfModule final : public Module {
 public:
-    // `path` is what the user is shown.
-    ElfModule(ElfImage::Ptr image, std::string path);
+    // `path` is what the user is shown, and where debug links start from.
+    ElfModule(ElfImage::Ptr image, std::string path,
+              std::unique_ptr<DebugPlaces> places = std::make_unique<DebugPlaces>());
     ~ElfModule() override;
 
     // A file that the user named.
     static Result<std::shared_ptr<ElfModule>> open(const std::string& path);
 
     const std::string& path() const override { return path_; }
-    std::string build_id() override { return image_->build_id(); }
+    std::string build_id() override { return build_id_; }
     std::optional<Symbol> function_at(FileOffset offset) override;
     std::vector<SourceFrame> source_at(FileOffset offset) override;
     std::optional<CodeBlock> code_around(FileOffset offset) override;
+    std::optional<FileOffset> unnamed_function_start(FileOffset offset) override;
     std::string problem() const override;
     ElfModule* as_elf() override { return this; }
 
     std::optional<Symbol> function_at(LinkAddress address);
     std::optional<Symbol> variable_at(LinkAddress address);
     std::vector<SourceFrame> source_at(LinkAddress address);
+
+    // `is_exact` is false for a return address that was stepped back.
+    UnwindRule unwind_rule_at(FileOffset offset, bool is_exact, const UnwindRegisters& registers);
 
     // The mapped file, whose segments turn file offsets into link addresses and back.
     const ElfImage::Ptr& image() const { return image_; }
@@ -39,16 +46,21 @@ public:
     // The file that dwz moved shared DWARF to. Null where there is none.
     ElfImage::Ptr alternate_debug_image();
 
-    // What the tables take, and dropping them. They are read again when needed.
-    size_t memory_bytes() const;
-    void evict();
+    size_t memory_bytes() const override;
+    void evict() override;
 
 private:
     struct Tables;
+    Tables& tables();
+    const ElfImage::Ptr& separate_debug_file();
     SymbolTable& symbols(SymbolTable::Kind kind);
+    std::optional<Symbol> stub_at(LinkAddress address);
+    std::optional<Symbol> vdso_body_at(LinkAddress address);
+    std::optional<Range<LinkAddress>> unwind_entry_at(LinkAddress address);
 
     ElfImage::Ptr image_;
-    std::string path_;
+    std::string path_, build_id_;
+    std::unique_ptr<DebugPlaces> places_;
     std::unique_ptr<Tables> tables_;
 };
 

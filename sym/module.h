@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/base/result.h"
@@ -37,11 +39,34 @@ public:
     // for code that may change or has no file.
     virtual std::optional<CodeBlock> code_around(FileOffset offset) = 0;
 
+    // Where the function around `offset` starts, for one without a name.
+    virtual std::optional<FileOffset> unnamed_function_start(FileOffset /*offset*/) { return {}; }
+
+    // For code without unwind tables: false where following frame pointers would skip callers.
+    virtual bool keeps_frame_pointers() const { return false; }
+
     // Why names are missing, where the user can do something about it; else empty.
     virtual std::string problem() const = 0;
 
     // Null for a module without an ELF image.
     virtual ElfModule* as_elf() { return nullptr; }
+
+    // For the store: what the tables take, dropping them, and a chance to notice what has changed.
+    virtual size_t memory_bytes() const { return 0; }
+    virtual void evict() {}
+    virtual void refresh() {}
+    bool take_used_flag() { return std::exchange(used_, false); }
+
+    // Unlike its address, never that of an earlier module.
+    uint32_t serial() const { return serial_; }
+
+protected:
+    void note_use() { used_ = true; }
+
+private:
+    static inline std::atomic<uint32_t> last_serial_ = 0;
+    uint32_t serial_ = ++last_serial_;
+    bool used_ = false;
 };
 
 }  // namespace numatop::sym

@@ -1,35 +1,49 @@
 #pragma once
 
-#include <string>
+#include <memory>
+#include <span>
 
 #include "common/os/memory_maps.h"
-#include "common/os/root.h"
-#include "sym/location.h"
+#include "sym/module.h"
+#include "sym/store_options.h"
 
 namespace numatop::sym {
 
-struct StoreOptions {
-    // Live: files are reached through /proc under `root`, and the kernel and vDSO are this
-    // machine's. Otherwise the mappings come from a recording: nothing is read from /proc, and a
-    // file, looked for under `symfs`, is used only if its build id matches.
-    bool live = true;
-    os::Root root;
-    std::string symfs;
-    bool debuginfod = false;
-};
-
-// Finds, shares and evicts the modules of every process. It outlives them all.
+// Finds, shares and evicts the modules of every process. It outlives every address space.
 class ModuleStore {
 public:
     explicit ModuleStore(StoreOptions options);
+    ModuleStore(const ModuleStore&) = delete;
+    ModuleStore& operator=(const ModuleStore&) = delete;
+    ~ModuleStore();
+
+    // The module behind a mapping of a file or the vDSO, which `pids` have or had. Where the file
+    // cannot be found, the module has no names and says why. Null for a file that is not ELF.
+    std::shared_ptr<Module> module_of(const os::MemoryMapping& mapping,
+                                      std::span<const ProcessId> pids);
+
+    // A new module for the code of one process that no ELF file holds.
+    std::shared_ptr<Module> jit_module_of(ProcessId pid);
 
     // A recording's own kernel and module mappings.
     void map_kernel(const os::MemoryMapping& mapping);
     Location locate_kernel(VirtualAddress address);
 
     // Call now and then, between lookups: evicts tables over the budget, forgets modules that
-    // nothing refers to, and lets JIT maps be read further.
+    // nothing refers to, and lets JIT maps be read further. Tables that were used since the last
+    // call would only be read again, so they may take up to eight times the budget.
     void maintain();
+
+    // Changes whenever a download has brought names that earlier answers lacked.
+    uint64_t names_version() const;
+    // Why --debuginfod can do nothing; else empty.
+    std::string problem() const;
+
+    size_t memory_bytes() const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
 };
 
 }  // namespace numatop::sym

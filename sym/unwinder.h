@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
 #include "common/base/byte_cursor.h"
 #include "sym/address_space.h"
+#include "sym/unwind/rule.h"
 
 namespace numatop::sym {
 
@@ -16,13 +18,32 @@ struct StackSample {
     VirtualAddress pc{}, stack_pointer{}, frame_pointer{};
     std::optional<VirtualAddress> link_register;
     Bytes stack;  // from the stack pointer up
+
+    // By DWARF number, with a bit in `known_registers` each. A few functions keep their frame in
+    // one of these, and a stack that passes through them is cut where it is unknown.
+    std::array<uint64_t, 16> registers{};
+    uint16_t known_registers = 0;
 };
 
 class Unwinder {
 public:
+    static constexpr size_t kMaxFrames = 1024;
+
     // Appends the frames, innermost first, each at an address inside its own instruction: return
     // addresses are already stepped back. True if it reached the outermost frame.
     bool unwind(AddressSpace& space, const StackSample& sample, std::vector<Location>& frames);
+
+private:
+    struct CachedRule {
+        uint32_t module = 0;  // its serial
+        bool is_exact = false;
+        FileOffset offset{};
+        UnwindRule rule;
+    };
+
+    const UnwindRule& rule_at(Location location, bool is_exact, const UnwindRegisters& registers);
+
+    std::vector<CachedRule> cache_;  // by file and offset, so every process shares it
 };
 
 }  // namespace numatop::sym

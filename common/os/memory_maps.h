@@ -19,8 +19,9 @@ struct MemoryMapping {
     bool shared = false;
     uint64_t device = 0;  // as makedev() builds it; 0 with the inode where unknown
     uint64_t inode = 0;
-    std::string build_id;  // raw bytes, where the record carried one
-    std::string path;      // as the kernel prints it, " (deleted)" included; empty if anonymous
+    uint32_t inode_generation = 0;  // tells a reused inode number apart; 0 where unknown
+    std::string build_id;           // raw bytes, where the record carried one
+    std::string path;  // as the kernel prints it, " (deleted)" included; empty if anonymous
 };
 
 // Lines that are not mappings are skipped.

@@ -146,7 +146,7 @@ void read_file_identity(ByteCursor& in, uint16_t misc, os::MemoryMapping& mappin
     const auto device_minor = in.read<uint32_t>();
     mapping.device = makedev(device_major, device_minor);
     mapping.inode = in.read<uint64_t>();
-    in.skip(kWord);  // the inode's generation
+    mapping.inode_generation = in.read<uint64_t>();
 }
 
 Mmap read_mmap(ByteCursor& in, const perf_event_header& header, Time time) {

@@ -91,8 +91,7 @@ std::optional<SymbolEntries> SymbolEntries::in_section(const ElfImage::Ptr& imag
     entries.is_dynamic_ = type == SHT_DYNSYM;
     entries.entries_start_ = table->offset;
     entries.count_ = table->size / symbol_entry_size(*image);
-    entries.names_start_ = names.offset;
-    entries.names_size_ = std::min(names.size, kMaxNameTableBytes);
+    entries.names_ = {image, names.offset, std::min(names.size, kMaxNameTableBytes)};
     return entries;
 }
 
@@ -114,8 +113,7 @@ std::optional<SymbolEntries> SymbolEntries::dynamic_of(const ElfImage::Ptr& imag
     entries.is_dynamic_ = true;
     entries.entries_start_ = *table;
     entries.count_ = *count;
-    entries.names_start_ = *names;
-    entries.names_size_ = std::min(tags[DT_STRSZ].value_or(0), kMaxNameTableBytes);
+    entries.names_ = {image, *names, std::min(tags[DT_STRSZ].value_or(0), kMaxNameTableBytes)};
     return entries;
 }
 
@@ -143,24 +141,13 @@ Result<SymbolEntry> SymbolEntries::at(uint64_t index) const {
     return read_symbol_entry(*image_, in, index);
 }
 
-void SymbolEntries::load_names() {
-    if (names_.empty()) names_ = image_->read(names_start_, names_size_).value_or(Buffer{});
-    names_read_ = 0;
-}
-
 std::string SymbolEntries::name(uint32_t offset) {
-    if (offset >= names_size_) return {};
-    constexpr uint64_t kBytesThatCostOneRead = 2048;
-    if (++names_read_ * kBytesThatCostOneRead > names_size_) load_names();
-    const uint64_t longest = std::min(names_size_ - offset, kMaxNameBytes);
-    if (!names_.empty()) return std::string(string_at(names_.bytes().subspan(offset, longest), 0));
-    for (uint64_t size = 512;; size *= 8) {
-        const auto bytes = image_->read(names_start_ + offset, std::min(size, longest));
-        if (!bytes) return {};
-        ByteCursor in(bytes->bytes());
-        const std::string_view name = in.read_c_string();
-        if (in.ok() || size >= longest) return std::string(name);
+    for (uint64_t size = 256; size <= kMaxNameBytes; size *= 8) {
+        const std::string_view text = text_of(names_.at(offset, size));
+        if (const size_t end = text.find('\0'); end != text.npos) return std::string(text, 0, end);
+        if (text.size() < size) break;
     }
+    return {};
 }
 
 void for_each_relocation(const ElfImage& image, Bytes table, uint32_t type,

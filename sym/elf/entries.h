@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sym/elf/image.h"
+#include "sym/elf/image_range.h"
 
 // The rows of an image's symbol and relocation tables, the same for ELF32 and ELF64.
 namespace numatop::sym {
@@ -38,23 +38,21 @@ public:
     Status for_each(const std::function<void(const SymbolEntry&)>& visit) const;
     Result<SymbolEntry> at(uint64_t index) const;
 
-    // Mangled, and empty where it cannot be read. Names are read one by one, until that has cost
-    // as much as reading them all.
+    // Mangled, and empty where it cannot be read.
     std::string name(uint32_t offset);
     // For a caller that will want every name.
-    void load_names();
+    void load_names() { names_.load_all(); }
 
-    size_t memory_bytes() const { return names_.size(); }
+    size_t memory_bytes() const { return names_.memory_bytes(); }
 
 private:
     static std::optional<SymbolEntries> in_section(const ElfImage::Ptr& image, uint32_t type);
 
     ElfImage::Ptr image_;
     bool is_dynamic_ = false;
-    FileOffset entries_start_{}, names_start_{};
-    uint64_t count_ = 0, names_size_ = 0;
-    Buffer names_;
-    uint64_t names_read_ = 0;
+    FileOffset entries_start_{};
+    uint64_t count_ = 0;
+    ImageRange names_;
 };
 
 struct Relocation {

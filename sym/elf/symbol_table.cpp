@@ -10,10 +10,11 @@ constexpr uint32_t kNoRow = UINT32_MAX;
 constexpr uint64_t kMaxSymbolSize = (uint64_t{1} << 48) - 1;
 constexpr int kMaxNesting = 64;
 constexpr int kMaxAliases = 16;
+constexpr uint8_t kIfuncRank = 1;
 
 uint8_t rank_of(const SymbolEntry& entry) {
     // An ifunc's symbol lies on its resolver, whose own name is the truer one.
-    if (entry.type == STT_GNU_IFUNC) return 1;
+    if (entry.type == STT_GNU_IFUNC) return kIfuncRank;
     if (entry.type == STT_NOTYPE) return 0;
     return entry.binding == STB_LOCAL ? 2 : entry.binding == STB_WEAK ? 3 : 4;
 }
@@ -122,8 +123,7 @@ std::optional<Symbol> SymbolTable::find_in(const std::vector<Row>& rows, LinkAdd
     for (int aliases = 0; index != kNoRow && aliases < kMaxAliases; --index, ++aliases) {
         const Row& row = rows[index];
         if (row.start != found.start || row.size != found.size || row.rank != found.rank) break;
-        std::string name = tables_[row.table].name(row.name);
-        name.resize(std::min(name.find('@', 1), name.size()));  // the version
+        std::string name = name_of(row);
         if (symbol.name.empty() || is_plainer(name, symbol.name)) symbol.name = std::move(name);
     }
     if (symbol.name.empty()) return std::nullopt;
@@ -139,6 +139,22 @@ std::optional<Symbol> SymbolTable::find(LinkAddress address) {
     }
     if (!rows_) rows_ = read_rows(std::nullopt);
     return find_in(*rows_, address);
+}
+
+std::string SymbolTable::ifunc_name(LinkAddress resolver) {
+    if (!rows_) rows_ = read_rows(std::nullopt);
+    std::string best;
+    for (const Row& row : std::ranges::equal_range(*rows_, resolver, {}, &Row::start)) {
+        std::string name = row.rank == kIfuncRank ? name_of(row) : "";
+        if (!name.empty() && (best.empty() || is_plainer(name, best))) best = std::move(name);
+    }
+    return best;
+}
+
+std::string SymbolTable::name_of(const Row& row) {
+    std::string name = tables_[row.table].name(row.name);
+    name.resize(std::min(name.find('@', 1), name.size()));  // the version
+    return name;
 }
 
 size_t SymbolTable::memory_bytes() const {

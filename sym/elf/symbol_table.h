@@ -20,6 +20,9 @@ public:
     // before weak before local, then the plainest name.
     std::optional<Symbol> find(LinkAddress address);
 
+    // The ifunc that this is the resolver of; empty where there is none.
+    std::string ifunc_name(LinkAddress resolver);
+
     // Why the table is incomplete; else empty.
     const std::string& problem() const { return problem_; }
     size_t memory_bytes() const;
@@ -43,6 +46,8 @@ private:
     std::vector<Row> read_rows(std::optional<LinkAddress> only_around);
     static void arrange(std::vector<Row>& rows);
     std::optional<Symbol> find_in(const std::vector<Row>& rows, LinkAddress address);
+
+    std::string name_of(const Row& row);
 
     std::vector<SymbolEntries> tables_;
     Kind kind_;

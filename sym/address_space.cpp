@@ -1,0 +1,124 @@
+#include "sym/address_space.h"
+
+#include "sym/elf_module.h"
+
+namespace numatop::sym {
+namespace {
+
+bool is_file_backed(const os::MemoryMapping& mapping) {
+    const std::string& path = mapping.path;
+    return path.starts_with('/') && !path.starts_with("//") && !path.starts_with("/dev/zero") &&
+           !path.starts_with("/anon_hugepage") && !path.starts_with("/SYSV");
+}
+
+bool is_same_file(const os::MemoryMapping& a, const os::MemoryMapping& b) {
+    return a.inode != 0 && b.inode != 0 ? a.inode == b.inode && a.device == b.device
+                                        : a.path == b.path;
+}
+
+// What loading added to the image's link addresses, given a mapping of its code.
+std::optional<uint64_t> load_bias(const ElfImage& image, const os::MemoryMapping& code) {
+    const Range<FileOffset> mapped{code.offset, code.offset + code.range.size()};
+    for (const Segment& segment : image.segments()) {
+        // A page may hold the ends of two segments, which lie at different distances.
+        if (segment.type == PT_LOAD && (segment.flags & PF_X) != 0 &&
+            mapped.overlaps({segment.offset, segment.offset + segment.file_size})) {
+            return raw(code.range.start) + (segment.offset - code.offset) - raw(segment.address);
+        }
+    }
+    return std::nullopt;
+}
+
+bool is_in_memory_image(const ElfImage& image, LinkAddress address) {
+    return std::ranges::any_of(image.segments(), [&](const Segment& segment) {
+        return segment.type == PT_LOAD && address - segment.address < segment.memory_size;
+    });
+}
+
+}  // namespace
+
+AddressSpace AddressSpace::forked(ProcessId child) const {
+    AddressSpace copy = *this;
+    copy.pid_ = child;
+    copy.jit_ = nullptr;
+    return copy;
+}
+
+void AddressSpace::map(const os::MemoryMapping& mapping) {
+    if (mapping.range.start >= mapping.range.end) return;
+    const bool has_file = is_file_backed(mapping);
+    (mapping.executable ? data_ : code_).erase(mapping.range);
+    if (!mapping.executable && (!has_file || mapping.shared)) return data_.erase(mapping.range);
+    Ranges& ranges = mapping.executable ? code_ : data_;
+    const bool has_module = has_file || mapping.path == "[vdso]";
+    ranges.assign(mapping.range, std::make_shared<Mapped>(Mapped{mapping, pid_, !has_module}));
+}
+
+void AddressSpace::map_module(AddressRange range, FileOffset offset,
+                              std::shared_ptr<Module> module) {
+    if (range.start >= range.end) return;
+    code_.assign(range, std::make_shared<Mapped>(Mapped{
+                            {.range = range, .offset = offset}, pid_, true, std::move(module)}));
+}
+
+Module* AddressSpace::module_of(Mapped& mapped) {
+    if (!mapped.is_resolved) {
+        const std::array pids{pid_, mapped.pid};
+        mapped.module =
+            store_->module_of(mapped.mapping, {pids.data(), pid_ == mapped.pid ? 1U : 2U});
+        mapped.is_resolved = true;
+    }
+    return mapped.module.get();
+}
+
+Location AddressSpace::locate(VirtualAddress address) {
+    const auto* entry = code_.find(address);
+    if (!entry) return {nullptr, FileOffset{raw(address)}};
+    Mapped& mapped = *entry->value;
+    if (Module* module = module_of(mapped)) {
+        return {module, mapped.mapping.offset + (address - mapped.mapping.range.start)};
+    }
+    if (!jit_) jit_ = store_->jit_module_of(pid_);
+    return {jit_.get(), FileOffset{raw(address)}};
+}
+
+// A module's data lies right below or above its code.
+AddressSpace::Mapped* AddressSpace::code_beside(const Ranges::Entry& data) const {
+    const auto* below = code_.last_ending_by(data.range.start);
+    const auto* above = code_.first_ending_after(data.range.start);
+    const auto belongs = [&](const Ranges::Entry* code) {
+        return code && is_same_file(code->value->mapping, data.value->mapping);
+    };
+    // Where one file is loaded twice, the order in the file tells which copy this is.
+    if (belongs(below) &&
+        (!belongs(above) || below->value->mapping.offset <= data.value->mapping.offset)) {
+        return below->value.get();
+    }
+    return belongs(above) ? above->value.get() : nullptr;
+}
+
+std::optional<Variable> AddressSpace::variable_at(VirtualAddress address) {
+    // .bss is anonymous, and follows the last page of the file's data.
+    const auto* within = data_.find(address);
+    const auto* data = within ? within : data_.last_ending_by(address);
+    const auto* in_code = within ? nullptr : code_.find(address);  // constants, with some linkers
+    Mapped* code = in_code ? in_code->value.get() : data ? code_beside(*data) : nullptr;
+    Module* module = code ? module_of(*code) : nullptr;
+    ElfModule* elf = module ? module->as_elf() : nullptr;
+    const auto bias = elf ? load_bias(*elf->image(), code->mapping) : std::nullopt;
+    if (!bias) return std::nullopt;
+
+    const LinkAddress link{raw(address) - *bias};
+    if (const auto offset = elf->image()->file_offset_of(link); offset && !in_code) {
+        const os::MemoryMapping& mapping = data->value->mapping;
+        if (!within || *offset != mapping.offset + (address - mapping.range.start)) return {};
+    } else if (!offset && !is_in_memory_image(*elf->image(), link)) {
+        return std::nullopt;
+    }
+    auto symbol = elf->variable_at(link);
+    if (!symbol) return std::nullopt;
+    const VirtualAddress start{raw(symbol->start) + *bias};
+    return Variable{std::move(symbol->name), {start, start + symbol->size}, module};
+}
+
+}  // namespace numatop::sym

@@ -1,0 +1,206 @@
+#include "sym/module_store.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+
+#include "sym/elf_module.h"
+#include "sym/store/bare_module.h"
+#include "sym/store/file_finder.h"
+#include "sym/store/jit_module.h"
+#include "sym/store/kernel.h"
+#include "sym/store/vdso.h"
+
+namespace numatop::sym {
+namespace {
+
+constexpr size_t kBudgetFactorWhileInUse = 8;
+// A module that nothing refers to stays this long, for the next short run of its program.
+constexpr uint64_t kRoundsKeptUnreferenced = 8;
+
+}  // namespace
+
+struct ModuleStore::State {
+    struct Known {
+        std::shared_ptr<Module> module;
+        uint64_t last_used = 0;  // a round
+    };
+    struct KnownFile {
+        std::weak_ptr<Module> module;
+        std::weak_ptr<HeldFile> file;
+    };
+
+    explicit State(StoreOptions store_options)
+        : options(std::move(store_options)),
+          debuginfod(options.debuginfod ? std::make_shared<Debuginfod>() : nullptr),
+          finder(options, debuginfod),
+          kernel(options) {}
+
+    std::shared_ptr<Module> add(std::shared_ptr<Module> module) {
+        modules.push_back({module, round});
+        return module;
+    }
+
+    // For modules that have no file to tell them apart.
+    std::shared_ptr<Module> shared(const std::string& key,
+                                   const std::function<std::shared_ptr<Module>()>& make) {
+        auto module = by_description[key].lock();
+        if (!module) by_description[key] = module = add(make());
+        return module;
+    }
+
+    std::shared_ptr<Module> missing(const os::MemoryMapping& mapping, const Error& cause) {
+        const std::string path = plain_path(mapping);
+        const std::string problem = fmt::format("{} has no names: {}", path, cause.message);
+        return shared(problem + mapping.build_id, [&] {
+            return std::make_shared<BareModule>(path, mapping.build_id, problem);
+        });
+    }
+
+    std::shared_ptr<Module> still_held(const os::MemoryMapping& mapping);
+    std::shared_ptr<Module> file_module(const os::MemoryMapping& mapping,
+                                        std::span<const ProcessId> pids);
+    std::shared_ptr<Module> vdso_module(const os::MemoryMapping& mapping,
+                                        std::span<const ProcessId> pids);
+    void evict_over_budget();
+
+    StoreOptions options;
+    std::shared_ptr<Debuginfod> debuginfod;
+    FileFinder finder;
+    Kernel kernel;
+    VdsoReader vdso;
+    std::vector<Known> modules;
+    absl::flat_hash_map<FileStamp, KnownFile> by_stamp;
+    absl::flat_hash_map<std::tuple<uint64_t, uint64_t, std::string>, KnownFile> by_mapping;
+    absl::flat_hash_map<std::string, std::weak_ptr<Module>> by_description;
+    uint64_t round = 0, names_version = 0;
+};
+
+// While we hold a file open, its inode number cannot pass to another file.
+std::shared_ptr<Module> ModuleStore::State::still_held(const os::MemoryMapping& mapping) {
+    const auto it = by_mapping.find(std::tuple(mapping.device, mapping.inode, mapping.build_id));
+    const auto file = it == by_mapping.end() ? nullptr : it->second.file.lock();
+    if (!file || !file->is_open_and_unchanged()) return nullptr;
+    const uint32_t generation = file->open_file()->inode_generation();
+    if (mapping.inode_generation != 0 && generation != 0 &&
+        mapping.inode_generation != generation) {
+        return nullptr;
+    }
+    return it->second.module.lock();
+}
+
+std::shared_ptr<Module> ModuleStore::State::file_module(const os::MemoryMapping& mapping,
+                                                        std::span<const ProcessId> pids) {
+    if (auto module = still_held(mapping)) return module;
+    const auto file = finder.find(mapping, pids);
+    if (!file) return missing(mapping, file.error());
+    const FileStamp stamp = (*file)->stamp();
+    KnownFile known = by_stamp[stamp];
+    auto module = known.module.lock();
+    if (!module) {
+        const std::string path = plain_path(mapping);
+        const auto image = ElfImage::open(*file, path);
+        if (!image)
+            return image.error().code == ENOEXEC ? nullptr : missing(mapping, image.error());
+        module = add(std::make_shared<ElfModule>(
+            *image, path, finder.debug_places(mapping.device, pids.front())));
+        known = by_stamp[stamp] = {module, *file};
+    } else if (const auto older = known.file.lock()) {
+        older->take_over(**file);
+    }
+    // The subvolumes of btrfs share the device that mappings name, and repeat inode numbers.
+    if (!mapping.build_id.empty() ||
+        (stamp.device == mapping.device && stamp.inode == mapping.inode)) {
+        by_mapping[{mapping.device, mapping.inode, mapping.build_id}] = known;
+    }
+    return module;
+}
+
+std::shared_ptr<Module> ModuleStore::State::vdso_module(const os::MemoryMapping& mapping,
+                                                        std::span<const ProcessId> pids) {
+    const auto image = options.live ? vdso.read_live(mapping, pids.front(), *finder.guard())
+                                    : vdso.read_recorded(mapping);
+    if (!image) {
+        return options.live ? missing(mapping, image.error()) : file_module(mapping, pids);
+    }
+    return shared(fmt::format("vdso {}", fmt::ptr(image->get())), [&] {
+        return std::make_shared<ElfModule>(*image, mapping.path,
+                                           finder.debug_places(0, pids.front()));
+    });
+}
+
+void ModuleStore::State::evict_over_budget() {
+    std::ranges::sort(modules, std::greater{}, &Known::last_used);
+    size_t kept = 0;
+    for (const Known& known : modules) {
+        const size_t bytes = known.module->memory_bytes();
+        const size_t factor = known.last_used == round ? kBudgetFactorWhileInUse : 1;
+        if (bytes != 0 && kept + bytes > options.table_bytes * factor) {
+            known.module->evict();
+        } else {
+            kept += bytes;
+        }
+    }
+}
+
+ModuleStore::ModuleStore(StoreOptions options)
+    : state_(std::make_unique<State>(std::move(options))) {}
+
+ModuleStore::~ModuleStore() = default;
+
+std::shared_ptr<Module> ModuleStore::module_of(const os::MemoryMapping& mapping,
+                                               std::span<const ProcessId> pids) {
+    return mapping.path == "[vdso]" ? state_->vdso_module(mapping, pids)
+                                    : state_->file_module(mapping, pids);
+}
+
+std::shared_ptr<Module> ModuleStore::jit_module_of(ProcessId pid) {
+    return state_->add(std::make_shared<JitModule>(state_->options, state_->finder.guard(), pid));
+}
+
+void ModuleStore::map_kernel(const os::MemoryMapping& mapping) {
+    state_->kernel.map(mapping);
+}
+
+Location ModuleStore::locate_kernel(VirtualAddress address) {
+    return state_->kernel.locate(address);
+}
+
+void ModuleStore::maintain() {
+    State& state = *state_;
+    ++state.round;
+    state.kernel.refresh();
+    // What arrived may be the shared file of dwz, which any module may have been waiting for.
+    const bool has_downloads = state.debuginfod && state.debuginfod->take_arrival();
+    state.names_version += has_downloads ? 1 : 0;
+    for (State::Known& known : state.modules) {
+        if (known.module->take_used_flag()) known.last_used = state.round;
+        if (has_downloads && known.module->as_elf()) known.module->evict();
+        known.module->refresh();
+    }
+    std::erase_if(state.modules, [&](const State::Known& known) {
+        return known.module.use_count() == 1 &&
+               (!known.module->as_elf() || state.round - known.last_used > kRoundsKeptUnreferenced);
+    });
+    const auto is_gone = [](const auto& entry) { return entry.second.module.expired(); };
+    absl::erase_if(state.by_stamp, is_gone);
+    absl::erase_if(state.by_mapping, is_gone);
+    absl::erase_if(state.by_description, [](const auto& entry) { return entry.second.expired(); });
+    state.evict_over_budget();
+}
+
+uint64_t ModuleStore::names_version() const {
+    return state_->names_version;
+}
+
+std::string ModuleStore::problem() const {
+    return state_->debuginfod ? state_->debuginfod->problem() : "";
+}
+
+size_t ModuleStore::memory_bytes() const {
+    size_t bytes = 0;
+    for (const State::Known& known : state_->modules) bytes += known.module->memory_bytes();
+    return bytes;
+}
+
+}  // namespace numatop::sym

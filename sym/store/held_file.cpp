@@ -1,0 +1,77 @@
+#include "sym/store/held_file.h"
+
+#include <algorithm>
+
+namespace numatop::sym {
+
+Result<std::shared_ptr<HeldFile>> FileKeeper::hold(uint64_t device, const FilePlace& place) {
+    auto file = TRY(OpenFile::open(guard_, device, place));
+    make_room();
+    return std::make_shared<HeldFile>(shared_from_this(), device, place, std::move(file));
+}
+
+void FileKeeper::make_room() {
+    if (open_.empty() || open_.size() < budget_) return;
+    std::vector<std::tuple<bool, uint64_t, HeldFile*>> order;
+    for (HeldFile* held : open_) {
+        const auto facts = held->file_->facts_now();
+        order.emplace_back(facts && facts->is_deleted, held->last_read_, held);
+    }
+    std::ranges::sort(order);
+    order.resize(order.size() / 8 + 1);
+    for (const auto& [is_deleted, last_read, held] : order) {
+        held->file_.reset();
+        open_.erase(held);
+    }
+}
+
+HeldFile::HeldFile(std::shared_ptr<FileKeeper> keeper, uint64_t device, FilePlace place,
+                   std::shared_ptr<OpenFile> file)
+    : keeper_(std::move(keeper)),
+      device_(device),
+      places_{std::move(place)},
+      file_(std::move(file)),
+      facts_(file_->facts_at_open()),
+      last_read_(++keeper_->clock_) {
+    keeper_->open_.insert(this);
+}
+
+HeldFile::~HeldFile() {
+    keeper_->open_.erase(this);
+}
+
+bool HeldFile::is_open_and_unchanged() const {
+    if (!file_) return false;
+    const auto facts = file_->facts_now();
+    return facts && facts->stamp == facts_.stamp;
+}
+
+void HeldFile::take_over(HeldFile& newer) {
+    places_ = newer.places_;
+    if (file_ || !newer.file_) return;
+    file_ = std::move(newer.file_);
+    keeper_->open_.erase(&newer);
+    keeper_->open_.insert(this);
+}
+
+Status HeldFile::reopen() {
+    for (const FilePlace& place : places_) {
+        auto file = OpenFile::open(keeper_->guard_, device_, place);
+        if (!file || (*file)->facts_at_open().stamp != facts_.stamp) continue;
+        keeper_->make_room();
+        file_ = *std::move(file);
+        keeper_->open_.insert(this);
+        return {};
+    }
+    return fail("it can no longer be found");
+}
+
+Result<Buffer> HeldFile::read_within_bounds(FileOffset offset, uint64_t count) {
+    if (!file_) TRY(reopen());
+    last_read_ = ++keeper_->clock_;
+    auto bytes = file_->read(offset, count);
+    if (!is_open_and_unchanged()) return fail("it was changed while in use");
+    return bytes;
+}
+
+}  // namespace numatop::sym

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <memory>
+
+#include "sym/store/open_file.h"
+
+namespace numatop::sym {
+
+class HeldFile;
+
+// Keeps files open, so that they can be read after they are deleted or their process has exited,
+// but only so many: past that it closes the ones read longest ago, deleted ones last.
+class FileKeeper : public std::enable_shared_from_this<FileKeeper> {
+public:
+    FileKeeper(size_t budget, Time stall_limit)
+        : budget_(budget), guard_(std::make_shared<StallGuard>(stall_limit)) {}
+
+    const std::shared_ptr<StallGuard>& guard() const { return guard_; }
+
+    Result<std::shared_ptr<HeldFile>> hold(uint64_t device, const FilePlace& place);
+
+private:
+    friend class HeldFile;
+    void make_room();
+
+    size_t budget_;
+    std::shared_ptr<StallGuard> guard_;
+    absl::flat_hash_set<HeldFile*> open_;
+    uint64_t clock_ = 0;
+};
+
+// A file as it was when it was found. Once it is rewritten or truncated, reads fail.
+class HeldFile final : public ByteSource {
+public:
+    HeldFile(std::shared_ptr<FileKeeper> keeper, uint64_t device, FilePlace place,
+             std::shared_ptr<OpenFile> file);
+    HeldFile(const HeldFile&) = delete;
+    HeldFile& operator=(const HeldFile&) = delete;
+    ~HeldFile() override;
+
+    uint64_t size() const override { return facts_.stamp.size; }
+    std::optional<uid_t> owner() const override { return facts_.owner; }
+    const FileStamp& stamp() const { return facts_.stamp; }
+
+    // Null once it has been closed.
+    const OpenFile* open_file() const { return file_.get(); }
+    bool is_open_and_unchanged() const;
+
+    // Where to look if it has to be opened again.
+    void set_places(std::vector<FilePlace> places) { places_ = std::move(places); }
+    // Takes the places of the same file found anew, and its descriptor if ours has been closed.
+    void take_over(HeldFile& newer);
+
+private:
+    friend class FileKeeper;
+    Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) override;
+    Status reopen();
+
+    std::shared_ptr<FileKeeper> keeper_;
+    uint64_t device_;
+    std::vector<FilePlace> places_;
+    std::shared_ptr<OpenFile> file_;
+    OpenFile::Facts facts_;
+    uint64_t last_read_;
+};
+
+}  // namespace numatop::sym

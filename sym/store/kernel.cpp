@@ -1,0 +1,182 @@
+#include "sym/store/kernel.h"
+
+#include <algorithm>
+
+#include "common/base/text.h"
+#include "sym/elf/image.h"
+#include "sym/store/bare_module.h"
+#include "sym/store/file_finder.h"
+#include "sym/store/kernel_symbols.h"
+
+namespace numatop::sym {
+namespace {
+
+constexpr std::string_view kCoreName = "[kernel]", kRecordedCorePrefix = "[kernel.kallsyms]";
+constexpr Time kModuleListLife = std::chrono::seconds(5), kSymbolsLife = std::chrono::seconds(60);
+
+struct LoadedModule {
+    std::string name;
+    AddressRange range;
+    bool operator==(const LoadedModule&) const = default;
+};
+
+// "xfs 1990656 1 - Live 0xffffffffc0a00000"
+std::vector<LoadedModule> read_loaded_modules(const os::Root& root) {
+    std::vector<LoadedModule> modules;
+    const std::string text = root.read("proc/modules").value_or("");
+    for (const std::string_view line : lines_of(text)) {
+        const auto words = words_of(line);
+        if (words.size() < 6) continue;
+        const VirtualAddress start{parse_hex(words[5]).value_or(0)};
+        if (raw(start) == 0) continue;
+        modules.push_back(
+            {std::string(words[0]), {start, start + parse_integer(words[1]).value_or(0)}});
+    }
+    // Since Linux 6.4 the size includes data that lies elsewhere, so a later start cuts it short.
+    std::ranges::sort(modules, {}, [](const LoadedModule& module) { return module.range.start; });
+    return modules;
+}
+
+// "/lib/modules/6.1/kernel/fs/nfs/nfs-acl.ko.xz" and "[nfs_acl]" are both "nfs_acl".
+std::string kernel_module_name(std::string_view path) {
+    if (path.starts_with('[')) path.remove_prefix(1);
+    path.remove_prefix(path.rfind('/') + 1);
+    std::string name(path.substr(0, path.find_first_of(".]")));
+    std::ranges::replace(name, '-', '_');
+    return name;
+}
+
+}  // namespace
+
+struct Kernel::Running {
+    os::Root root;
+    std::vector<LoadedModule> modules;
+    std::optional<KernelSymbols> symbols;
+    Time read_at{};
+    std::string problem;
+
+    const KernelSymbols& load() {
+        if (symbols) return *symbols;
+        auto read = KernelSymbols::read(root.path("proc/kallsyms"));
+        problem = read ? "" : "kernel functions have no names: " + read.error().message;
+        if (read && read->empty()) {
+            problem = fmt::format(
+                "kernel functions have no names: /proc/kallsyms hides its addresses "
+                "(kernel.kptr_restrict is {}); run as root, with kptr_restrict at most 1",
+                root.read_line("proc/sys/kernel/kptr_restrict").value_or("unknown"));
+        }
+        symbols = std::move(read).value_or(KernelSymbols{});
+        read_at = monotonic_now();
+        return *symbols;
+    }
+
+    // An empty name is the kernel itself.
+    std::string build_id_of(const std::string& module) const {
+        const auto notes =
+            root.read(module.empty() ? "sys/kernel/notes"
+                                     : "sys/module/" + module + "/notes/.note.gnu.build-id");
+        return build_id_in(parse_notes(Buffer(notes.value_or("")), 4));
+    }
+};
+
+class Kernel::Part final : public BareModule {
+public:
+    // Yields what to add to an address to get the running kernel's, or nothing.
+    using FindShift = std::function<std::optional<uint64_t>()>;
+
+    Part(std::shared_ptr<Running> running, std::string path, std::string build_id, FindShift find)
+        : BareModule(std::move(path), std::move(build_id)),
+          running_(std::move(running)),
+          find_shift_(std::move(find)) {}
+
+    std::optional<Symbol> function_at(FileOffset offset) override {
+        if (find_shift_) shift_ = std::exchange(find_shift_, nullptr)();
+        if (!shift_) {
+            set_problem(
+                !running_->problem.empty()
+                    ? running_->problem
+                    : "kernel functions have no names: the recorded build is not running here");
+            return std::nullopt;
+        }
+        const VirtualAddress address{raw(offset) + *shift_};
+        auto symbol = running_->load().find(address);
+        // BPF programs come and go without a word.
+        const bool is_generated =
+            path() == kCoreName && (!symbol || symbol->name.starts_with("bpf_prog_"));
+        if (is_generated && monotonic_now() - running_->read_at > kSymbolsLife) {
+            running_->symbols.reset();
+            symbol = running_->load().find(address);
+        }
+        set_problem(running_->problem);
+        if (symbol) symbol->start = symbol->start - *shift_;
+        return symbol;
+    }
+
+private:
+    std::shared_ptr<Running> running_;
+    FindShift find_shift_;
+    std::optional<uint64_t> shift_;
+};
+
+Kernel::Kernel(const StoreOptions& options)
+    : live_(options.live), running_(std::make_shared<Running>(Running{.root = options.root})) {
+    core_ = std::make_shared<Part>(
+        running_, std::string(kCoreName), live_ ? running_->build_id_of("") : "",
+        [live = live_] { return live ? std::optional<uint64_t>(0) : std::nullopt; });
+}
+
+void Kernel::map(const os::MemoryMapping& mapping) {
+    if (live_) return;
+    const bool is_core = mapping.path.starts_with(kRecordedCorePrefix);
+    const std::string name = is_core ? "" : kernel_module_name(mapping.path);
+    const auto find_shift = [running = running_, mapping, name]() -> std::optional<uint64_t> {
+        if (!is_same_build(mapping.build_id, running->build_id_of(name))) return std::nullopt;
+        if (name.empty()) {
+            // The path ends with the name of a symbol, and the offset is where that was.
+            const auto now =
+                running->load().address_of(mapping.path.substr(kRecordedCorePrefix.size()));
+            if (!now || raw(mapping.offset) == 0) return std::nullopt;
+            return raw(*now) - raw(mapping.offset);
+        }
+        for (const LoadedModule& module : read_loaded_modules(running->root)) {
+            if (module.name == name) return module.range.start - mapping.range.start;
+        }
+        return std::nullopt;
+    };
+    if (!is_core && name.empty()) return;
+    auto& part = every_part_[{name, mapping.range.start}];
+    if (!part) {
+        part = std::make_shared<Part>(running_, is_core ? std::string(kCoreName) : "[" + name + "]",
+                                      mapping.build_id, find_shift);
+    }
+    parts_.assign(mapping.range, part);
+}
+
+void Kernel::list_live_modules() {
+    listed_at_ = monotonic_now();
+    std::vector<LoadedModule> modules = read_loaded_modules(running_->root);
+    if (modules == running_->modules) return;
+    running_->modules = std::move(modules);
+    running_->symbols.reset();
+    parts_.clear();
+    for (const auto& [name, range] : running_->modules) {
+        auto& part = every_part_[{name, range.start}];
+        if (!part) {
+            part = std::make_shared<Part>(running_, "[" + name + "]", running_->build_id_of(name),
+                                          [] { return 0; });
+        }
+        parts_.assign(range, part);
+    }
+}
+
+Location Kernel::locate(VirtualAddress address) {
+    if (live_ && listed_at_ == Time{}) list_live_modules();
+    const auto* part = parts_.find(address);
+    return {part ? part->value.get() : core_.get(), FileOffset{raw(address)}};
+}
+
+void Kernel::refresh() {
+    if (listed_at_ != Time{} && monotonic_now() - listed_at_ > kModuleListLife) list_live_modules();
+}
+
+}  // namespace numatop::sym

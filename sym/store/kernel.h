@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "common/base/range_map.h"
+#include "common/os/memory_maps.h"
+#include "sym/module.h"
+#include "sym/store_options.h"
+
+namespace numatop::sym {
+
+// The kernel and its modules. Names come from the running kernel; for a recording, only where that
+// is the recorded build.
+class Kernel {
+public:
+    explicit Kernel(const StoreOptions& options);
+
+    void map(const os::MemoryMapping& mapping);
+    Location locate(VirtualAddress address);
+
+    // Notices modules that have been loaded or unloaded.
+    void refresh();
+
+private:
+    struct Running;
+    class Part;
+
+    void list_live_modules();
+
+    bool live_;
+    std::shared_ptr<Running> running_;
+    std::shared_ptr<Module> core_;
+    RangeMap<std::shared_ptr<Module>> parts_;
+    // A Location may point to any of these, so they stay.
+    std::map<std::pair<std::string, VirtualAddress>, std::shared_ptr<Module>> every_part_;
+    Time listed_at_{};
+};
+
+}  // namespace numatop::sym

@@ -1,0 +1,96 @@
+#include "sym/store/kernel_symbols.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "common/base/files.h"
+#include "sym/demangle.h"
+
+namespace numatop::sym {
+namespace {
+
+constexpr size_t kMaxKernelNameBytes = size_t{256} << 20;
+// Beyond this, a symbol is followed by a gap: the end of a module, or of a BPF program.
+constexpr uint64_t kMaxKernelFunctionBytes = 256 << 10;
+
+uint8_t kernel_rank_of(char type, std::string_view name) {
+    if (type != 't' && type != 'T' && type != 'w' && type != 'W') return 0;
+    if (name == "_etext" || name == "_einittext") return 0;
+    // The linker's marks share an address with the first function of their section.
+    if (name == "_text" || name == "_stext" || name.ends_with("_text_start") ||
+        name.ends_with("_text_end")) {
+        return 1;
+    }
+    return type == 'T' ? 4 : type == 't' ? 2 : 3;
+}
+
+}  // namespace
+
+Result<KernelSymbols> KernelSymbols::read(const std::string& path) {
+    const UniqueFd file = TRY(open_for_reading(path));
+    KernelSymbols symbols;
+    std::string block(64 << 10, '\0');
+    for (size_t kept = 0;;) {
+        const auto space = std::as_writable_bytes(std::span(block).subspan(kept));
+        const size_t got = TRY(read_up_to(file.get(), space));
+        if (got == 0) break;
+        const size_t taken = symbols.add_lines({block.data(), kept + got});
+        kept += got - taken;
+        std::memmove(block.data(), block.data() + taken, kept);
+    }
+    symbols.finish();
+    return symbols;
+}
+
+size_t KernelSymbols::add_lines(std::string_view text) {
+    size_t start = 0;
+    for (size_t end = 0; (end = text.find('\n', start)) != text.npos; start = end + 1) {
+        add_line(text.substr(start, end - start));
+    }
+    return start;
+}
+
+// "ffffffffc0a01000 t xfs_read\t[xfs]"
+void KernelSymbols::add_line(std::string_view line) {
+    uint64_t address = 0;
+    line.remove_prefix(std::from_chars(line.data(), line.data() + line.size(), address, 16).ptr -
+                       line.data());
+    if (address == 0 || line.size() < 4 || names_.size() > kMaxKernelNameBytes) return;
+    const std::string_view name = line.substr(3, line.find('\t', 3) - 3);
+    // The padding before each function never runs, and arm64's marks are no functions.
+    if (name.starts_with("__pfx_") || name.starts_with('$') || name.starts_with(".L")) return;
+    const uint8_t rank = kernel_rank_of(line[1], name);
+    if (rank == 0 && !rows_.empty() && rows_.back().rank == 0) return;
+    rows_.push_back({VirtualAddress{address}, static_cast<uint32_t>(names_.size()), rank});
+    if (rank != 0) names_ += name;
+    names_ += '\0';
+}
+
+void KernelSymbols::finish() {
+    // Only the symbols of modules are out of order.
+    const auto by_address = [](const Row& a, const Row& b) { return a.start < b.start; };
+    const auto unsorted = std::ranges::is_sorted_until(rows_, by_address);
+    std::stable_sort(unsorted, rows_.end(), by_address);
+    std::inplace_merge(rows_.begin(), unsorted, rows_.end(), by_address);
+    rows_.shrink_to_fit();
+    names_.shrink_to_fit();
+}
+
+std::optional<Symbol> KernelSymbols::find(VirtualAddress address) const {
+    const auto next = std::ranges::upper_bound(rows_, address, {}, &Row::start);
+    if (next == rows_.begin()) return std::nullopt;
+    const auto aliases = std::ranges::equal_range(rows_, std::prev(next)->start, {}, &Row::start);
+    const Row& row = *std::ranges::max_element(aliases, {}, &Row::rank);
+    const uint64_t size = std::min(next == rows_.end() ? UINT64_MAX : next->start - row.start,
+                                   kMaxKernelFunctionBytes);
+    if (row.rank == 0 || address - row.start >= size) return std::nullopt;
+    return Symbol{demangle(names_.c_str() + row.name), LinkAddress{raw(row.start)}, size};
+}
+
+std::optional<VirtualAddress> KernelSymbols::address_of(std::string_view name) const {
+    const auto it = std::ranges::find_if(
+        rows_, [&](const Row& row) { return row.rank != 0 && names_.c_str() + row.name == name; });
+    return it == rows_.end() ? std::nullopt : std::optional(it->start);
+}
+
+}  // namespace numatop::sym

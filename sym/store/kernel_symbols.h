@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/result.h"
+#include "sym/location.h"
+
+namespace numatop::sym {
+
+// The functions of /proc/kallsyms. It states no sizes, so each reaches to the next symbol.
+class KernelSymbols {
+public:
+    static Result<KernelSymbols> read(const std::string& path);
+
+    // Takes whole lines from the front of `text`, and says how many bytes they were.
+    size_t add_lines(std::string_view text);
+    void finish();
+
+    std::optional<Symbol> find(VirtualAddress address) const;
+    std::optional<VirtualAddress> address_of(std::string_view name) const;
+
+    // True where kptr_restrict has turned every address into 0.
+    bool empty() const { return rows_.empty(); }
+    size_t memory_bytes() const { return rows_.capacity() * sizeof(Row) + names_.capacity(); }
+
+private:
+    struct Row {
+        VirtualAddress start;
+        uint32_t name;
+        uint8_t rank;  // higher wins among aliases; 0 only ends the function before it
+    };
+
+    void add_line(std::string_view line);
+
+    std::vector<Row> rows_;
+    std::string names_;
+};
+
+}  // namespace numatop::sym

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "common/base/ids.h"
+#include "common/os/root.h"
+
+namespace numatop::sym {
+
+struct StoreOptions {
+    // Live: files are reached through /proc under `root`, and the kernel and vDSO are this
+    // machine's. Otherwise the mappings come from a recording: no process is looked at, and a file
+    // is used only if its build id matches. Without one, it must lie under `symfs` or have the
+    // recorded device and inode.
+    bool live = true;
+    os::Root root;
+    std::string symfs;
+    bool debuginfod = false;
+
+    size_t table_bytes = size_t{48} << 20;  // see ModuleStore::maintain()
+    size_t open_files = 1024;               // and at most a quarter of the process's limit
+    Time stall_limit = std::chrono::seconds(3);
+};
+
+}  // namespace numatop::sym

@@ -1,0 +1,138 @@
+#include "sym/unwinder.h"
+
+#include "sym/elf_module.h"
+#include "sym/unwind/untabled_code.h"
+
+namespace numatop::sym {
+namespace {
+
+constexpr int kRuleCacheBits = 14;
+
+// The registers of one frame, as far as they are known, over the sampled stack.
+class FrameState {
+public:
+    FrameState(const StackSample& sample, const UnwindRegisters& numbers)
+        : stack_(sample.stack),
+          stack_start_(raw(sample.stack_pointer)),
+          numbers_(numbers),
+          known_(sample.known_registers) {
+        std::ranges::copy(sample.registers, values_.begin());
+        set(numbers.stack_pointer, raw(sample.stack_pointer));
+        set(numbers.frame_pointer, raw(sample.frame_pointer));
+        if (sample.link_register) set(kArm64LinkRegister, raw(*sample.link_register));
+    }
+
+    std::optional<uint64_t> get(uint8_t number) const {
+        if (number >= values_.size() || (known_ >> number & 1) == 0) return std::nullopt;
+        return values_[number];
+    }
+
+    // Becomes the caller's frame, and yields the return address.
+    std::optional<uint64_t> step(const UnwindRule& rule, bool was_interrupted) {
+        const uint64_t stack_pointer = values_[numbers_.stack_pointer];
+        const auto cfa = recover(rule.cfa);
+        if (!cfa) return std::nullopt;
+        // Stacks grow down, except across a signal's own stack. Only a leaf takes none at all.
+        const bool progresses = *cfa > stack_pointer || (*cfa == stack_pointer && was_interrupted);
+        if (!progresses && !rule.is_signal_frame) return std::nullopt;
+        if (rule.is_guess && *cfa % numbers_.word_bytes != 0) return std::nullopt;
+        set(kCfaRegister, *cfa);
+        const auto return_address = recover(rule.return_address);
+        const auto frame_pointer = recover_saved(rule.frame_pointer, numbers_.frame_pointer);
+        const auto base_pointer = recover_saved(rule.base_pointer, numbers_.base_pointer);
+        known_ = 0;
+        set(numbers_.stack_pointer, *cfa);
+        if (frame_pointer) set(numbers_.frame_pointer, *frame_pointer);
+        if (base_pointer) set(numbers_.base_pointer, *base_pointer);
+        return return_address;
+    }
+
+private:
+    void set(uint8_t number, uint64_t value) {
+        if (number >= values_.size()) return;
+        values_[number] = value;
+        known_ |= uint64_t{1} << number;
+    }
+
+    std::optional<uint64_t> recover(Recovery how) const {
+        const auto base = get(how.base);
+        if (!base) return std::nullopt;
+        const uint64_t address = *base + how.offset;
+        if (how.kind == Recovery::Kind::sum) return address;
+        const uint64_t position = address - stack_start_;
+        if (how.kind != Recovery::Kind::load || position > stack_.size() ||
+            stack_.size() - position < numbers_.word_bytes) {
+            return std::nullopt;
+        }
+        ByteCursor in(stack_.subspan(position));
+        return (numbers_.word_bytes == 8 ? in.read<uint64_t>() : in.read<uint32_t>()) + how.addend;
+    }
+
+    std::optional<uint64_t> recover_saved(Recovery how, uint8_t number) const {
+        // In an epilogue the rule still names the slot, below the stack pointer, that the register
+        // has just been popped from.
+        const bool was_popped = how.kind == Recovery::Kind::load && how.base == kCfaRegister &&
+                                values_[kCfaRegister] + how.offset < stack_start_;
+        return how.kind == Recovery::Kind::unchanged || was_popped ? get(number) : recover(how);
+    }
+
+    Bytes stack_;
+    uint64_t stack_start_;
+    const UnwindRegisters& numbers_;
+    std::array<uint64_t, kCfaRegister + 1> values_{};
+    uint64_t known_;
+};
+
+}  // namespace
+
+const UnwindRule& Unwinder::rule_at(Location location, bool is_exact,
+                                    const UnwindRegisters& registers) {
+    if (cache_.empty()) cache_.resize(size_t{1} << kRuleCacheBits);
+    const uint32_t module = location.module->serial();
+    const uint64_t key = raw(location.offset) + (uint64_t{module} << 32);
+    CachedRule& cached = cache_[key * 0x9e3779b97f4a7c15 >> (64 - kRuleCacheBits)];
+    if (cached.module != module || cached.offset != location.offset ||
+        cached.is_exact != is_exact) {
+        cached = {module, is_exact, location.offset};
+        if (ElfModule* elf = location.module->as_elf()) {
+            cached.rule = elf->unwind_rule_at(location.offset, is_exact, registers);
+        } else if (location.module->keeps_frame_pointers()) {
+            cached.rule = frame_pointer_rule(registers);
+        }
+    }
+    return cached.rule;
+}
+
+bool Unwinder::unwind(AddressSpace& space, const StackSample& sample,
+                      std::vector<Location>& frames) {
+    Location location = space.locate(sample.pc);
+    frames.push_back(location);
+    if (sample.architecture == Architecture::other) return false;
+    const bool is_arm = sample.architecture == Architecture::arm64;
+    const UnwindRegisters& numbers = is_arm                                      ? kArm64Unwind
+                                     : sample.architecture == Architecture::i386 ? kI386Unwind
+                                                                                 : kX64Unwind;
+    // Above bit 48, an arm64 return address may be signed.
+    const uint64_t address_mask = is_arm ? (uint64_t{1} << 48) - 1 : UINT64_MAX;
+    FrameState state(sample, numbers);
+    bool is_exact = true, followed_frame_pointer = false;
+    for (size_t depth = 1; location.module && depth < kMaxFrames; ++depth) {
+        const UnwindRule& rule = rule_at(location, is_exact, numbers);
+        if (rule.return_address.kind == Recovery::Kind::undefined) return true;
+        // A signal handler returns to the first instruction of its trampoline, not from a call.
+        if (rule.is_signal_frame && !is_exact) frames.back().offset = location.offset + 1;
+        if (rule.is_guess && state.get(numbers.frame_pointer) == 0) return followed_frame_pointer;
+        const auto return_address = state.step(rule, is_exact);
+        if (!return_address) return false;
+        if (*return_address == 0) return !rule.is_guess || followed_frame_pointer;
+        followed_frame_pointer = rule.is_guess;
+        // A return address may already lie in the next function.
+        is_exact = rule.is_signal_frame;
+        location =
+            space.locate(VirtualAddress{*return_address & address_mask} - (is_exact ? 0 : 1));
+        if (location.module) frames.push_back(location);
+    }
+    return false;
+}
+
+}  // namespace numatop::sym
