@@ -3,7 +3,7 @@ VERSION := 0.1.0
 BUILD ?= build
 CXXFLAGS ?= -O2 -g1
 PKG_CONFIG ?= pkg-config
-MAKEFLAGS += --no-builtin-rules
+MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:

@@ -5,7 +5,6 @@
 #include "amd/gpu/agents.h"
 #include "common/base/log.h"
 #include "common/base/wait.h"
-#include "common/os/cgroup_directory.h"
 #include "common/os/process_status.h"
 #include "profile/engine/process_summary.h"
 
@@ -133,15 +132,9 @@ void LiveRun::scan_processes(const Measurement& measurement) {
         measurement.source == Source::none || (is_machine_wide() && !source_->sees_every_process());
     if (!records_fall_short && !std::exchange(lost_records_, false)) return;
     const os::Root& root = options_.sampling.root;
-    std::vector<ProcessId> members;
-    if (const std::string& cgroup = options_.sampling.cgroup; !cgroup.empty()) {
-        members =
-            os::find_cgroup_directory(root, cgroup).map(os::processes_in_cgroup).value_or(members);
-        std::ranges::sort(members);
-    }
     const auto admits = [&](ProcessId pid) {
         if (is_machine_wide()) return true;
-        if (options_.sampling.pids.empty()) return std::ranges::binary_search(members, pid);
+        if (options_.sampling.pids.empty()) return source_->is_in_cgroup(pid);
         const auto stat = os::read_process_stat(root, pid);
         return stat && stat->start_ticks >= start_ticks_ &&
                engine_.processes().find(stat->parent) != nullptr;

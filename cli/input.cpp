@@ -1,0 +1,65 @@
+#include "cli/input.h"
+
+#include "cli/input_kinds.h"
+#include "profile/findings/findings.h"
+#include "profile/snapshot/merge.h"
+
+namespace numatop::cli {
+namespace {
+
+Status check_combination(const InputOptions& options) {
+    std::vector<std::string_view> inputs;
+    if (!options.sampling.pids.empty()) inputs.emplace_back("-p");
+    if (!options.sampling.cgroup.empty()) inputs.emplace_back("--cgroup");
+    if (!options.file.empty()) inputs.emplace_back("-i");
+    if (!trailing_words().empty()) inputs.emplace_back("-- COMMAND");
+    if (inputs.size() > 1)
+        return fail("{} are different inputs; give one",
+                    fmt::to_string(fmt::join(inputs, " and ")));
+    if (options.chains && options.no_chains) return fail("give --chains or --no-chains, not both");
+    if (options.file.empty()) {
+        if (options.symfs.empty()) return {};
+        return fail("--symfs is for a perf.data file, given with -i");
+    }
+    if (options.sampling.fixed_rate_hz || options.sampling.source != SourceChoice::automatic) {
+        return fail("-F and --source are for live input; {} has been sampled already",
+                    options.file);
+    }
+    return {};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Input>> Input::open(const InputOptions& options, Purpose purpose) {
+    TRY(check_combination(options));
+    if (!options.log_file.empty()) {
+        start_log(TRY(OutputFile::create(options.log_file)), options.log_level);
+    }
+    return options.file.empty() ? open_live_input(options, purpose)
+                                : open_file_input(options, purpose);
+}
+
+CodeDetail code_detail_for(Purpose purpose) {
+    if (purpose == Purpose::recording) return CodeDetail::listings;
+    return purpose == Purpose::report_lines ? CodeDetail::lines : CodeDetail::names;
+}
+
+Status with_findings(const EachInterval& each_interval, const UseInterval& use) {
+    return each_interval([&](Snapshot snapshot) {
+        snapshot.findings = find_problems(snapshot);
+        return use(std::move(snapshot));
+    });
+}
+
+Result<Snapshot> merged(const EachInterval& each_interval) {
+    SnapshotMerger merger;
+    TRY(each_interval([&](Snapshot snapshot) {
+        merger.add(std::move(snapshot));
+        return Status{};
+    }));
+    Snapshot whole = merger.take();
+    whole.findings = find_problems(whole);
+    return whole;
+}
+
+}  // namespace numatop::cli
