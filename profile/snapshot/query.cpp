@@ -3,6 +3,27 @@
 #include <tuple>
 
 namespace numatop {
+namespace {
+
+// Hashes and compares stacks by the functions that they pass through.
+struct SameFunctions {
+    const Code* code;
+
+    size_t operator()(StackId stack) const {
+        size_t hash = 0;
+        for (const FrameId frame : code->frames_of(stack))
+            hash = absl::HashOf(hash, (*code)[frame].function);
+        return hash;
+    }
+    bool operator()(StackId left, StackId right) const {
+        const auto function_of = [this](FrameId frame) { return (*code)[frame].function; };
+        return (*code)[left].end == (*code)[right].end &&
+               std::ranges::equal(code->frames_of(left), code->frames_of(right), {}, function_of,
+                                  function_of);
+    }
+};
+
+}  // namespace
 
 Counts sum_tallies(const Process& process, const TallyFilter& filter) {
     Counts counts;
@@ -40,24 +61,43 @@ std::vector<Group<FunctionId>> by_function(const Code& code, const Process& proc
                          [&](const TallyKey& key) { return code.leaf_function(key.stack); });
 }
 
+// There may be a million stacks, so they are read in the order of the tallies, which is close to
+// their order in memory, and only small keys are hashed and sorted.
 std::vector<Group<StackId>> by_chain(const Code& code, const Process& process,
                                      const TallyFilter& filter) {
-    std::vector<Group<StackId>> chains;
-    absl::flat_hash_map<std::pair<std::vector<FunctionId>, StackEnd>, size_t> positions;
-    std::pair<std::vector<FunctionId>, StackEnd> chain;
-    for (const auto& [stack, counts] :
-         group_tallies(process, filter, [](const TallyKey& key) { return key.stack; })) {
-        chain.first.clear();
-        for (const FrameId frame : code.frames_of(stack)) {
-            chain.first.push_back(code[frame].function);
-        }
-        chain.second = code[stack].end;
-        const auto [it, is_new] = positions.try_emplace(chain, chains.size());
-        if (is_new) chains.push_back({stack, {}});
-        chains[it->second].counts += counts;
+    std::vector<Group<StackId>> stacks;
+    absl::flat_hash_map<StackId, uint32_t> positions(process.tallies.size());
+    for (const Tally& tally : process.tallies) {
+        if (!filter.admits(tally.key)) continue;
+        const auto [it, is_new] = positions.try_emplace(tally.key.stack, stacks.size());
+        if (is_new) stacks.push_back({tally.key.stack, {}});
+        stacks[it->second].counts.add(tally);
     }
-    std::ranges::stable_sort(chains, ranks_before, &Group<StackId>::counts);
-    return chains;
+    const auto rank_of = [](const Counts& counts, StackId stack) {
+        return std::tuple(-counts.remote_weight, ~counts.samples, stack);
+    };
+    using Rank = decltype(rank_of({}, {}));
+
+    // Each chain is summed into its first stack, and remembers the rank of its best.
+    std::vector<std::pair<Rank, Counts*>> chains;
+    absl::flat_hash_map<StackId, uint32_t, SameFunctions, SameFunctions> chain_of(
+        stacks.size(), SameFunctions{&code}, SameFunctions{&code});
+    for (auto& [stack, counts] : stacks) {
+        const auto [it, is_new] = chain_of.try_emplace(stack, chains.size());
+        if (is_new) {
+            chains.emplace_back(rank_of(counts, stack), &counts);
+            continue;
+        }
+        auto& [best, sum] = chains[it->second];
+        best = std::min(best, rank_of(counts, stack));
+        *sum += counts;
+    }
+    for (auto& [rank, sum] : chains) rank = rank_of(*sum, std::get<StackId>(rank));
+    std::ranges::sort(chains);
+    std::vector<Group<StackId>> ranked;
+    ranked.reserve(chains.size());
+    for (const auto& [rank, sum] : chains) ranked.push_back({std::get<StackId>(rank), *sum});
+    return ranked;
 }
 
 std::vector<const Process*> ranked_processes(const Snapshot& snapshot) {
