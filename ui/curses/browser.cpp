@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "ui/views/windows.h"
@@ -20,8 +21,11 @@ const Process* latest_with_pid(const Snapshot& snapshot, ProcessId pid) {
 
 bool matches(const std::vector<const Column*>& searched, size_t row, std::string_view lower_case) {
     return std::ranges::any_of(searched, [&](const Column* column) {
-        return absl::AsciiStrToLower(column->shown(row).text()).find(lower_case) !=
-               std::string::npos;
+        Cell cell = column->cell(row);
+        if (cell.number && cell.text.empty())
+            cell.text = fmt::format_int(std::llround(*cell.number)).str();
+        absl::AsciiStrToLower(&cell.text);
+        return cell.text.find(lower_case) != std::string::npos;
     });
 }
 

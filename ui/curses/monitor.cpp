@@ -37,23 +37,14 @@ public:
             if (is_new_interval) dump_window();
             TRY(flush());
             if (controls_.status.error) return Failure(*controls_.status.error);
-            const bool is_over = controls_.status.finished || is_at_end_of_file();
-            const bool steps = is_new_interval && terminal_ == nullptr && controls_.can_step();
             // Keys that wait in the pipe apply even to a run of one interval.
-            wait_and_press(is_over || steps ? 0 : -1);
-            if (is_over || controls_.wants_to_quit) return flush();
-            if (steps) feed_.step(1);
+            wait_and_press(controls_.status.finished ? 0 : -1);
+            if (controls_.status.finished || controls_.wants_to_quit) return flush();
         }
     }
 
 private:
     Status flush() { return dump_ ? dump_->flush() : Status{}; }
-
-    bool is_at_end_of_file() const {
-        const std::optional<Feed::Position>& position = controls_.status.position;
-        return terminal_ == nullptr && controls_.status.snapshot && position &&
-               position->index + 1 >= position->count;
-    }
 
     void draw() {
         if (terminal_ == nullptr || terminal_->is_away()) return;

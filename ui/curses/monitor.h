@@ -13,8 +13,7 @@ struct MonitorOptions {
     Window start = Window::processes;
 };
 
-// Runs until Q, or until the feed finishes or fails. Without a screen, it steps through a
-// recording and ends with it.
+// Runs until Q, or until the feed finishes or fails.
 Status run_monitor(Feed& feed, const MonitorOptions& options);
 
 }  // namespace numatop::ui

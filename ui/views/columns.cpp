@@ -252,8 +252,10 @@ void add_latency(Table& table, const Scene& scene, const RowSamples& samples, in
               });
     if (!measured) return;
     // Without the clock rate, latency stays in cycles.
-    table.add({"LAT(cyc)", Format::whole, need, !hz},
-              [counts = samples.counts](size_t row) { return mean_cycles(counts(row)); });
+    if (!hz) {
+        table.add({"LAT(cyc)", Format::whole, need},
+                  [counts = samples.counts](size_t row) { return mean_cycles(counts(row)); });
+    }
     for (const int rank : {50, 90, 99}) {
         table.add({fmt::format("P{}({})", rank, hz ? "ns" : "cyc"), Format::whole,
                    rank == 90 || intel_width == 0 ? Need::low : Need::high},

@@ -1,0 +1,65 @@
+#include "ui/curses/monitor.h"
+
+#include <unistd.h>
+
+#include <clocale>
+
+#include "cli/input.h"
+#include "cli/output_path.h"
+#include "ui/curses/terminal.h"
+#include "ui/views/windows.h"
+
+namespace numatop::cli {
+namespace {
+
+struct MonitorCommand {
+    InputOptions input;
+    std::string dump, view = "processes";
+};
+
+Result<bool> draws_on_screen(const MonitorCommand& options) {
+    if (options.dump == "-") return false;
+    const Result<bool> has_screen = ui::has_screen();
+    return has_screen || options.dump.empty() ? has_screen : false;
+}
+
+Result<int> run_monitor_command(MonitorCommand& options) {
+    TRY(check_not_input(options.dump, options.input));
+    std::setlocale(LC_CTYPE, "");  // before there are other threads
+    const bool on_screen = TRY(draws_on_screen(options));
+    const bool has_command = !trailing_words().empty();
+    options.input.stdout_is_ours = on_screen || options.dump.empty() || options.dump == "-";
+    // With neither a screen nor -d, the dump goes to standard output. An earlier dump survives bad
+    // input, but a bad path must not start COMMAND.
+    const bool dumps = !on_screen || !options.dump.empty();
+    std::optional<OutputFile> dump;
+    if (dumps && has_command) dump = TRY(OutputFile::create(options.dump));
+    const auto input = TRY(Input::open(options.input, on_screen ? Purpose::screen : Purpose::dump));
+    if (dumps && !dump) dump = TRY(OutputFile::create(options.dump));
+
+    const bool stdin_has_keys =
+        ::isatty(STDIN_FILENO) == 0 && !has_command && options.input.file != "-";
+    const Status ran =
+        ui::run_monitor(input->feed(), {.on_screen = on_screen,
+                                        .dump = dump ? &*dump : nullptr,
+                                        .piped_keys = stdin_has_keys ? STDIN_FILENO : -1,
+                                        .start = ui::window_named(options.view)});
+    const int status = input->finish();
+    TRY(ran);
+    return status;
+}
+
+void declare_monitor(Command& program) {
+    const auto options = std::make_shared<MonitorCommand>();
+    declare_input(program, options->input);
+    program.option(
+        "-d,--dump", "FILE", options->dump,
+        "Write every row of the open window to FILE at each interval; - is standard output");
+    program.choice("--view", ui::window_names(), options->view, "Start in this window");
+    program.on_run([options] { return run_monitor_command(*options); });
+}
+
+const Registration kMonitor(0, declare_monitor);
+
+}  // namespace
+}  // namespace numatop::cli
