@@ -1,0 +1,124 @@
+#include <gmock/gmock.h>
+
+#include "common/os/process_pages.h"
+#include "common/os/process_status.h"
+#include "profile/snapshot/latency.h"
+#include "profile/snapshot/query.h"
+#include "test/unit/engine/replay.h"
+
+namespace numatop {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+
+TEST(Regions, AGrowingHeapIsOneRegionAndACutMappingIsTwo) {
+    test::Replay replay;
+    replay.exec(10, "app");
+    replay.map(10, 16 * kMiB, 17 * kMiB, "[heap]");
+    replay.sample(10, 0x10, 16 * kMiB, 0);
+    replay.map(10, 16 * kMiB, 32 * kMiB, "[heap]");
+    replay.sample(10, 0x10, 31 * kMiB, 1);
+    replay.map(10, 64 * kMiB, 96 * kMiB);
+    replay.map(10, 72 * kMiB, 73 * kMiB, "/data/file");
+    replay.sample(10, 0x10, 65 * kMiB, 0);
+    replay.sample(10, 0x10, 90 * kMiB, 0);
+    const Process process = replay.close().processes.at(0);
+    std::vector<std::string> rows;
+    for (const auto& [index, counts] : by_region(process)) {
+        const Region& region = process[index];
+        rows.push_back(fmt::format("{} {}-{} {}+{}", region.name, raw(region.range.start) / kMiB,
+                                   raw(region.range.end) / kMiB, counts.local, counts.remote));
+    }
+    EXPECT_THAT(rows,
+                testing::ElementsAre("[heap] 16-32 1+1", "[anon] 64-72 1+0", "[anon] 73-96 1+0"));
+}
+
+TEST(Regions, SharedMemoryIsNamedByItsKind) {
+    const auto mappings = os::parse_memory_maps(
+        "1000-2000 rw-s 00000000 00:01 0 /SYSV0052e2c1 (deleted)\n"
+        "2000-3000 rw-s 00000000 00:01 8 /dev/zero (deleted)\n"
+        "3000-4000 rw-s 00000000 00:19 9 /dev/shm/two\\012lines\n"
+        "4000-5000 rw-p 00000000 08:01 10 /lib/private copy.so\n");
+    RegionMap map;
+    map.replace(mappings);
+    const std::vector<Region> regions = map.describe_readable();
+    ASSERT_EQ(regions.size(), 4);
+    EXPECT_EQ(regions[0].name, "[SysV shm key 0x0052e2c1 id 0]");
+    EXPECT_TRUE(regions[0].backing && regions[0].predates_attach);
+    EXPECT_EQ(regions[1].kind, RegionKind::anonymous_shared);
+    EXPECT_EQ(regions[2].name, "/dev/shm/two\nlines");
+    EXPECT_EQ(regions[3].name, "/lib/private copy.so");
+    EXPECT_EQ(regions[3].backing, std::nullopt);
+}
+
+TEST(FirstTouch, OutlastsIntervalsAndIgnoresFaultsOnPresentPages) {
+    test::Replay replay;
+    replay.exec(10, "app");
+    replay.map(10, 0x1000, 0x2000, "/absent/app");
+    replay.map(10, 16 * kMiB, 32 * kMiB);
+    for (const uint64_t page_size : {0, 4096}) {
+        perf::Sample fault = replay.sample_of(10, 0x1010 + page_size / 256, 16 * kMiB);
+        fault.data_page_size = page_size;
+        replay.engine.on_sample(
+            fault, {.role = SampleRole::page_fault, .weight = 25, .memory_node = NodeId{1}});
+    }
+    for (int interval = 0; interval < 130; ++interval) replay.close();
+    replay.sample(10, 0x1100, 17 * kMiB, 1);
+    const Snapshot snapshot = replay.close();
+    const std::vector<FirstTouch>& touches = snapshot.processes.at(0).regions.at(0).first_touches;
+    ASSERT_EQ(touches.size(), 1);
+    EXPECT_EQ(snapshot.code[snapshot.code.leaf_function(touches[0].stack)].name, "app+0x10");
+    EXPECT_EQ(touches[0].pages, 25);
+    EXPECT_EQ(touches[0].memory_node, NodeId{1});
+}
+
+TEST(FirstTouch, StaysBoundedAndStillCountsThePages) {
+    constexpr uint64_t kPages = 500'000;
+    FirstTouches touches;
+    for (uint64_t page = 0; page < kPages; ++page) touches.add(VirtualAddress{page << 12}, {});
+    EXPECT_LE(touches.size(), 16'384);
+    EXPECT_NEAR(touches.within({VirtualAddress{0}, VirtualAddress{kPages << 12}}).at(0).pages,
+                kPages, kPages / 10);
+}
+
+TEST(Residency, EachMappingCountsInItsOwnPageSize) {
+    const auto mappings = os::parse_numa_maps(
+        "1000 default file=/bin/N0\\0753 mapped=3 N0=2 N1=1 kernelpagesize_kB=4\n"
+        "200000 prefer (many):0-1 file=/anon_hugepage huge N1=5 kernelpagesize_kB=2048\n"
+        "40000000 weighted interleave:0-3 huge N33=1 kernelpagesize_kB=1048576\n"
+        "80000000 bind:1\n");
+    ASSERT_EQ(mappings.size(), 4);
+    using Bytes = std::map<NodeId, uint64_t>;
+    EXPECT_EQ(mappings[0].node_bytes, (Bytes{{NodeId{0}, 8192}, {NodeId{1}, 4096}}));
+    EXPECT_EQ(mappings[1].node_bytes, (Bytes{{NodeId{1}, 10 * kMiB}}));
+    EXPECT_EQ(mappings[1].policy, "prefer (many):0-1");
+    EXPECT_EQ(mappings[2].node_bytes, (Bytes{{NodeId{33}, 1024 * kMiB}}));
+    EXPECT_EQ(mappings[2].policy, "weighted interleave:0-3");
+    EXPECT_EQ(mappings[3].page_bytes, std::nullopt);
+}
+
+TEST(TaskStat, ANameMayHoldParenthesesAndLineEnds) {
+    std::string text = "7 (a) R 9\n(b) S 3";
+    for (int field = 5; field <= 52; ++field) text += " " + std::to_string(field);
+    const os::TaskStat stat = os::parse_task_stat(text).value();
+    EXPECT_EQ(stat.comm, "a) R 9\n(b");
+    EXPECT_EQ(stat.parent, ProcessId{3});
+    EXPECT_EQ(stat.threads, 20);
+    EXPECT_EQ(stat.last_cpu, CpuId{39});
+}
+
+TEST(Share, ItsErrorIsTheLongerArmOfWilsonsInterval) {
+    EXPECT_NEAR(share_of(500, 1000).error, 0.0309, 1e-4);
+    EXPECT_NEAR(share_of(0, 10).error, 0.2775, 1e-4);
+}
+
+TEST(Latency, BucketsRiseWithCyclesAndFitAByte) {
+    for (uint64_t cycles = 1; cycles < UINT32_MAX / 2; cycles += cycles / 50 + 1) {
+        ASSERT_GT(latency_bucket(cycles), 0);
+        ASSERT_LT(latency_bucket(cycles), latency_bucket(cycles + cycles / 8 + 1));
+    }
+    EXPECT_EQ(latency_bucket(UINT32_MAX), 239);
+}
+
+}  // namespace
+}  // namespace numatop
