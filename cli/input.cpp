@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "cli/input_kinds.h"
+#include "common/base/safe_text.h"
 #include "profile/findings/findings.h"
 #include "profile/snapshot/merge.h"
 
@@ -37,6 +38,10 @@ Result<std::unique_ptr<Input>> Input::open(const InputOptions& options, Purpose 
     }
     return options.file.empty() ? open_live_input(options, purpose)
                                 : open_file_input(options, purpose);
+}
+
+void tell(std::string_view message) {
+    std::fputs(fmt::format("numatop: {}\n", printable(message)).c_str(), stderr);
 }
 
 CodeDetail code_detail_for(Purpose purpose) {

@@ -176,7 +176,7 @@ Result<std::unique_ptr<Input>> open_file_input(const InputOptions& options, Purp
     if (looks_like_recording(head)) {
         const auto reader = std::make_shared<RecordingReader>(
             TRY(RecordingReader::open(std::move(file), head, name)));
-        const auto read = [reader](size_t index) { return reader->read(index); };
+        const auto read = [reader](size_t index) { return reader->read_or_gap(index); };
         return std::make_unique<StoredInput>(StoredIntervals{reader->size(), read}, purpose);
     }
     return fail("{} is not a numatop recording, a perf.data file or rocprofv3's output", name);

@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "cli/input_kinds.h"
-#include "common/base/safe_text.h"
 #include "common/os/process_launch.h"
 #include "common/os/stop_signals.h"
 #include "common/perf/kernel.h"
@@ -39,10 +38,6 @@ LiveOptions live_options(const InputOptions& input, Purpose purpose) {
         options.first_interval = std::min<Time>(interval, 600ms);
     }
     return options;
-}
-
-void tell(std::string_view message) {
-    std::fputs(fmt::format("numatop: {}\n", printable(message)).c_str(), stderr);
 }
 
 class LiveInput final : public Input {

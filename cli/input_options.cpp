@@ -108,4 +108,13 @@ void declare_input(Command& command, InputOptions& options) {
         "COMMAND.");
 }
 
+Command::Parser row_limit_parser(std::optional<size_t>& limit) {
+    return [&limit](const std::string& text) -> Status {
+        limit = parse_integer<size_t>(text);
+        if (!limit) return fail("'{}' is not a number of rows", text);
+        if (limit == 0U) limit = SIZE_MAX;
+        return {};
+    };
+}
+
 }  // namespace numatop::cli

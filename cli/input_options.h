@@ -28,4 +28,7 @@ void declare_input(Command& command, InputOptions& options);
 
 void declare_root(Command& command, os::Root& root);
 
+// For --top, where 0 stands for all rows.
+Command::Parser row_limit_parser(std::optional<size_t>& limit);
+
 }  // namespace numatop::cli

@@ -2,8 +2,10 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
+#include <array>
 #include <filesystem>
 #include <memory>
+#include <utility>
 
 #include "common/base/files.h"
 #include "profile/recording/codec.h"
@@ -130,6 +132,12 @@ Result<Snapshot> RecordingReader::read(size_t index) const {
             fmt::format("{} ends in an unfinished interval, which is left out.", name_));
     }
     return snapshot;
+}
+
+Result<Snapshot> RecordingReader::read_or_gap(size_t index) const {
+    Result<Snapshot> snapshot = read(index);
+    if (snapshot || size() == 1) return snapshot;
+    return Snapshot{.measurement = {.notices = {"Left out: " + snapshot.error().message + "."}}};
 }
 
 }  // namespace numatop

@@ -43,6 +43,10 @@ public:
     // the notices of the nearest interval.
     Result<Snapshot> read(size_t index) const;
 
+    // Where there are others to go on with, an interval that fails is one of no length, with the
+    // failure as its notice.
+    Result<Snapshot> read_or_gap(size_t index) const;
+
 private:
     struct Place {
         FileOffset offset{};

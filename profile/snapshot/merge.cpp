@@ -1,5 +1,8 @@
 #include "profile/snapshot/merge.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "profile/snapshot/merge_fold.h"
 #include "profile/snapshot/merge_sum.h"
 

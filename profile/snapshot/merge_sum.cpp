@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace numatop {
 namespace {
@@ -58,7 +59,10 @@ void add_traffic(std::vector<Traffic>& sums, const Traffic& traffic) {
 
 // `machine` has the latest states, and takes in the earlier flows.
 void add_earlier_machine(Machine& machine, Machine earlier, double later_share) {
-    if (machine.topology.nodes.empty()) machine.topology = std::move(earlier.topology);
+    if (machine.topology.nodes.empty() && !earlier.topology.nodes.empty()) {
+        machine = std::move(earlier);
+        return;
+    }
     for (NodeState& node : machine.nodes) {
         const auto before = std::ranges::find(earlier.nodes, node.id, &NodeState::id);
         if (before == earlier.nodes.end()) continue;
@@ -135,10 +139,12 @@ bool forget_access_weights(Snapshot& snapshot) {
 }  // namespace
 
 void SnapshotSum::add(Snapshot interval) {
-    sum_.duration += interval.duration;
-    if (std::exchange(empty_, false)) {
+    if (sum_.duration == Time{}) {
         sum_.start = interval.start;
         sum_.unix_start = interval.unix_start;
+    }
+    sum_.duration += std::min(interval.duration, Time::max() - sum_.duration);
+    if (std::exchange(empty_, false)) {
         sum_.measurement = std::move(interval.measurement);
         sum_.machine = std::move(interval.machine);
     } else {
@@ -171,6 +177,10 @@ void SnapshotSum::add(Snapshot interval) {
 
 void SnapshotSum::add_measurement(Measurement later, double later_share) {
     Measurement& earlier = sum_.measurement;
+    if (later.source == Source::none) {  // it has no samples, and so no say in their basis
+        later.source = earlier.source;
+        later.basis = earlier.basis;
+    }
     if (earlier.basis == later.basis) {
         average_over_time(later.rate_hz, earlier.rate_hz, later_share);
     } else if (forget_access_weights(sum_)) {

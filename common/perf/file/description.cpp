@@ -36,7 +36,8 @@ std::string_view read_sized_string(ByteCursor& in) {
 std::vector<CpuId> read_cpu_list(ByteCursor& in, size_t& total) {
     const std::string_view text = read_sized_string(in);
     auto cpus = parse_id_list<CpuId>(text);
-    if (cpus && (total += cpus->size()) <= kMaxListedId) return *std::move(cpus);
+    if (cpus) total += cpus->size();
+    if (cpus && total <= kMaxListedId) return *std::move(cpus);
     in.invalidate();
     return {};
 }

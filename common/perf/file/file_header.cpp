@@ -53,7 +53,8 @@ Status read_events(const SectionReader& file, const FileHeader& header,
     for (ByteCursor in(table); in.remaining() >= header.event_bytes;) {
         const Bytes attr = in.take(header.event_bytes - sizeof(Section));
         const auto ids = in.read<Section>();
-        if (!file.holds({{}, id_bytes += ids.size})) return fail("its list of events is damaged");
+        id_bytes += ids.size;
+        if (!file.holds({{}, id_bytes})) return fail("its list of events is damaged");
         TRY(description.add_event(attr, TRY(file.read(ids))));
     }
     return {};

@@ -4,6 +4,10 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/perf/file/file_header.h"

@@ -1,6 +1,7 @@
 #include "common/perf/file/record_sorter.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace numatop::perf {
 

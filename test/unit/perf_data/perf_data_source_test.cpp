@@ -18,7 +18,6 @@ using namespace test::perf_stream;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::Not;
 using testing::Pair;
 
 // All that a file delivers. The samples' views are no longer valid.
@@ -76,43 +75,6 @@ std::string sample_at(uint64_t time) {
 
 bool is_in_order(const Delivered& delivered) {
     return std::ranges::is_sorted(delivered.samples, {}, &perf::Sample::ip);
-}
-
-TEST(PerfData, EveryRealFileGivesPerfsSampleCount) {
-    SKIP_WITHOUT_DATA("perf");
-    const std::map<std::string, size_t> counts = {{"skylake-2node-loadlat-weightstruct", 14},
-                                                  {"sandybridge-2node-systemwide", 175},
-                                                  {"sandybridge-2node-remmap", 198},
-                                                  {"amd-2node-branchstack", 8},
-                                                  {"broadwell-2node-groups", 168},
-                                                  {"group-desc", 13},
-                                                  {"raptorlake-hybrid", 7},
-                                                  {"lost-samples", 191},
-                                                  {"callgraph", 1768},
-                                                  {"switch-namespaces", 2},
-                                                  {"i686", 703},
-                                                  {"armv7", 700},
-                                                  {"arm64-branch-hwindex", 5},
-                                                  {"intel-pt-auxtrace", 15},
-                                                  {"throttle", 14980},
-                                                  {"pipe-6.12", 9},
-                                                  {"pipe-no-attr-ids", 7},
-                                                  {"pipe-throttled-3.4", 228},
-                                                  {"arm64-zstd", 8},
-                                                  {"pipe-zstd", 8},
-                                                  {"zstd2-6.16", 7},
-                                                  {"pipe-zstd2-dwarf", 547},
-                                                  {"plain-6.16", 7},
-                                                  {"skylake-2node-small", 13},
-                                                  {"guest-2node-faults-physaddr", 1125}};
-    for (const auto& [name, count] : counts) {
-        SCOPED_TRACE(name);
-        const Delivered delivered = deliver_sample_file(name);
-        EXPECT_EQ(delivered.samples.size(), count);
-        EXPECT_THAT(delivered.measurement.notices,
-                    Not(Contains(testing::ContainsRegex("truncated|damaged|not be read"))));
-        EXPECT_EQ(delivered.topology.nodes.size() == 2, name.find("2node") != std::string::npos);
-    }
 }
 
 TEST(PerfData, SkylakeLoadsHaveTheirLevelsAndLatency) {

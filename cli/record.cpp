@@ -1,0 +1,72 @@
+#include <unistd.h>
+
+#include "cli/input.h"
+#include "common/base/text.h"
+#include "profile/recording/recording.h"
+
+namespace numatop::cli {
+namespace {
+
+struct RecordOptions {
+    InputOptions input;
+    std::string output;
+    bool force = false;
+};
+
+// Nothing, where an earlier file must make way: it does so only once there is an interval to take
+// its place, so that a mistyped input costs nothing.
+Result<std::optional<OutputFile>> claim_output(const RecordOptions& options) {
+    auto file = OutputFile::create(options.output, OutputFile::Existing::refuse);
+    if (!file && file.error().code == EEXIST) {
+        if (options.force) return std::nullopt;
+        return fail("{} exists; name another file, or replace it with --force", options.output);
+    }
+    if (file && ::isatty(file->fd()) != 0) return fail("a recording is not text; give -o FILE");
+    return TRY(std::move(file));
+}
+
+Result<int> run_record(RecordOptions& options) {
+    options.input.stdout_is_ours = options.output.empty() || options.output == "-";
+    std::optional<OutputFile> file = TRY(claim_output(options));
+    const auto input = TRY(Input::open(options.input, Purpose::recording));
+    std::optional<RecordingWriter> writer;
+    Quality quality;
+    std::vector<std::string> notices;
+    const Status recorded = input->for_each_interval([&](const Snapshot& interval) -> Status {
+        if (!writer) {
+            if (!file) file = TRY(OutputFile::create(options.output));
+            writer = TRY(RecordingWriter::start(*std::move(file)));
+        }
+        quality.samples += interval.quality.samples;
+        quality.lost += interval.quality.lost;
+        notices = interval.measurement.notices;
+        return writer->write(interval);
+    });
+    const int status = input->finish();
+    const size_t intervals = writer ? writer->intervals_written() : 0;
+    if (!recorded && intervals > 0) {
+        return fail("{}; the {} intervals before it are kept", recorded.error().message, intervals);
+    }
+    TRY(recorded);
+    for (const std::string& notice : notices) tell(notice);
+    tell(fmt::format(
+        "wrote {} interval{} to {}: {} samples, {} lost, {}", intervals, intervals == 1 ? "" : "s",
+        options.input.stdout_is_ours ? "standard output" : options.output, quality.samples,
+        quality.lost, format_size(writer ? writer->bytes_written() : 0)));
+    return status;
+}
+
+void declare_record(Command& program) {
+    const auto options = std::make_shared<RecordOptions>();
+    Command record = program.subcommand("record", "Save every interval, to be opened anywhere");
+    declare_input(record, options->input);
+    record.option("-o,--output", "FILE", options->output, "The recording; - is standard output");
+    record.require("--output");
+    record.flag("--force", options->force, "Replace FILE if it exists");
+    record.on_run([options] { return run_record(*options); });
+}
+
+const Registration kRecord(20, declare_record);
+
+}  // namespace
+}  // namespace numatop::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include "profile/diff/diff.h"
+#include "ui/export/text_sink.h"
+
+namespace numatop::ui {
+
+struct ComparedRun {
+    std::string_view file;
+    const Snapshot& snapshot;
+};
+
+// Each table has at most `most_rows`.
+void write_text_diff(TextSink& out, const ComparedRun& before, const ComparedRun& after,
+                     const Diff& diff, size_t most_rows);
+void write_json_diff(TextSink& out, const ComparedRun& before, const ComparedRun& after,
+                     const Diff& diff, size_t most_rows);
+
+}  // namespace numatop::ui
