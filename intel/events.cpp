@@ -46,13 +46,14 @@ std::vector<std::string_view> controller_events(const perf::Pmu& pmu, const os::
     return {"cas_count_read", "cas_count_write"};
 }
 
+// Only the flits that carry data.
 struct LinkRow {
     std::string_view pmu_prefix, terms;
     double bytes_per_flit;
 };
 
 constexpr LinkRow kLinkRows[] = {
-    {"uncore_qpi_", "event=0x00,umask=0x06", 8},         // sent
+    {"uncore_qpi_", "event=0x00,umask=0x02", 8},         // sent
     {"uncore_upi_", "event=0x02,umask=0x0f", 64.0 / 9},  // sent
     {"uncore_upi_", "event=0x03,umask=0x0f", 64.0 / 9},  // received
 };

@@ -8,7 +8,7 @@ namespace {
 
 // The kernel takes long to write all of cpuinfo on a large machine.
 std::string start_of_cpuinfo(const Root& root) {
-    std::string text(1024, '\0');
+    std::string text(8192, '\0');
     const auto file = open_for_reading(root.path("proc/cpuinfo"));
     if (!file) return {};
     text.resize(read_up_to(file->get(), std::as_writable_bytes(std::span(text))).value_or(0));

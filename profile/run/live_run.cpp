@@ -178,6 +178,7 @@ Result<Snapshot> LiveRun::close_interval() {
     }
     Machine machine = machine_.read();
     machine.traffic = source_->take_traffic();
+    if (cache_monitor_) machine.cache_use = cache_monitor_->read();
     const auto gpu_uses = gpu::read_agent_uses(options_.sampling.root, machine.gpus);
     for (const auto& [pid, uses] : gpu_uses) {
         TrackedProcess* process =
@@ -260,6 +261,12 @@ Status LiveRun::look_at(const Focus& focus, Snapshot* last) {
         engine_.request_listing(*process);
         source_->flush();
         TRY(take_records());
+    }
+    if (!focus.cache_use || !focus.process) {
+        cache_monitor_.reset();
+    } else if (!cache_monitor_ || !cache_monitor_->watches(*focus.process, focus.thread)) {
+        cache_monitor_.emplace(options_.sampling.root, *focus.process, focus.thread);
+        if (last != nullptr) last->machine.cache_use = cache_monitor_->subject();
     }
     if (last != nullptr) describe_focus(*last);
     return {};

@@ -9,6 +9,7 @@
 #include "profile/run/machine_reader.h"
 #include "profile/run/placement.h"
 #include "profile/run/process_scanner.h"
+#include "profile/source/cache_monitor.h"
 #include "profile/source/live_source.h"
 
 namespace numatop {
@@ -69,6 +70,7 @@ private:
     ProcessScanner scanner_;
     PlacementReader placements_;
     Focus focus_;
+    std::optional<CacheMonitor> cache_monitor_;  // only while its window is open
 
     Time run_start_, interval_start_, interval_end_{};
     uint64_t start_ticks_;

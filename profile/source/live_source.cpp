@@ -1,7 +1,6 @@
 #include "profile/source/live_source.h"
 
-#include <ctime>
-
+#include "common/base/cpu_time.h"
 #include "common/os/cgroup_directory.h"
 #include "common/os/memory_blocks.h"
 #include "common/perf/data_source.h"
@@ -17,12 +16,6 @@ constexpr Time kReviewInterval = std::chrono::seconds(1);
 constexpr Time kMembersMaxAge = std::chrono::milliseconds(200);
 // CPU time in which an event that works would have given hundreds of samples.
 constexpr double kSilentSeconds = 0.5;
-
-Time own_cpu_time() {
-    timespec time{};
-    ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return std::chrono::seconds(time.tv_sec) + Time(time.tv_nsec);
-}
 
 std::optional<Source> source_named_by(SourceChoice choice) {
     switch (choice) {
@@ -150,20 +143,13 @@ private:
     }
 
     void note_limits() {
-        if (!survey_.permission->shortfall.empty())
-            notices_.push_back(survey_.permission->shortfall);
-        if (const auto text = live::pid_namespace_notice(options_.root)) notices_.push_back(*text);
+        std::ranges::move(live::limits_of(options_.root, survey_), std::back_inserter(notices_));
         if (options_.first_touch && !survey_.first_touch) {
             notice("First touch is not recorded", survey_.first_touch.error());
         }
         if (options_.fixed_rate_hz > rate()) {
             notices_.push_back(fmt::format(
                 "The rate is limited to {} Hz; raise kernel.perf_event_max_sample_rate.", rate()));
-        }
-        if (source_ == Source::timer && architecture() != sym::Architecture::x86_64) {
-            notices_.emplace_back(
-                "The timer finds data addresses only in x86 code, so there are "
-                "call chains and residency but no remote share.");
         }
     }
 

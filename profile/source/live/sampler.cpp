@@ -17,9 +17,9 @@ constexpr double kSecondsInRing = 0.05;
 // Large machines sample each CPU less often, so their rings can be smaller.
 size_t sampling_ring_bytes(const EventSpecs& specs, double rate, size_t cpus) {
     constexpr size_t kAllRings = 128 << 20, kSmallest = 128 << 10, kLargest = 4 << 20;
-    constexpr size_t kLargestRecordsHeld = 512 << 10;
+    constexpr size_t kRoomForSomeStacks = 512 << 10;
     const auto wanted = static_cast<size_t>(ring_bytes_per_hertz(specs) * rate * kSecondsInRing);
-    const size_t affordable = std::clamp(kAllRings / cpus, kLargestRecordsHeld, kLargest);
+    const size_t affordable = std::clamp(kAllRings / cpus, kRoomForSomeStacks, kLargest);
     return std::clamp(std::bit_ceil(wanted), kSmallest, std::bit_floor(affordable));
 }
 

@@ -168,6 +168,19 @@ Survey take_survey(const os::Root& root, const std::vector<CpuId>& cpus, perf::K
     return survey;
 }
 
+std::vector<std::string> limits_of(const os::Root& root, const Survey& survey) {
+    std::vector<std::string> limits;
+    if (!survey.permission) return limits;
+    if (!survey.permission->shortfall.empty()) limits.push_back(survey.permission->shortfall);
+    if (const auto text = pid_namespace_notice(root)) limits.push_back(*text);
+    if (native_architecture() != sym::Architecture::x86_64) {
+        limits.emplace_back(
+            "The timer finds data addresses only in x86 code, so here it gives call "
+            "chains and residency but no remote share.");
+    }
+    return limits;
+}
+
 std::vector<CpuId> cpus_of(const os::Topology& topology) {
     std::vector<CpuId> cpus;
     for (const os::Node& node : topology.nodes) {

@@ -24,6 +24,9 @@ struct Survey {
 // With no kernel, as for another machine's sysfs, nothing is opened and all is taken as permitted.
 Survey take_survey(const os::Root& root, const std::vector<CpuId>& cpus, perf::Kernel* kernel);
 
+// What even the best source misses here, a sentence each.
+std::vector<std::string> limits_of(const os::Root& root, const Survey& survey);
+
 std::vector<CpuId> cpus_of(const os::Topology& topology);
 
 // As users know it: "PEBS".

@@ -1,0 +1,73 @@
+#include "profile/selftest/selftest.h"
+
+#include "cli/command.h"
+#include "common/base/output_file.h"
+#include "common/base/real_number.h"
+
+namespace numatop::cli {
+namespace {
+
+std::string describe_plan(const KnownWorkload::Plan& plan) {
+    return fmt::format(
+        "A workload on CPU {} of node {} chases pointers through two arrays of {}:\n"
+        "A on node {} and B on node {}.{}\n\n",
+        raw(plan.cpu), raw(plan.cpu_node), format_size(plan.array_bytes), raw(plan.nodes[0]),
+        raw(plan.nodes[1]),
+        plan.has_remote() ? "" : " With no other node, remote shares cannot be checked.");
+}
+
+std::string describe_check(Source source, const SelftestCheck& check) {
+    const std::string measured = check.measured
+                                     ? fmt::format("{:.1f}% +-{:.1f}", 100 * check.measured->value,
+                                                   100 * check.measured->error)
+                                     : "-";
+    return fmt::format("{:<7} {:<33} {:>7.1f}% {:>13}  {}\n", name_of(source), check.figure,
+                       100 * check.expected, measured,
+                       check.passed()   ? "ok"
+                       : check.measured ? "WRONG"
+                                        : "TOO FEW SAMPLES");
+}
+
+Result<int> run_selftest(Time duration) {
+    const os::Topology topology = TRY(os::read_topology({}));
+    const std::vector<SourceChoice> sources = TRY(sources_to_test(topology, perf::real_kernel()));
+    const KnownWorkload::Plan plan = TRY(KnownWorkload::plan(topology));
+    TRY(print(describe_plan(plan)));
+    const auto workload = TRY(KnownWorkload::start(plan));
+
+    TRY(print(
+        fmt::format("{:<7} {:<33} {:>8} {:>13}\n", "SOURCE", "FIGURE", "EXPECTED", "MEASURED")));
+    bool passed = true;
+    for (const SourceChoice source : sources) {
+        const SelftestTrial trial =
+            TRY(run_selftest_trial(*workload, plan, source, duration, perf::real_kernel()));
+        for (const SelftestCheck& check : trial.checks) {
+            TRY(print(describe_check(trial.source, check)));
+            passed = passed && check.passed();
+        }
+    }
+    TRY(print(passed ? "\nPassed. `numatop info` says why any other source is missing.\n"
+                     : "\nFailed: do not trust those figures here. Choose a source that passed "
+                       "with --source.\n"));
+    return passed ? 0 : 1;
+}
+
+void declare_selftest(Command& program) {
+    const auto duration = std::make_shared<Time>(std::chrono::seconds(3));
+    Command command =
+        program.subcommand("selftest", "Measure a workload of known placement with each source");
+    const auto parse_duration = [duration](const std::string& text) -> Status {
+        const std::optional<double> length = parse_real(text);
+        if (!(length >= 0.1 && length <= 60))
+            return fail("'{}' is not from 0.1 to 60 seconds", text);
+        *duration = std::chrono::duration_cast<Time>(std::chrono::duration<double>(*length));
+        return {};
+    };
+    command.option("-t,--time", "SECONDS", parse_duration, "For each source; default 3");
+    command.on_run([duration] { return run_selftest(*duration); });
+}
+
+const Registration selftest_registration(60, declare_selftest);
+
+}  // namespace
+}  // namespace numatop::cli

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+
+#include "common/os/topology.h"
+
+namespace numatop {
+
+// A child process that chases pointers through two arrays too large for the cache, and keeps its
+// own account of that. The first array is local to its CPU. The second is on another node, where
+// there is one.
+class KnownWorkload {
+public:
+    struct Plan {
+        CpuId cpu{};
+        NodeId cpu_node{};
+        std::array<NodeId, 2> nodes{};
+        size_t array_bytes = 0;
+
+        bool has_remote() const { return nodes[0] != nodes[1]; }
+    };
+    static constexpr std::array<uint64_t, 2> kLoadsPerRound = {30'000, 70'000};
+
+    // Within the CPUs and nodes that this process may use.
+    static Result<Plan> plan(const os::Topology& topology);
+
+    // Returns once the arrays are filled. Call it before this process has other threads.
+    static Result<std::unique_ptr<KnownWorkload>> start(const Plan& plan);
+    ~KnownWorkload();
+
+    ProcessId pid() const { return pid_; }
+    AddressRange array(size_t index) const;
+    // CPU time so far on each array.
+    std::array<Time, 2> time_spent() const;
+
+private:
+    using Account = std::array<std::atomic<Time>, 2>;  // shared with the child
+
+    KnownWorkload() = default;
+    [[noreturn]] void work(const Plan& plan, int report_fd);
+
+    ProcessId pid_{};
+    Account* account_ = nullptr;
+    std::span<std::byte> space_;
+    std::array<std::span<std::byte>, 2> arrays_;
+};
+
+}  // namespace numatop

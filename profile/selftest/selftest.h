@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/perf/kernel.h"
+#include "profile/selftest/known_workload.h"
+#include "profile/snapshot/counts.h"
+#include "profile/source/live_source.h"
+
+namespace numatop {
+
+// One share, as the workload knows it and as the whole profiler measured it.
+struct SelftestCheck {
+    std::string figure;
+    double expected = 0;
+    std::optional<Share> measured;  // absent for too few samples
+
+    // Within three points, beyond the sampling error.
+    bool passed() const;
+};
+
+struct SelftestTrial {
+    Source source = Source::none;
+    std::vector<SelftestCheck> checks;
+};
+
+// Each source that this machine offers, the best first.
+Result<std::vector<SourceChoice>> sources_to_test(const os::Topology& topology,
+                                                  perf::Kernel& kernel);
+
+Result<SelftestTrial> run_selftest_trial(const KnownWorkload& workload,
+                                         const KnownWorkload::Plan& plan, SourceChoice source,
+                                         Time duration, perf::Kernel& kernel);
+
+}  // namespace numatop

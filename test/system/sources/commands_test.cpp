@@ -1,0 +1,95 @@
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "test/support/programs.h"
+#include "test/support/scratch.h"
+
+namespace numatop::test {
+namespace {
+
+using testing::HasSubstr;
+
+nlohmann::json source_named(const nlohmann::json& info, std::string_view name) {
+    for (const auto& source : info.at("sources")) {
+        if (source.at("name") == name) return source;
+    }
+    return {};
+}
+
+bool samples_every_cpu() {
+    const auto info = nlohmann::json::parse(run(numatop_path() + " info --format json").out);
+    return ::geteuid() == 0 && source_named(info, "timer").at("available") == true;
+}
+
+#define SKIP_UNLESS_SAMPLING_AS_ROOT() \
+    if (!samples_every_cpu()) GTEST_SKIP() << "needs root, and perf_event_open"
+
+TEST(Info, DescribesAnotherMachineFromItsFilesAlone) {
+    const Scratch files;
+    files.write(
+        "proc/cpuinfo",
+        "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 17\nmodel name\t: EPYC\x1b[2J\n");
+    files.write("sys/bus/event_source/devices/ibs_op/type", "9\n");
+    for (const int node : {0, 4}) {
+        const std::string folder = fmt::format("sys/devices/system/node/node{}/", node);
+        files.write(folder + "cpulist", node == 0 ? "0-3\n" : "\n");
+        files.write(folder + "distance", node == 0 ? "10 40\n" : "40 10\n");
+        files.write(folder + "meminfo", fmt::format("Node {} MemTotal: 2097152 kB\n", node));
+    }
+    const std::string command = numatop_path() + " info --root " + files.path();
+    const auto info = nlohmann::json::parse(run(command + " --format JSON").out);
+    EXPECT_EQ(info.at("version"), 1);
+    EXPECT_EQ(info.at("nodes").at(1).at("id"), 4);
+    EXPECT_EQ(info.at("nodes").at(1).at("distances"), nlohmann::json({40, 10}));
+    EXPECT_EQ(info.at("sources_tried"), false);
+    EXPECT_EQ(source_named(info, "ibs").at("available"), true);
+    EXPECT_EQ(source_named(info, "pebs").at("problem"), "it needs an Intel CPU");
+
+    const std::string text = run(command).out;
+    EXPECT_THAT(text, testing::ContainsRegex("2G .* 0-3 +10 40"));
+    EXPECT_THAT(text, HasSubstr("EPYC\\x1b[2J"));
+    EXPECT_THAT(run(command + "/missing").err, HasSubstr("missing"));
+}
+
+TEST(Info, AgreesWithPerfOnWhatCanBeCounted) {
+    SKIP_UNLESS_ROOT();
+    SKIP_WITHOUT_PROGRAM("perf");
+    const Ran counted = run("perf stat -x, -e instructions true");
+    if (counted.status != 0) GTEST_SKIP() << "perf does not work here";
+    const auto info = nlohmann::json::parse(run(numatop_path() + " info --format json").out);
+    const auto instructions = source_named(info, "instructions");
+    const bool has_pmu = counted.err.find("<not supported>") == std::string::npos;
+    EXPECT_EQ(instructions.at("available"), has_pmu);
+    EXPECT_EQ(instructions.at("errno").is_null(), has_pmu);
+    EXPECT_EQ(source_named(info, "timer").at("available"), true);
+}
+
+// On a machine with PEBS or IBS, this is where they are tested.
+TEST(Selftest, PassesWithEverySourceOfThisMachine) {
+    SKIP_UNLESS_SAMPLING_AS_ROOT();
+    const Ran ran = run(numatop_path() + " selftest -t 1.5");
+    EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
+    EXPECT_THAT(ran.out, testing::ContainsRegex("timer +array B's share of cpu-time .* ok"));
+}
+
+TEST(Limits, TooFewDescriptorsAreNamedWithTheRemedy) {
+    SKIP_UNLESS_SAMPLING_AS_ROOT();
+    const Ran ran = run("ulimit -n 16; " + numatop_path() + " report -t 0.1 --source timer");
+    EXPECT_EQ(ran.status, 1);
+    EXPECT_THAT(ran.err, HasSubstr("ulimit -Hn"));
+}
+
+TEST(Limits, APidNamespaceIsPointedOut) {
+    SKIP_UNLESS_SAMPLING_AS_ROOT();
+    if (run("unshare --pid --fork --mount-proc true").status != 0)
+        GTEST_SKIP() << "needs a pid namespace";
+    const Ran ran =
+        run("unshare --pid --fork --mount-proc " + numatop_path() + " report -t 0.2 --format json");
+    EXPECT_THAT(ran.out, HasSubstr("outside this pid namespace"));
+    const auto report = nlohmann::json::parse(ran.out);
+    for (const auto& process : report.at("processes")) EXPECT_EQ(process.at("pid"), 1);
+}
+
+}  // namespace
+}  // namespace numatop::test

@@ -1,0 +1,318 @@
+#include "test/unit/sources/fake_machine.h"
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <bit>
+
+#include "common/base/text.h"
+#include "common/base/wakeup.h"
+
+namespace numatop::test {
+namespace {
+
+using Words = std::vector<uint64_t>;
+
+constexpr uint64_t kBlockBytes = 0x8000000;
+constexpr size_t kControlBytes = 4096;
+
+uint64_t two_halves(uint32_t low, uint32_t high) {
+    return uint64_t{high} << 32 | low;
+}
+
+bool is_uncore(const FakePmu& pmu) {
+    return pmu.files.contains("cpumask");
+}
+
+}  // namespace
+
+class FakeMachine::Event final : public perf::OpenEvent {
+public:
+    Event(FakeMachine& machine, const perf_event_attr& attr, perf::Target target,
+          const Event* leader)
+        : attr(attr), target(target), machine_(machine), leader_(leader), id_(++machine.last_id_) {
+        machine_.events_.push_back(this);
+    }
+    ~Event() override { machine_.events_.remove(this); }
+
+    int fd() const override { return wakeup_.fd(); }
+    Result<uint64_t> id() const override { return id_; }
+
+    Result<perf::Reading> read() const override {
+        if (!is_dead) enabled_ns_ += 2000;
+        const bool shares_counter =
+            attr.type != PERF_TYPE_SOFTWARE && !machine_.is_access_event(attr);
+        return perf::Reading{count, enabled_ns_, enabled_ns_ / (shares_counter ? 2 : 1)};
+    }
+
+    Status enable() override {
+        attr.disabled = 0;
+        return {};
+    }
+
+    Status set_period(uint64_t period) override {
+        attr.sample_period = period;
+        return {};
+    }
+
+    Result<std::span<std::byte>> map_ring(size_t data_bytes) override {
+        if (!std::has_single_bit(data_bytes)) return make_failure(EINVAL, "mmap", {});
+        if (machine_.locked_bytes() + data_bytes > machine_.lockable_bytes)
+            return make_failure(EPERM, "mmap", {});
+        ring.resize((kControlBytes + data_bytes) / 8);
+        control().data_offset = kControlBytes;
+        control().data_size = data_bytes;
+        return std::as_writable_bytes(std::span(ring));
+    }
+
+    Status write_to_ring_of(const OpenEvent& owner) override {
+        output_ = const_cast<Event*>(static_cast<const Event*>(&owner));
+        if (output_->target.cpu != target.cpu || output_->attr.clockid != attr.clockid ||
+            output_->ring.empty()) {
+            return make_failure(EINVAL, "SET_OUTPUT", {});
+        }
+        return {};
+    }
+
+    bool is_running() const {
+        return !is_dead && attr.disabled == 0 && (leader_ == nullptr || leader_->is_running());
+    }
+
+    void write_sample(const Access& access) {
+        Words words;
+        const auto field = [&](uint64_t bit, const Words& values) {
+            if ((attr.sample_type & bit) != 0)
+                words.insert(words.end(), values.begin(), values.end());
+        };
+        const uint64_t ip = kCode + 0x100 * access.node;
+        Words registers(1 + std::popcount(attr.sample_regs_user), ip);
+        registers[0] = PERF_SAMPLE_REGS_ABI_64;
+        Words stack(2 + attr.sample_stack_user / 8);
+        stack.front() = attr.sample_stack_user;
+        stack.back() = 64;
+
+        field(PERF_SAMPLE_IDENTIFIER, {id_});
+        field(PERF_SAMPLE_IP, {ip});
+        field(PERF_SAMPLE_TID, {two_halves(kPid, kPid)});
+        field(PERF_SAMPLE_TIME, {now()});
+        field(PERF_SAMPLE_ADDR, {kArrays[access.node] + 64 * (++count % 4096)});
+        field(PERF_SAMPLE_CPU, {two_halves(raw(target.cpu), 0)});
+        field(PERF_SAMPLE_PERIOD, {kPeriod});
+        field(PERF_SAMPLE_CALLCHAIN, {0});
+        field(PERF_SAMPLE_REGS_USER, registers);
+        field(PERF_SAMPLE_STACK_USER, stack);
+        field(PERF_SAMPLE_WEIGHT, {access.latency});
+        field(PERF_SAMPLE_WEIGHT_STRUCT, {two_halves(access.latency, 777)});
+        field(PERF_SAMPLE_DATA_SRC, {access.source});
+        field(PERF_SAMPLE_PHYS_ADDR, {kBlockBytes * (1 + access.node)});
+        field(PERF_SAMPLE_DATA_PAGE_SIZE, {0});
+        write(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, words);
+    }
+
+    void write_other(uint32_t type, uint16_t misc, Words words) {
+        words.insert(words.end(),
+                     {two_halves(kPid, kPid), now(), two_halves(raw(target.cpu), 0), id_});
+        write(type, misc, words);
+    }
+
+    static uint64_t now() { return monotonic_now().count(); }
+
+    perf_event_attr attr;
+    perf::Target target;
+    uint64_t count = 0;
+    bool is_dead = false;
+    Words ring;
+
+private:
+    perf_event_mmap_page& control() {
+        return *reinterpret_cast<perf_event_mmap_page*>(ring.data());
+    }
+
+    // The kernel would drop a record that has no room. This waits, so that sums can be exact.
+    void write(uint32_t type, uint16_t misc, Words words) {
+        const auto size = static_cast<uint16_t>(8 * (words.size() + 1));
+        words.insert(words.begin(), std::bit_cast<uint64_t>(perf_event_header{type, misc, size}));
+        perf_event_mmap_page& page = output_->control();
+        uint64_t head = page.data_head;
+        while (head + size - std::atomic_ref(page.data_tail).load() > page.data_size) {
+            output_->wakeup_.raise();
+            std::this_thread::yield();
+        }
+        for (const uint64_t word : words) {
+            output_->ring[(kControlBytes + head % page.data_size) / 8] = word;
+            head += 8;
+        }
+        std::atomic_ref(page.data_head).store(head);
+    }
+
+    FakeMachine& machine_;
+    const Event* leader_;
+    uint64_t id_;
+    Event* output_ = nullptr;
+    Wakeup wakeup_;
+    mutable uint64_t enabled_ns_ = 0;
+};
+
+FakeMachine::FakeMachine(FakeCpu cpu, int cpu_count) : cpu_(std::move(cpu)) {
+    scratch_.write("proc/cpuinfo", cpu_.cpuinfo);
+    scratch_.write("proc/sys/kernel/perf_event_paranoid", "2\n");
+    for (const FakePmu& pmu : cpu_.pmus) {
+        const std::string folder = "sys/bus/event_source/devices/" + pmu.name + "/";
+        scratch_.write(folder + "type", fmt::format("{}\n", pmu.type));
+        for (const auto& [name, text] : pmu.files) scratch_.write(folder + name, text + "\n");
+    }
+    const std::string system = "sys/devices/system/";
+    scratch_.write(system + "cpu/online", fmt::format("0-{}\n", cpu_count - 1));
+    scratch_.write(system + "memory/block_size_bytes", fmt::format("{:x}\n", kBlockBytes));
+    for (const int node : {0, 1}) {
+        const std::string folder = fmt::format("{}node/node{}/", system, node);
+        const int first = node * cpu_count / 2;
+        scratch_.write(folder + "cpulist",
+                       fmt::format("{}-{}\n", first, first + cpu_count / 2 - 1));
+        scratch_.write(folder + "distance", node == 0 ? "10 21\n" : "21 10\n");
+        scratch_.write(folder + "meminfo", fmt::format("Node {} MemTotal: 1048576 kB\n", node));
+        scratch_.write(fmt::format("{}memory{}", folder, node + 1), "");
+        scratch_.write(fmt::format("{}cpu/cpu{}/topology/physical_package_id", system, first),
+                       std::to_string(node));
+    }
+}
+
+size_t FakeMachine::locked_bytes() const {
+    size_t bytes = 0;
+    for (const Event* event : events_)
+        bytes += event->ring.empty() ? 0 : 8 * event->ring.size() - kControlBytes;
+    return bytes;
+}
+
+const FakePmu* FakeMachine::pmu_of(const perf_event_attr& attr) const {
+    uint32_t type = attr.type;
+    if (type == PERF_TYPE_HARDWARE) type = attr.config >> 32 != 0 ? attr.config >> 32 : 4;
+    const auto it = std::ranges::find(cpu_.pmus, type, &FakePmu::type);
+    return it == cpu_.pmus.end() ? nullptr : &*it;
+}
+
+bool FakeMachine::is_access_event(const perf_event_attr& attr) const {
+    const FakePmu* pmu = pmu_of(attr);
+    if (pmu == nullptr || is_uncore(*pmu)) return false;
+    if (pmu->name == "ibs_op" || attr.config == 0x35340401e0) return true;
+    const uint64_t loads = pmu->name == "cpu_atom"      ? 0x05d0
+                           : cpu_.name == "FutureIntel" ? 0x0200000001cd
+                                                        : 0x01cd;
+    return attr.config == loads && attr.precise_ip > 0 && attr.config1 == 30;
+}
+
+int FakeMachine::refusal(const perf_event_attr& attr, perf::Target target,
+                         const Event* leader) const {
+    const auto samples = [&](uint64_t bits) { return (attr.sample_type & bits) == bits; };
+    if (denial != 0) return denial;
+    if (samples(PERF_SAMPLE_WEIGHT_STRUCT) &&
+        (!cpu_.has_weight_struct || samples(PERF_SAMPLE_WEIGHT)))
+        return EINVAL;
+    if (attr.sample_stack_user % 8 != 0 || attr.sample_stack_user >= 65535) return EINVAL;
+    if (attr.freq != 0 && attr.sample_freq > 100'000) return EINVAL;
+    if (leader != nullptr &&
+        (leader->attr.clockid != attr.clockid || leader->attr.inherit != attr.inherit))
+        return EINVAL;
+    const bool sees_kernel = attr.exclude_kernel == 0 || samples(PERF_SAMPLE_PHYS_ADDR) ||
+                             (samples(PERF_SAMPLE_CALLCHAIN) && attr.exclude_callchain_kernel == 0);
+    if (paranoid > 2 || (paranoid > 1 && sees_kernel) || (paranoid > 0 && raw(target.thread) < 0))
+        return EACCES;
+    return attr.type == PERF_TYPE_SOFTWARE ? 0 : driver_refusal(attr, target, leader);
+}
+
+int FakeMachine::driver_refusal(const perf_event_attr& attr, perf::Target target,
+                                const Event* leader) const {
+    const FakePmu* pmu = pmu_of(attr);
+    if (pmu == nullptr) return ENOENT;
+    if (const auto it = pmu->files.find("cpus");
+        it != pmu->files.end() &&
+        std::ranges::count(*parse_ranges(it->second), raw(target.cpu)) == 0) {
+        return ENOENT;
+    }
+    const bool excludes_mode =
+        attr.exclude_kernel != 0 || attr.exclude_user != 0 || attr.exclude_hv != 0;
+    const bool excludes_more =
+        attr.exclude_idle != 0 || attr.exclude_guest != 0 || attr.exclude_host != 0;
+    const bool follows_task = raw(target.thread) >= 0;
+    if (is_uncore(*pmu))
+        return excludes_mode || excludes_more || follows_task || attr.sample_period != 0 ? EINVAL
+                                                                                         : 0;
+    if (pmu->name == "ibs_op") {
+        const bool filters = pmu->files.contains("format/swfilt") && (attr.config2 & 1) != 0;
+        const uint64_t known = 1 << 19 | (pmu->files.contains("format/l3missonly") ? 1 << 16 : 0);
+        const bool refused = excludes_more || (excludes_mode && !filters) ||
+                             (attr.config & ~known) != 0 ||
+                             (follows_task && !cpu_.ibs_follows_tasks);
+        return refused ? EINVAL : 0;
+    }
+    if (cpu_.is_amd && attr.precise_ip > 0) return EOPNOTSUPP;
+    if (cpu_.needs_aux_leader && attr.config == 0x01cd) {
+        if (attr.precise_ip == 3) return EINVAL;
+        const bool is_led = leader != nullptr && leader->attr.config == 0x8203;
+        if (!is_led && (attr.sample_type & PERF_SAMPLE_DATA_SRC) != 0) return ENODATA;
+    }
+    return 0;
+}
+
+Result<std::unique_ptr<perf::OpenEvent>> FakeMachine::open(const perf_event_attr& attr,
+                                                           perf::Target target,
+                                                           const perf::OpenEvent* group_leader) {
+    const auto* leader = static_cast<const Event*>(group_leader);
+    if (const int error = refusal(attr, target, leader))
+        return make_failure(error, "perf_event_open", {});
+    return std::make_unique<Event>(*this, attr, target, leader);
+}
+
+void FakeMachine::start_process() {
+    const uint64_t ids = two_halves(kPid, kPid), parent = two_halves(kPid, kPid - 1);
+    for (Event* event : events_) {
+        if (event->attr.task == 0 || event->target.cpu != CpuId{} || !event->is_running()) continue;
+        event->write_other(PERF_RECORD_FORK, 0, {parent, parent, Event::now()});
+        event->write_other(PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC,
+                           {ids, 0x6e65676d});  // mgen
+        const auto map = [&](uint64_t start, uint32_t protection) {
+            event->write_other(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER,
+                               {ids, start, 1 << 20, 0, 0, 0, 0,
+                                two_halves(protection, MAP_PRIVATE), 0x6e6f6e612f2f});  // "//anon"
+        };
+        map(kCode, PROT_READ | PROT_EXEC);
+        for (const uint64_t start : kArrays) map(start, PROT_READ | PROT_WRITE);
+    }
+}
+
+std::vector<FakeMachine::Access> FakeMachine::samples_of(const perf_event_attr& attr) const {
+    using Accesses = std::vector<Access>;
+    if (attr.type == PERF_TYPE_SOFTWARE)
+        return Accesses(attr.config == PERF_COUNT_SW_CPU_CLOCK ? 10 : 0);
+    if (!pmu_interrupts || attr.sample_period == 0) return {};
+    if (attr.type == PERF_TYPE_HARDWARE)
+        return Accesses((attr.config & 0xff) == PERF_COUNT_HW_CPU_CYCLES ? 4 : 2);
+    const std::pair<uint64_t, uint64_t> code{attr.config, attr.config1};
+    if (!is_access_event(attr))
+        return Accesses(code == cpu_.local_dram ? 1 : code == cpu_.remote_dram ? 3 : 0);
+    Accesses accesses(cpu_.is_amd ? 20 : 0, {.source = 0x1e05080021});  // ops that touch no memory
+    accesses.insert(accesses.end(), 10, {cpu_.from_l3, 50, 0});
+    accesses.insert(accesses.end(), 10, {cpu_.from_local_dram, 200, 0});
+    accesses.insert(accesses.end(), 30, {cpu_.from_remote_dram, 400, 1});
+    return accesses;
+}
+
+void FakeMachine::run_process(CpuId cpu) {
+    for (Event* event : events_) {
+        if (!event->is_running()) continue;
+        const std::pair<uint32_t, uint64_t> code{event->attr.type, event->attr.config};
+        if (std::ranges::count(cpu_.memory_traffic, code) +
+                std::ranges::count(cpu_.link_traffic, code) >
+            0) {
+            event->count += kTransfers;
+        } else if (event->target.cpu == cpu) {
+            for (const Access& access : samples_of(event->attr)) event->write_sample(access);
+        }
+    }
+}
+
+void FakeMachine::bounce_cpu(CpuId cpu) {
+    for (Event* event : events_) event->is_dead |= event->target.cpu == cpu;
+}
+
+}  // namespace numatop::test

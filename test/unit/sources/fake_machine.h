@@ -1,0 +1,67 @@
+#pragma once
+
+#include <list>
+
+#include "common/os/root.h"
+#include "common/perf/kernel.h"
+#include "test/support/scratch.h"
+#include "test/unit/sources/fake_cpus.h"
+
+namespace numatop::test {
+
+// The sysfs and the perf_event_open of a machine with two sockets, each one node. It refuses what
+// the kernel's drivers refuse, and writes records into rings as the kernel lays them out.
+class FakeMachine final : public perf::Kernel {
+public:
+    // No real process has this id.
+    static constexpr int32_t kPid = 5'000'000;
+    static constexpr uint64_t kCode = 0x400000, kArrays[2] = {0x10000000, 0x20000000};
+    static constexpr uint64_t kPeriod = 1000, kTransfers = 9000;
+
+    explicit FakeMachine(FakeCpu cpu, int cpu_count = 4);
+
+    os::Root root() const { return os::Root(scratch_.path()); }
+    const Scratch& files() const { return scratch_; }
+
+    Result<std::unique_ptr<perf::OpenEvent>> open(const perf_event_attr& attr, perf::Target target,
+                                                  const perf::OpenEvent* group_leader) override;
+
+    // A process forks, calls exec and maps its code and an array on each node.
+    void start_process();
+
+    // On `cpu`, which must be of node 0: 10 loads from L3, 10 from local DRAM at 200 cycles and 30
+    // from remote DRAM at 400. Counters give 4 cycle, 2 instruction, 1 local and 3 remote samples,
+    // and run half the time. Timers give 10, and each counter that sees traffic kTransfers.
+    void run_process(CpuId cpu);
+
+    // Ends the CPU's events, as going offline does.
+    void bounce_cpu(CpuId cpu);
+
+    size_t open_events() const { return events_.size(); }
+    size_t locked_bytes() const;
+
+    int paranoid = -1;
+    int denial = 0;  // an errno for every call
+    size_t lockable_bytes = SIZE_MAX;
+    bool pmu_interrupts = true;
+
+private:
+    class Event;
+    struct Access {
+        uint64_t source = 0, latency = 0;
+        int node = 0;
+    };
+
+    const FakePmu* pmu_of(const perf_event_attr& attr) const;
+    bool is_access_event(const perf_event_attr& attr) const;
+    int refusal(const perf_event_attr& attr, perf::Target target, const Event* leader) const;
+    int driver_refusal(const perf_event_attr& attr, perf::Target target, const Event* leader) const;
+    std::vector<Access> samples_of(const perf_event_attr& attr) const;
+
+    FakeCpu cpu_;
+    Scratch scratch_;
+    std::list<Event*> events_;
+    uint64_t last_id_ = 0;
+};
+
+}  // namespace numatop::test

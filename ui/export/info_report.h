@@ -1,0 +1,13 @@
+#pragma once
+
+#include "profile/snapshot/snapshot.h"
+#include "profile/source/capabilities.h"
+#include "ui/export/text_sink.h"
+
+// What `numatop info` prints. Only the snapshot's machine is read.
+namespace numatop::ui {
+
+void write_info_text(TextSink& out, const Snapshot& snapshot, const Capabilities& capabilities);
+void write_info_json(TextSink& out, const Snapshot& snapshot, const Capabilities& capabilities);
+
+}  // namespace numatop::ui
