@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "cli/process_id.h"
 #include "common/base/text.h"
 
 namespace numatop::cli {
@@ -46,13 +47,7 @@ void declare_enum(Command& command, const std::string& option,
 Status add_pids(std::vector<ProcessId>& pids, const std::string& list) {
     const auto words = split(list, ", \t\r\n");
     if (words.empty()) return fail("the list of process ids is empty");
-    for (const std::string_view word : words) {
-        const auto pid = parse_integer<int32_t>(word);
-        if (pid.value_or(0) <= 0) {
-            return fail("'{}' is not a process id; for a name, try -p \"$(pgrep -d, NAME)\"", word);
-        }
-        pids.push_back(ProcessId{*pid});
-    }
+    for (const std::string_view word : words) pids.push_back(TRY(parse_process_id(word)));
     return {};
 }
 

@@ -2,23 +2,19 @@
 #include <cstdio>
 
 #include "cli/command.h"
+#include "cli/process_id.h"
 #include "common/base/output_file.h"
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
-#include "sym/elf_module.h"
+#include "sym/symbolizer.h"
 
 namespace numatop::cli {
 namespace {
 
 struct SymbolizeOptions {
     std::string file;
+    std::optional<ProcessId> pid;
     std::vector<uint64_t> addresses;
-};
-
-// What addresses are looked up in.
-struct Symbolizer {
-    std::function<std::vector<sym::SourceFrame>(uint64_t)> frames_at;
-    int address_digits = 16;
 };
 
 // Addresses may be pasted from a list or a disassembly, or come from a Windows file.
@@ -29,19 +25,16 @@ Result<uint64_t> parse_address(std::string_view word) {
     return fail("'{:.60}' is not a hexadecimal address of at most 64 bits", printable(word));
 }
 
-std::vector<sym::SourceFrame> frames_in_file(sym::ElfModule& module, LinkAddress address) {
-    std::vector<sym::SourceFrame> frames = module.source_at(address);
-    if (!frames.empty()) return frames;
-    auto symbol = module.function_at(address);
-    if (!symbol) symbol = module.variable_at(address);
-    if (symbol) frames.push_back({.function = std::move(symbol->name)});
-    return frames;
+void warn(std::string_view message) {
+    fmt::print(stderr, "numatop: {}\n", printable(message));
 }
 
-Result<Symbolizer> open_symbolizer(const SymbolizeOptions& options) {
-    const auto module = TRY(sym::ElfModule::open(options.file));
-    return Symbolizer{[module](uint64_t at) { return frames_in_file(*module, LinkAddress{at}); },
-                      module->image()->is_64_bit() ? 16 : 8};
+Result<std::unique_ptr<sym::Symbolizer>> open_symbolizer(const SymbolizeOptions& options) {
+    if (options.file.empty() != options.pid.has_value()) {
+        return fail("say what the addresses are in with one of -e FILE or -p PID");
+    }
+    if (options.pid) return sym::symbolizer_of_process(*options.pid, warn);
+    return sym::symbolizer_of_file(TRY(sym::ElfModule::open(options.file)), warn);
 }
 
 // Collects answers in the layout of `addr2line -afiC`, to write many at a time.
@@ -80,16 +73,18 @@ private:
 
 // Answers are written before each wait for input, so that a caller can hold a conversation. A
 // word that is no address is answered too, to keep that caller in step.
-Result<int> answer_standard_input(const Symbolizer& symbolizer, AnswerWriter& answers) {
+Result<int> answer_standard_input(sym::Symbolizer& symbolizer, AnswerWriter& answers) {
     constexpr size_t kLongestWord = 4096;
     constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
     int status = 0;
     std::array<char, 16 << 10> block;
     std::string pending;
-    for (bool at_end = false; !at_end;) {
+    for (bool at_end = false, in_bulk = false; !at_end;) {
         const ssize_t count = ::read(STDIN_FILENO, block.data(), block.size());
         if (count < 0) return fail_errno("cannot read standard input");
         at_end = count == 0;
+        if (!in_bulk && !at_end) symbolizer.catch_up();
+        in_bulk = count == std::ssize(block);
         pending.append(block.data(), count);
         const size_t whole = at_end ? pending.size() : pending.find_last_of(kAddressSeparators) + 1;
         for (std::string_view word : split({pending.data(), whole}, kAddressSeparators)) {
@@ -98,7 +93,7 @@ Result<int> answer_standard_input(const Symbolizer& symbolizer, AnswerWriter& an
             if (const auto address = parse_address(word)) {
                 TRY(answers.add(*address, symbolizer.frames_at(*address)));
             } else {
-                fmt::print(stderr, "numatop: {}\n", address.error().message);
+                warn(address.error().message);
                 TRY(answers.add(0, {}));
                 status = 1;
             }
@@ -114,11 +109,11 @@ Result<int> answer_standard_input(const Symbolizer& symbolizer, AnswerWriter& an
 }
 
 Result<int> run_symbolize(const SymbolizeOptions& options) {
-    const Symbolizer symbolizer = TRY(open_symbolizer(options));
-    AnswerWriter answers(symbolizer.address_digits);
-    if (options.addresses.empty()) return answer_standard_input(symbolizer, answers);
+    const auto symbolizer = TRY(open_symbolizer(options));
+    AnswerWriter answers(symbolizer->is_64_bit() ? 16 : 8);
+    if (options.addresses.empty()) return answer_standard_input(*symbolizer, answers);
     for (const uint64_t address : options.addresses) {
-        TRY(answers.add(address, symbolizer.frames_at(address)));
+        TRY(answers.add(address, symbolizer->frames_at(address)));
     }
     TRY(answers.flush());
     return 0;
@@ -130,6 +125,8 @@ void declare_symbolize(Command& program) {
         "symbolize", "Name the function, source line and inlined calls at addresses");
     command.option("-e,--exe", "FILE", options->file,
                    "An ELF file; addresses are as nm and objdump print them");
+    command.option("-p,--pid", "PID", process_id_parser(options->pid),
+                   "A running process; addresses are as it sees them");
     const auto add_addresses = [options](const std::string& text) -> Status {
         const auto words = split(text, kAddressSeparators);
         if (words.empty()) return fail("an address is empty");

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "common/base/files.h"
 
 namespace numatop::sym {
@@ -29,10 +31,7 @@ public:
     FileRangeSource(UniqueFd fd, FileOffset start, uint64_t size)
         : fd_(std::move(fd)), start_(start), size_(size) {}
     uint64_t size() const override { return size_; }
-    std::optional<uid_t> owner() const override {
-        struct stat status{};
-        return ::fstat(fd_.get(), &status) == 0 ? std::optional(status.st_uid) : std::nullopt;
-    }
+    std::optional<uid_t> owner() const override { return owner_of_file(fd_.get()); }
 
 private:
     Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
@@ -96,6 +95,17 @@ Result<Buffer> ByteSource::read(FileOffset offset, uint64_t count) {
     TRY(check_range(offset, count));
     if (count == 0) return Buffer{};
     return read_within_bounds(offset, count);
+}
+
+std::optional<uid_t> owner_of_file(int fd) {
+    struct stat opened{}, named{};
+    if (::fstat(fd, &opened) != 0) return std::nullopt;
+    if (opened.st_uid != 0) return opened.st_uid;
+    std::error_code error;
+    const auto path = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", fd), error);
+    const bool is_ours = !error && ::stat(path.c_str(), &named) == 0 &&
+                         named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+    return is_ours ? std::optional<uid_t>(0) : std::nullopt;
 }
 
 std::shared_ptr<ByteSource> source_in_memory(Buffer bytes, std::optional<uid_t> owner) {

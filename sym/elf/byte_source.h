@@ -54,6 +54,10 @@ private:
     virtual Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) = 0;
 };
 
+// A container's root is not this machine's. So a file counts as root's only if its path leads to it
+// from our own "/".
+std::optional<uid_t> owner_of_file(int fd);
+
 std::shared_ptr<ByteSource> source_in_memory(Buffer bytes, std::optional<uid_t> owner = {});
 
 // `size` bytes of an open file, from `start` on.

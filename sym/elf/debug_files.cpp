@@ -24,6 +24,30 @@ std::string link_section(const ElfImage& image, std::string_view name) {
         text_of(image.read(section->offset, section->size).value_or(Buffer{}).bytes()));
 }
 
+// DWARF 5's form of .gnu_debugaltlink. The shared file has one too, with the same checksum.
+struct SupplementLink {
+    std::string path, checksum;
+};
+
+SupplementLink supplement_link_of(const ElfImage& image) {
+    const std::string link = link_section(image, ".debug_sup");
+    ByteCursor in(bytes_of(link));
+    in.skip(3);  // the version, and whether this is the shared file
+    return {std::string(in.read_c_string()), std::string(text_of(in.take(in.read_uleb128())))};
+}
+
+ElfImage::Ptr find_supplement(const ElfImage& debug_file, const std::string& own_path,
+                              const DebugPlaces& places) {
+    const auto [path, checksum] = supplement_link_of(debug_file);
+    if (path.empty() || checksum.empty()) return nullptr;
+    for (const auto& file :
+         places.open(path.starts_with('/') ? path : folder_of(own_path) + path)) {
+        const SupplementLink own = supplement_link_of(*file);
+        if (own.path.empty() && own.checksum == checksum) return file;
+    }
+    return nullptr;
+}
+
 std::optional<uint32_t> checksum_of(const ElfImage& image) {
     constexpr uint64_t kPiece = 128 << 10;
     if (image.size() > kMaxSectionBytes) return std::nullopt;
@@ -120,7 +144,7 @@ ElfImage::Ptr find_alternate_debug_file(const ElfImage& debug_file, const std::s
     ByteCursor in(bytes_of(link));
     std::string path(in.read_c_string());
     const std::string build_id(text_of(in.rest()));
-    if (build_id.empty()) return nullptr;
+    if (build_id.empty()) return find_supplement(debug_file, own_path, places);
     if (!path.starts_with('/')) path = folder_of(own_path) + path;
     if (auto file = with_build_id(path, build_id, places)) return file;
     if (auto file = installed_by_build_id(build_id, places)) return file;

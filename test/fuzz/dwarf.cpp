@@ -5,7 +5,7 @@
 
 namespace numatop::fuzz_dwarf {
 
-sym::dwarf::Sections take_sections(std::span<const std::string_view>& pieces) {
+sym::dwarf::Sections take_sections(std::span<const std::string>& pieces) {
     using sym::dwarf::LazySection;
     sym::dwarf::Sections sections;
     sym::dwarf::Sections::for_each(sections, [&](auto /*name*/, LazySection& section) {
@@ -22,9 +22,9 @@ sym::dwarf::Sections take_sections(std::span<const std::string_view>& pieces) {
     return sections;
 }
 
-void look_up(std::string_view input) {
-    const std::vector<std::string_view> pieces = absl::StrSplit(input, "<next>");
-    std::span<const std::string_view> rest(pieces);
+void look_up(const std::string& input) {
+    const std::vector<std::string> pieces = absl::StrSplit(input, "<next>");
+    std::span<const std::string> rest(pieces);
     sym::dwarf::DebugInfo info(take_sections(rest), [&] { return take_sections(rest); });
     // Where the seeds have their code.
     for (uint64_t address = 0x1000; address < 0x1200; address += 7) {
