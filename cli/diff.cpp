@@ -1,6 +1,7 @@
 #include "profile/diff/diff.h"
 
 #include "cli/input.h"
+#include "cli/output_path.h"
 #include "ui/export/diff_report.h"
 
 namespace numatop::cli {
@@ -23,6 +24,8 @@ Result<Snapshot> summary_of_file(const InputOptions& options) {
 Result<int> run_diff(DiffOptions& options) {
     constexpr size_t kTextRows = 10;
     options.after.symfs = options.before.symfs;
+    TRY(check_not_input(options.output, options.before));
+    TRY(check_not_input(options.output, options.after));
     const Snapshot before = TRY(summary_of_file(options.before));
     const Snapshot after = TRY(summary_of_file(options.after));
     const Result<Diff> diff = diff_snapshots(before, after);

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/input.h"
+#include "cli/output_path.h"
 #include "common/base/text.h"
 #include "profile/recording/recording.h"
 
@@ -27,6 +28,7 @@ Result<std::optional<OutputFile>> claim_output(const RecordOptions& options) {
 
 Result<int> run_record(RecordOptions& options) {
     options.input.stdout_is_ours = options.output.empty() || options.output == "-";
+    TRY(check_not_input(options.output, options.input));
     std::optional<OutputFile> file = TRY(claim_output(options));
     const auto input = TRY(Input::open(options.input, Purpose::recording));
     std::optional<RecordingWriter> writer;

@@ -2,7 +2,6 @@
 
 #include "cli/input.h"
 #include "cli/output_path.h"
-#include "common/base/text.h"
 #include "ui/export/folded.h"
 #include "ui/export/json_report.h"
 #include "ui/export/pprof.h"
@@ -22,6 +21,9 @@ struct ReportOptions {
 constexpr size_t kReportRows = 10, kJsonChains = 100;
 
 Status check_report(const ReportOptions& options) {
+    if (options.format == "pprof" && options.input.stdout_is_ours && ::isatty(STDOUT_FILENO) != 0) {
+        return fail("a pprof profile is not text; give -o FILE");
+    }
     const bool has_views = options.format == "text" || options.format == "csv";
     if (!options.view.empty() && !has_views) {
         return fail("--view applies to --format text and csv, not {}", options.format);
@@ -48,6 +50,8 @@ Status write_report(const OutputFile& file, const Snapshot& snapshot,
         ui::write_json_report(out, snapshot, options.top.value_or(kJsonChains));
     } else if (options.format == "folded") {
         ui::write_folded(out, snapshot, ranking.value_or(ui::Ranking::all));
+    } else if (options.format == "pprof") {
+        ui::write_pprof(out, snapshot);
     } else if (options.format == "pprof") {
         ui::write_pprof(out, snapshot);
     } else if (options.format == "csv") {
@@ -95,13 +99,7 @@ void declare_report(Command& program) {
     report.choice("--view", ui::window_names(), options->view, "Print one window, as text or CSV");
     report.choice("--by", ui::ranking_names(), options->by,
                   "What ranks chains, or counts in folded stacks");
-    const auto parse_top = [&top = options->top](const std::string& text) -> Status {
-        top = parse_integer<size_t>(text);
-        if (!top) return fail("'{}' is not a number of rows", text);
-        if (top == 0U) top = SIZE_MAX;
-        return {};
-    };
-    report.option("--top", "N", parse_top,
+    report.option("--top", "N", row_limit_parser(options->top),
                   "Rows in each table, or JSON chains of each process; 0 is all");
     report.flag("--lines", options->lines, "Add source lines and inlined frames (text does)");
     report.flag("--no-lines", options->no_lines, "Do not read source lines");

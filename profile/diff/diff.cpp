@@ -146,6 +146,13 @@ Result<Diff> diff_snapshots(const Snapshot& before, const Snapshot& after) {
         comparison.work_out_shares(process, diff.total);
         process.functions = comparison.ranked_rows(rows.functions, process);
         process.regions = comparison.ranked_rows(rows.regions, process);
+        // A run without data addresses did not measure regions, which is not a share of 0.
+        for (const auto side : {&DiffRow::before, &DiffRow::after}) {
+            const auto is_sampled = [&](const DiffRow& row) { return (row.*side).samples > 0; };
+            if ((process.*side).samples > 0 && std::ranges::none_of(process.regions, is_sampled)) {
+                process.regions.clear();
+            }
+        }
     }
     Comparison::rank(diff.processes, diff.total);
     return diff;

@@ -55,6 +55,14 @@ TEST(Diff, FollowsFindingsByKindAndProcessName) {
     EXPECT_THAT(states, testing::ElementsAre(gone, remains, appeared));
 }
 
+TEST(Diff, RegionsAreNotComparedWithARunThatHasNoDataAddresses) {
+    Snapshot without = run_of_server(10, 500);
+    for (Process& process : without.processes) {
+        for (Tally& tally : process.tallies) tally.key.region = kNoRegion;
+    }
+    EXPECT_TRUE(diff_snapshots(without, run_of_server(10, 500))->processes[0].regions.empty());
+}
+
 TEST(Diff, RefusesDifferentBases) {
     Snapshot by_loads = run_of_server(10, 1);
     by_loads.measurement.basis = Basis::sampled_loads;
