@@ -8,9 +8,6 @@
 namespace numatop {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr Time kExitGrace = 200ms;
 // A sampled process's mappings are listed again after this many samples, then twice as many, and
 // so on: soon after they change, and ever more rarely while they do not.
 constexpr uint32_t kFewestSamplesBetweenListings = 64, kMostSamplesBetweenListings = 4096;
@@ -162,7 +159,7 @@ void Engine::finish_batch(Time until) {
         return !process->memory->listing;
     });
     accesses_.look_up_pages();
-    processes_.retire(until - kExitGrace);
+    processes_.retire(until);
 }
 
 bool Engine::is_full() const {

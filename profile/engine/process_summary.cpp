@@ -116,7 +116,7 @@ Process take_summary(TrackedProcess& tracked, CodeBuilder& code) {
                     .comm = tracked.comm,
                     .exited = tracked.ended_at.has_value(),
                     .thread_count = tracked.thread_count};
-    if (process.exited) process.thread_count.reset();
+    if (process.exited || process.thread_count == 0U) process.thread_count.reset();
     if (tracked.facts) {
         process.executable = tracked.facts->executable;
         process.allowed_cpus = tracked.facts->allowed_cpus;

@@ -183,16 +183,27 @@ void ProcessTable::on_exit(const perf::Exit& exit) {
     process->leader_exited |= exit.tid == leader_of(exit.pid);
     if (!process->leader_exited) return;
 
-    bool is_gone = process->thread_count == 0U;
-    if (!process->threads_are_known && scope_.live) {
-        // The count may be off by threads that came or went as it was read.
-        const auto stat = os::read_process_stat(scope_.root, exit.pid);
-        is_gone = !stat || stat->has_exited() || stat->start_ticks != process->start_ticks;
-    } else if (!process->threads_are_known) {
-        is_gone = std::ranges::all_of(process->threads,
-                                      [](const auto& thread) { return thread.second.exited; });
+    if (process->threads_are_known) {
+        if (process->thread_count == 0U) end(*process, exit.time);
+    } else if (scope_.live) {
+        // Our count may be off by threads that came or went as it was read, so /proc decides.
+        leaderless_.insert(process->key);
+    } else if (std::ranges::all_of(process->threads,
+                                   [](const auto& thread) { return thread.second.exited; })) {
+        end(*process, exit.time);
     }
-    if (is_gone) end(*process, exit.time);
+}
+
+// An exit record comes before the task is gone: a large process takes seconds to free its memory.
+void ProcessTable::end_those_gone(Time time) {
+    std::erase_if(leaderless_, [&](ProcessKey key) {
+        TrackedProcess* process = find(key);
+        if (process == nullptr) return true;
+        const auto stat = os::read_process_stat(scope_.root, key.pid);
+        if (stat && !stat->has_exited() && stat->start_ticks == process->start_ticks) return false;
+        end(*process, time);
+        return true;
+    });
 }
 
 void ProcessTable::end(TrackedProcess& process, Time time) {
@@ -214,7 +225,10 @@ void ProcessTable::set_aside(std::unique_ptr<TrackedProcess> process) {
     retired_.push_back(std::move(process));
 }
 
-void ProcessTable::retire(Time time) {
+void ProcessTable::retire(Time now) {
+    // A task is sampled for a while after its exit record, as it frees its memory.
+    const Time time = now - std::chrono::milliseconds(200);
+    end_those_gone(now);
     for (; !ending_.empty() && ending_.front().second < time; ending_.pop_front()) {
         const TrackedProcess* process = find(ending_.front().first);
         if (process == nullptr) continue;

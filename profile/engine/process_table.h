@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "common/os/root.h"
@@ -45,9 +46,8 @@ public:
 
     void end(TrackedProcess& process, Time time);
 
-    // Frees what ended before `time`, apart from the figures that the interval still needs. A
-    // task is sampled for a while after its exit record, as it frees its memory.
-    void retire(Time time);
+    // Frees what has ended, apart from the figures that the interval still needs.
+    void retire(Time now);
     // Frees those too, once the interval is closed.
     void forget_retired() { retired_.clear(); }
 
@@ -61,6 +61,7 @@ public:
 
 private:
     void on_exec(TrackedProcess& old, const perf::Comm& comm);
+    void end_those_gone(Time time);
     void displace(ProcessId pid, Time time);
     void set_aside(std::unique_ptr<TrackedProcess> process);
 
@@ -69,6 +70,7 @@ private:
     absl::flat_hash_map<ProcessId, std::unique_ptr<TrackedProcess>> current_;
     std::vector<std::unique_ptr<TrackedProcess>> retired_;
     std::deque<std::pair<ProcessKey, Time>> ending_;
+    std::set<ProcessKey> leaderless_;
     uint32_t last_generation_ = 0;
     uint64_t last_epoch_ = 0;
 };

@@ -40,11 +40,15 @@ protected:
         test::Background monitor(
             report(fmt::format("-p {} -F 1000 --interval 0.1 -o {} -l 2 -f {}", target.pid(),
                                scratch_ / "out", scratch_ / "log")));
-        EXPECT_TRUE(test::eventually(
-            [&] { return scratch_.read("log").find("interval of") != std::string::npos; }));
+        EXPECT_TRUE(has_attached());
         ::kill(target.pid(), SIGUSR1);
         EXPECT_EQ(monitor.wait(), 0);
         return json::parse(scratch_.read("out"));
+    }
+
+    bool has_attached() {
+        return test::eventually(
+            [&] { return scratch_.read("log").find("interval of") != std::string::npos; });
     }
 
     test::Scratch scratch_;
@@ -108,6 +112,14 @@ TEST_F(LiveInput, AProcessTooLargeToWalkHasItsResidencyEstimated) {
     double bytes = 0;
     for (const json& node : residency["nodes"]) bytes += node["bytes"].get<double>();
     EXPECT_NEAR(bytes / (1 << 20), kMiB, 16);
+
+    // It takes a while to exit, and its exit still ends the run.
+    const std::string log = scratch_ / "log";
+    test::Background monitor(
+        report(fmt::format("-p {} --interval 0.1 -o /dev/null -l 2 -f {}", target.pid(), log)));
+    ASSERT_TRUE(has_attached());
+    ::kill(target.pid(), SIGKILL);
+    EXPECT_EQ(monitor.wait(), 0);
 }
 
 TEST(BadInput, IsRefusedWithItsCause) {
