@@ -10,11 +10,19 @@ MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 .SECONDEXPANSION:
 
 find_sources = $(sort $(shell find $1 -name '*.cpp' 2>/dev/null))
+
+# Each folder is compiled as one unit, which makes a whole build much quicker. SEPARATE=1 compiles
+# each file alone, which suits editing.
+SEPARATE ?= $(filter fuzz%,$(MAKECMDGOALS))
+ifeq ($(SEPARATE),)
+objects_of = $(patsubst %/,$(BUILD)/obj/%/folder.o,$(sort $(dir $1)))
+else
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$1)
+endif
 
 LIBRARY_SOURCES := $(call find_sources,common sym intel amd power profile ui)
 CLI_SOURCES := $(call find_sources,cli)
-LIBRARY := $(BUILD)/libnumatop.a
+LIBRARY := $(BUILD)/libnumatop$(if $(SEPARATE),,-folders).a
 PROGRAM := $(BUILD)/numatop
 
 LANGUAGE := -std=c++20 -I. -pthread -DNUMATOP_VERSION='"$(VERSION)"'
@@ -52,10 +60,25 @@ $(BUILD)/precompiled/%.h.gch: mk/precompiled/%.h
 	@cp $< $(basename $@)
 	@$(COMPILE) $(EXTRA_FLAGS) -x c++-header -c -o $@ $<
 
+# compile_with(precompiled header, flags)
+define compile_with
+@mkdir -p $(@D)
+@echo "CXX $(<:$(BUILD)/obj/%folder.cpp=%)"
+@$(COMPILE) $2 -fpch-preprocess -include $1 -c -o $@ $<
+endef
+
 $(BUILD)/obj/%.o: %.cpp $(PRECOMPILED).gch
+	$(call compile_with,$(PRECOMPILED))
+
+# The folder's own time changes when a file is added or removed.
+$(BUILD)/obj/%/folder.cpp: %/.
 	@mkdir -p $(@D)
-	@echo "CXX $<"
-	@$(COMPILE) -fpch-preprocess -include $(PRECOMPILED) -c -o $@ $<
+	@printf '#include "%s"\n' $(sort $(wildcard $*/*.cpp)) >$@
+
+# GCC takes an included source for a header, in which private types would be a mistake.
+FOLDER_FLAGS = $(if $(findstring clang,$(CXX)),,-Wno-subobject-linkage)
+$(BUILD)/obj/%/folder.o: $(BUILD)/obj/%/folder.cpp $(PRECOMPILED).gch
+	$(call compile_with,$(PRECOMPILED),$(FOLDER_FLAGS))
 
 include $(sort $(wildcard mk/*.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

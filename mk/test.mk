@@ -3,7 +3,7 @@
 TEST_FOLDERS := $(patsubst %/,%,$(sort $(dir $(wildcard test/unit/*/*.cpp test/system/*/*.cpp test/vm/*/*.cpp))))
 TEST_PROGRAMS := $(addprefix $(BUILD)/,$(TEST_FOLDERS))
 GUEST_PROGRAMS := $(filter $(BUILD)/test/vm/%,$(TEST_PROGRAMS))
-SUPPORT := $(BUILD)/libtestsupport.a
+SUPPORT := $(BUILD)/libtestsupport$(if $(SEPARATE),,-folders).a
 WORKLOADS := $(patsubst test/workloads/%.cpp,$(BUILD)/workloads/%,$(wildcard test/workloads/*.cpp))
 TEST_PRECOMPILED := $(BUILD)/precompiled/test.h
 # Optimizing GoogleTest's macros triples the compile time and gains nothing.
@@ -25,9 +25,10 @@ $(GUEST_TARGETS): test-guest-%: $(PROGRAM) $(GUEST_PROGRAMS) $(WORKLOADS)
 $(TEST_PRECOMPILED).gch: EXTRA_FLAGS := $(TEST_FLAGS)
 
 $(BUILD)/obj/test/%.o: test/%.cpp $(TEST_PRECOMPILED).gch
-	@mkdir -p $(@D)
-	@echo "CXX $<"
-	@$(COMPILE) $(TEST_FLAGS) -fpch-preprocess -include $(TEST_PRECOMPILED) -c -o $@ $<
+	$(call compile_with,$(TEST_PRECOMPILED),$(TEST_FLAGS))
+
+$(BUILD)/obj/test/%/folder.o: $(BUILD)/obj/test/%/folder.cpp $(TEST_PRECOMPILED).gch
+	$(call compile_with,$(TEST_PRECOMPILED),$(TEST_FLAGS) $(FOLDER_FLAGS))
 
 $(SUPPORT): $(call objects_of,$(call find_sources,test/support))
 	@rm -f $@
