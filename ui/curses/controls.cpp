@@ -36,13 +36,34 @@ std::optional<Ranking> ranking_of_digit(char digit, const Measurement& measureme
     }
 }
 
+// The feed reads disassembly only for its latest snapshot. This is a copy of a paused one with the
+// listing that the place needs, or null where there is nothing to add.
+std::shared_ptr<Snapshot> with_listing(const Snapshot& paused, const Snapshot& latest,
+                                       const Place& place) {
+    if (place.window != Window::listing) return nullptr;
+    const Place function{place.window,
+                         {.process = place.subject.process, .function = place.subject.function}};
+    const Result<Scene> then = find_scene(paused, function), now = find_scene(latest, function);
+    if (!then || !now || then->listing() != nullptr || now->listing() == nullptr) return nullptr;
+    auto copy = std::make_shared<Snapshot>(paused);
+    copy->code.listings.push_back(*now->listing());
+    copy->code.listings.back().function = *then->function;
+    return copy;
+}
+
 }  // namespace
 
 bool Controls::update() {
     status = feed_.latest();
     const bool is_new = status.sequence != shown_sequence_;
     if (!status.snapshot || status.snapshot.get() == browser.snapshot()) return false;
-    if (is_paused && is_new && shown_sequence_ && !status.finished) return false;
+    if (is_paused && is_new && shown_sequence_ && !status.finished) {
+        if (auto richer =
+                with_listing(*browser.snapshot(), *status.snapshot, browser.visit().place)) {
+            browser.show(std::move(richer), true);
+        }
+        return false;
+    }
     shown_sequence_ = status.sequence;
     if (std::string news = browser.show(status.snapshot, !status.position); !news.empty()) {
         message = std::move(news);

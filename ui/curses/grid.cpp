@@ -44,6 +44,16 @@ size_t total_width(const std::vector<Slot>& slots) {
     return total - std::min<size_t>(total, 1);
 }
 
+// The ids and names that open a row stay in sight while the rest scrolls.
+size_t leading_width(const std::vector<Slot>& slots) {
+    size_t total = 0;
+    for (const Slot& slot : slots) {
+        if (slot.column->format != Format::id && slot.column->format != Format::name) break;
+        total += slot.width + 1;
+    }
+    return total;
+}
+
 // Leaves out the least needed columns, from the right, and gives what room is left to names.
 void fit_columns(std::vector<Slot>& slots, size_t width) {
     for (Slot& slot : slots) {
@@ -95,7 +105,8 @@ std::vector<Line> draw_rows(Browser& browser, size_t width, size_t height) {
                 browser.cell(*slot.column, rows[index]).fitted(slot.width, aligns_right));
         }
     }
-    for (Line& line : lines) line = line.slice(first, width);
+    const size_t held = std::min(leading_width(slots), width / 2);
+    for (Line& line : lines) line = line.slice(0, held).add(line.slice(held + first, width - held));
     lines[0].pad_to(width, Tone::heading);
     if (!rows.empty()) lines[visit.cursor - visit.top + 1].pad_to(width).paint(Tone::selected);
     return lines;

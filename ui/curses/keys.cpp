@@ -167,8 +167,7 @@ Line key_bar(const Browser& browser, bool can_step, size_t width) {
         if (letter == '/') {
             hints.push_back(hint("/", "Filter"));
         } else if (letter == '1') {
-            if (snapshot->has_remote())
-                hints.push_back(hint("1", "Remote").add(hint("2", "Local")).add(hint("5", "All")));
+            if (snapshot->has_remote()) hints.push_back(hint("1-5", "Rank"));
         } else if (key->window != current && is_suggested(key->window, *snapshot) &&
                    place_for(key->window, subject)) {
             hints.push_back(hint({&key->letter, 1}, key->label));

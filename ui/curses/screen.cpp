@@ -61,8 +61,8 @@ Line position_line(const Feed::Position& position, const Snapshot& snapshot, siz
         .add(std::string(track - 1 - mark, '-'), Tone::faint);
 }
 
-// The costliest finding, and the first thing that limits the figures.
-Lines alerts(const Snapshot& snapshot, size_t width) {
+// The costliest finding, the first thing that limits the figures, and others in `spare` lines.
+Lines alerts(const Snapshot& snapshot, size_t width, size_t spare) {
     Lines lines;
     if (const size_t count = snapshot.findings.size(); count > 0) {
         lines.push_back(Line("W", Tone::key)
@@ -70,12 +70,15 @@ Lines alerts(const Snapshot& snapshot, size_t width) {
                             .add(snapshot.findings.front().text, Tone::warning)
                             .fitted(width));
     }
-    if (const std::vector<std::string> caveats = caveats_of(snapshot); !caveats.empty()) {
-        const bool is_blind = snapshot.measurement.source == Source::none;
-        const Line line = Line("Y", Tone::key)
-                              .add(" ")
-                              .add(caveats.front(), is_blind ? Tone::warning : Tone::faint);
-        append(lines, fitted_lines({line}, width, is_blind ? 4 : 1));
+    const std::vector<std::string> caveats = caveats_of(snapshot);
+    const bool is_blind = snapshot.measurement.source == Source::none;
+    for (const std::string& caveat : caveats) {
+        const bool is_first = &caveat == caveats.data();
+        if (!is_first && lines.size() >= spare) break;
+        const bool is_urgent = is_blind && is_first;
+        const Line line =
+            Line("Y", Tone::key).add(" ").add(caveat, is_urgent ? Tone::warning : Tone::faint);
+        append(lines, fitted_lines({line}, width, is_urgent ? 4 : 1));
     }
     return lines;
 }
@@ -91,7 +94,9 @@ Lines head_of_screen(Controls& controls, size_t width, size_t height) {
     if (lists_processes || height >= kTallScreen) {
         append(lines, node_meters(snapshot, browser.node_counts(), width, (height + 2) / 4));
     }
-    if (lists_processes && height >= kTallScreen / 4) append(lines, alerts(snapshot, width));
+    if (lists_processes && height >= kTallScreen / 4) {
+        append(lines, alerts(snapshot, width, height / 6 - std::min(height / 6, lines.size())));
+    }
     return lines;
 }
 

@@ -147,8 +147,13 @@ void write_rows(TextSink& out, const Table& table, const TextStyle& style) {
     };
     write_line([](const Column& column) { return Line(column.heading); });
     for (size_t row = 0; row < count; ++row) {
-        write_line([row](const Column& column) { return column.shown(row); });
-        if (row >= style.detailed_rows || !table.details) continue;
+        const bool is_detailed = row < style.detailed_rows && table.details;
+        // A chain's details repeat its names.
+        const bool skips_names = is_detailed && table.layout == Table::Layout::chains;
+        write_line([&](const Column& column) {
+            return skips_names && column.format == Format::subject ? Line() : column.shown(row);
+        });
+        if (!is_detailed) continue;
         for (const Line& line : table.details(row)) {
             if (line.width() > 0) out << style.indent << "        " << line.text() << "\n";
         }

@@ -1,6 +1,7 @@
 #include "ui/export/text_report.h"
 
 #include "common/base/safe_text.h"
+#include "profile/findings/shared_memory.h"
 #include "ui/export/table_text.h"
 #include "ui/views/columns.h"
 #include "ui/views/phrases.h"
@@ -11,7 +12,8 @@ namespace {
 
 constexpr size_t kDetailedRows = 3, kProseWidth = 100;
 
-// A process gets a section where it has this share of all samples or of all remote weight.
+// A process or shared object is told of where it has this share of all samples or of all remote
+// weight.
 constexpr double kSectionShare = 0.01;
 constexpr size_t kMostSections = 5;
 
@@ -72,14 +74,15 @@ private:
     const ReportStyle& style_;
 };
 
-std::vector<const Process*> notable_processes(const Snapshot& snapshot) {
-    Counts total;
-    for (const Process& process : snapshot.processes) total += process.counts;
+bool is_notable(const Counts& counts, const Counts& total) {
+    return counts.weight > kSectionShare * total.weight ||
+           counts.remote_weight > kSectionShare * total.remote_weight;
+}
+
+std::vector<const Process*> notable_processes(const Snapshot& snapshot, const Counts& total) {
     std::vector<const Process*> notable = ranked_processes(snapshot);
-    std::erase_if(notable, [&](const Process* process) {
-        return process->counts.weight <= kSectionShare * total.weight &&
-               process->counts.remote_weight <= kSectionShare * total.remote_weight;
-    });
+    std::erase_if(notable,
+                  [&](const Process* process) { return !is_notable(process->counts, total); });
     notable.resize(std::min(notable.size(), kMostSections));
     return notable;
 }
@@ -114,9 +117,16 @@ void write_text_report(TextSink& out, const Snapshot& snapshot, const ReportStyl
     sections.write("Nodes", Window::nodes, 1);
     sections.write("GPUs", Window::gpus, 1);
     sections.write("Processes", Window::processes, 0);
-    sections.write("Cgroups", Window::cgroups, 2);
-    sections.write("Shared memory", Window::shared, 1);
-    for (const Process* process : notable_processes(snapshot)) sections.write_process(*process);
+    if (snapshot.cgroups.size() > 1) sections.write("Cgroups", Window::cgroups, 2);
+    Counts total;
+    for (const Process& process : snapshot.processes) total += process.counts;
+    if (std::ranges::any_of(shared_objects(snapshot), [&](const SharedObject& object) {
+            return object.users.size() > 1 && is_notable(object.counts, total);
+        })) {
+        sections.write("Shared memory", Window::shared, 1);
+    }
+    for (const Process* process : notable_processes(snapshot, total))
+        sections.write_process(*process);
 }
 
 void write_view_text(TextSink& out, const Snapshot& snapshot, Window window,

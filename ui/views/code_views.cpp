@@ -307,8 +307,9 @@ Table listing_view(const Scene& scene) {
     const Function& function = code[*scene.function];
     table.notes.push_back(
         Line(function.name, Tone::strong).add("  ").add(code[function.module].path, Tone::label));
-    const auto found = std::ranges::find(code.listings, *scene.function, &Listing::function);
-    const Listing* listing = found == code.listings.end() ? nullptr : &*found;
+    const Listing* listing = scene.listing();
+    if (listing == nullptr)
+        table.notes.emplace_back("Its disassembly has not been read.", Tone::faint);
     if (listing != nullptr && !listing->problem.empty())
         table.notes.emplace_back(listing->problem, Tone::warning);
     const auto& rows = table.set_rows(listing_rows(scene, listing));

@@ -168,8 +168,11 @@ void add_counters(Table& table, const Scene& scene, const RowSamples& samples,
             scene.measurement().counts(figure.first) && scene.measurement().counts(figure.second);
         const bool is_main = sort_key != 0 || which == Figure::rma || which == Figure::lma;
         table.add(
-            {figure.heading, figure.format, is_main ? Need::high : Need::medium, measured,
-             intel_width, sort_key},
+            {figure.heading, figure.format,
+             is_main                 ? Need::high
+             : which < Figure::ratio ? Need::low
+                                     : Need::medium,
+             measured, intel_width, sort_key},
             [&figure, counts = samples.counts](size_t row) { return figure.of(counts(row)); });
     }
 }
@@ -213,7 +216,7 @@ void add_outcomes(Table& table, const Scene& scene, const RowSamples& samples) {
     table.add({remote_weight_heading(scene), is_time ? Format::hundredths : Format::whole,
                Need::medium, scene.has_shares(), 0, '6', is_time ? "s" : ""},
               [counts](size_t row) {
-                  return counts(row).samples > 0 ? Cell(counts(row).remote_weight) : Cell();
+                  return counts(row).coverage() > 0.0 ? Cell(counts(row).remote_weight) : Cell();
               });
     const auto add_part = [&](const char* heading, Need need, uint64_t (*part)(const Counts&)) {
         table.add({heading, Format::whole, need, scene.has_addresses()},
@@ -258,7 +261,7 @@ void add_latency(Table& table, const Scene& scene, const RowSamples& samples, in
     }
     for (const int rank : {50, 90, 99}) {
         table.add({fmt::format("P{}({})", rank, hz ? "ns" : "cyc"), Format::whole,
-                   rank == 90 || intel_width == 0 ? Need::low : Need::high},
+                   rank == 90 || intel_width == 0 ? Need::low : Need::medium},
                   [tallies = samples.tallies, rank, hz](size_t row) {
                       LatencyHistogram histogram;
                       for (const Tally* tally : tallies(row)) histogram.add(*tally);

@@ -83,6 +83,11 @@ Table regions_view(const Scene& scene) {
         return scene.filter.region.value_or(group.key) != group.key;
     });
 
+    if (!scene.has_shares()) {
+        std::ranges::stable_sort(regions, std::greater(),
+                                 [](const auto& group) { return group.counts.weight; });
+    }
+
     Table table;
     const std::optional<double> latency = mean_latency_ns(scene, total);
     table.title = fmt::format("Monitoring memory areas ({}, AVG.LAT: {}, {})", scene.task_id(),

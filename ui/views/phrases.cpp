@@ -12,6 +12,10 @@ std::string_view basis_phrase(Basis basis) {
 
 }  // namespace
 
+std::string samples_text(uint64_t count) {
+    return fmt::format("{} sample{}", count, count == 1 ? "" : "s");
+}
+
 Tone tone_of(const Share& remote) {
     if (remote.error > 0.25) return Tone::faint;
     if (remote.value >= 0.5) return Tone::bad;
@@ -69,7 +73,7 @@ Line summary_of(const Scene& scene) {
         line.add(fmt::format("{:.1f}% remote", 100 * share->value), tone_of(*share));
         line.add(fmt::format(" +-{:.1f}, ", 100 * share->error));
     }
-    line.add(fmt::format("{} samples", counts.samples));
+    line.add(samples_text(counts.samples));
     if (const auto coverage = counts.coverage(); coverage && scene.has_addresses()) {
         line.add(fmt::format(", {:.0f}% covered", 100 * *coverage));
     }

@@ -9,6 +9,9 @@
 // Lines of prose that several views, the screen's head and the text report have in common.
 namespace numatop::ui {
 
+// "1 sample", "2 samples"
+std::string samples_text(uint64_t count);
+
 // Faint where the error leaves little to say.
 Tone tone_of(const Share& remote);
 

@@ -78,7 +78,7 @@ void add_placers(const Scene& scene, const Region& region, std::vector<Line>& li
     if (!region.predates_attach) return;
     lines.push_back(labelled("placed by")
                         .add(placements.empty() ? "unknown: before numatop attached"
-                                                : "and maybe others, before numatop attached",
+                                                : "others, perhaps, before numatop attached",
                              Tone::faint));
 }
 
@@ -94,7 +94,7 @@ void add_payers(const Scene& scene, const Tallies& tallies, std::vector<Line>& l
         Line line = labelled(counts.remote > 0 ? "paid by" : "used by");
         if (counts.remote > 0)
             line.add(fmt::format("{} remote", counts.remote), Tone::bad).add(" of ");
-        line.add(fmt::format("{} samples: ", counts.samples));
+        line.add(samples_text(counts.samples)).add(": ");
         lines.push_back(line.add(chain_with_line(code, stack), Tone::strong));
     }
 }

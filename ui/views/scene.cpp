@@ -38,6 +38,12 @@ Status find_in_process(Scene& scene) {
 
 }  // namespace
 
+const Listing* Scene::listing() const {
+    const std::vector<Listing>& listings = snapshot.code.listings;
+    const auto it = std::ranges::find(listings, *function, &Listing::function);
+    return it == listings.end() ? nullptr : &*it;
+}
+
 std::string Scene::interval() const {
     return fmt::format("interval: {:.1f}s", seconds(snapshot.duration));
 }

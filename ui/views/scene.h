@@ -26,6 +26,9 @@ struct Scene {
     bool has_addresses() const { return has_samples() && measurement().source != Source::gpu; }
     bool has_shares() const { return has_addresses() && snapshot.has_remote(); }
 
+    // The function's disassembly; null until it has been read.
+    const Listing* listing() const;
+
     // Pieces of Intel's titles: "interval: 5.0s"; "process" or "thread"; "pid: 7" or "lwpid: 8".
     std::string interval() const;
     std::string_view noun() const { return thread != nullptr ? "thread" : "process"; }

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -174,6 +175,13 @@ TEST(Dump, CounterColumnsAreDashesWithoutCounters) {
                  "     75.0"});
 }
 
+TEST(Views, SamplesThatCouldNotBeJudgedHaveNoRemoteCost) {
+    test::SnapshotBuilder builder;
+    builder.process(1, "app");
+    builder.access({.samples = 40, .memory_node = -1});
+    EXPECT_THAT(view_csv(builder.build(), Window::processes), HasSubstr("\n1,app,,,,,1,,,,0,40,"));
+}
+
 TEST(Views, RegionShowsItsStripAndWhoPlacedItBesideWhoPays) {
     const std::string text = view_text(snapshot_of({}), Window::region);
     EXPECT_THAT(text, HasSubstr("/SYSV0052e2c1  sysv-shm, 1G, 2M pages, policy default\n"));
@@ -291,6 +299,18 @@ TEST(Folded, CountsRemoteLocalOrAllSamplesAndMergesEqualLines) {
         builder.access({.samples = 4});
     }
     EXPECT_EQ(folded_of(builder.build(), Ranking::all), "twin;main 8\n");
+}
+
+TEST(Folded, FlameGraphDrawsEverySample) {
+    const std::string tool = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl";
+    if (!std::filesystem::exists(tool)) GTEST_SKIP() << "needs libdevel-nytprof-perl";
+    const test::Scratch scratch;
+    const std::string folded =
+        scratch.write("folded", folded_of(snapshot_of({.taint = kTaint}), Ranking::remote));
+    const test::Ran ran = test::run(fmt::format("perl {} {}", tool, shell_word(folded)));
+    EXPECT_EQ(ran.err, "");
+    EXPECT_THAT(ran.out, HasSubstr("all (700 samples, 100%)"));
+    EXPECT_THAT(ran.out, HasSubstr("execute (500 samples, 71.43%)"));
 }
 
 TEST(HostileNames, StayTextInEveryOutput) {

@@ -159,6 +159,8 @@ TEST(Keys, EveryColumnCanBeSortedByAndIsThenShown) {
         EXPECT_THAT(screen, HasSubstr("*" + user.controls.browser.sorted_by()));
     }
     EXPECT_EQ(seen.size(), columns);
+    for (int step = 0; step < 9; ++step) user.controls.press(Key::right);
+    EXPECT_THAT(user.type("0"), ContainsRegex("\n *100 postgres .* postgresql.service scan\n"));
 }
 
 TEST(Updates, TheSelectionStaysOnItsProcessAndPauseHoldsTheFigures) {
@@ -174,6 +176,17 @@ TEST(Updates, TheSelectionStaysOnItsProcessAndPauseHoldsTheFigures) {
     user.type(" ");
     user.controls.update();
     EXPECT_THAT(user.selected(), ContainsRegex("redis.*0.10s"));
+}
+
+TEST(Updates, APausedIntervalGetsItsDisassemblyFromALaterOne) {
+    Snapshot first = snapshot_of({});
+    first.code.listings.clear();
+    User user(first);
+    EXPECT_THAT(user.type(" fa"), ContainsRegex("has not been read.* 600 .*heap.h:12"));
+    Snapshot later = snapshot_of({});
+    later.processes[0].tallies.clear();
+    user.show(later);
+    EXPECT_THAT(user.selected(), ContainsRegex(" 600 .*add rax"));
 }
 
 TEST(Updates, EveryWindowSurvivesItsProcessExitingOrExecing) {
