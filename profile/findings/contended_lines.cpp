@@ -118,7 +118,9 @@ std::optional<Finding> judge_line(const Snapshot& snapshot, const Nodes& nodes,
             "thread or node, and combine the copies when reading.",
         .needs_restart = true,
         .cost = affected * farthest};
-    for (const LineWrite& write : std::span(writes).first(std::min(writes.size(), kMostWriters))) {
+    std::set<ThreadId> named;
+    for (const LineWrite& write : writes) {
+        if (named.size() == kMostWriters || !named.insert(write.writer->tid).second) continue;
         finding.evidence.push_back(fmt::format("thread {} on node {} writes it in {}",
                                                raw(write.writer->tid), raw(write.writer->node),
                                                name_chain(snapshot.code, write.writer->stack)));

@@ -1,5 +1,6 @@
 #include "profile/findings/wording.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -22,9 +23,25 @@ std::string_view last_part_of(std::string_view path) {
     return path.substr(path.rfind('/') + 1);
 }
 
+// A C++ name without its parameters and template arguments, which would drown a sentence. Other
+// languages' names, and those whose brackets do not pair up, such as operator<, stay whole.
+std::string without_arguments(const std::string& name) {
+    if (!name.ends_with(')') && !name.ends_with(") const")) return name;
+    std::string brief;
+    int depth = 0;
+    for (const char c :
+         absl::StrReplaceAll(name, {{"(anonymous namespace)::", ""}, {") const", ")"}})) {
+        if (c == '(' || c == '<') ++depth;
+        if (depth == 0) brief += c;
+        if ((c == ')' || c == '>') && --depth < 0) return name;
+    }
+    return depth == 0 && !brief.empty() && !brief.ends_with(' ') && !brief.starts_with(' ') ? brief
+                                                                                            : name;
+}
+
 std::string name_frame(const Code& code, FrameId id) {
     const Frame& frame = code[id];
-    const std::string& name = code[frame.function].name;
+    std::string name = without_arguments(code[frame.function].name);
     if (frame.source.empty() || frame.source.back().file.empty()) return name;
     const sym::SourceFrame& source = frame.source.back();
     return fmt::format("{} ({}:{})", name, last_part_of(source.file), source.line);
@@ -49,7 +66,7 @@ std::string name_nodes(const std::vector<NodeId>& nodes) {
 
 std::string name_processes(const Snapshot& snapshot, std::span<const Process* const> processes) {
     const Process& first = *processes.front();
-    const auto name = fmt::format("{} ({})", first.comm, raw(first.key.pid));
+    auto name = fmt::format("{} ({})", first.comm, raw(first.key.pid));
     if (processes.size() == 1) return name;
     if (const auto service = common_service(snapshot, processes)) {
         return fmt::format("{} processes of {}", processes.size(), snapshot.cgroups[*service].name);

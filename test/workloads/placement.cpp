@@ -10,6 +10,7 @@
 //     count=1           they increment one shared counter instead
 //     huge=0            no transparent huge pages
 //     rounds=N          stop after N million reads
+//     linger=1          and then keep the table until killed
 
 #include <fcntl.h>
 #include <sched.h>
@@ -80,9 +81,9 @@ public:
     }
 
 private:
-    std::map<std::string, std::string> values_{{"mib", "64"},  {"kib", "0"},  {"file", ""},
-                                               {"fill", ""},   {"use", ""},   {"parts", "0"},
-                                               {"count", "0"}, {"huge", "1"}, {"rounds", "-1"}};
+    std::map<std::string, std::string> values_{
+        {"mib", "64"},  {"kib", "0"},   {"file", ""},  {"fill", ""},     {"use", ""},
+        {"parts", "0"}, {"count", "0"}, {"huge", "1"}, {"rounds", "-1"}, {"linger", "0"}};
 };
 
 Table map_table(const Settings& settings) {
@@ -133,6 +134,7 @@ void run(const Settings& settings) {
             }
         }
     });
+    if (settings.number("linger") != 0) ::pause();
 }
 
 }  // namespace placement

@@ -66,6 +66,18 @@ TEST_F(Findings, pinned_threads_get_their_memory_moved) {
     EXPECT_NEAR(finding.cost, 0.9 * 2.1, 1e-9);
 }
 
+TEST_F(Findings, chains_leave_out_only_the_arguments_of_cpp_names) {
+    program();
+    access({900,
+            0,
+            1,
+            {"(anonymous namespace)::Map<int, std::pair<a, b> >::find(int) const",
+             "operator<(A, A)", "<T as Iterator>::next", "run (app.js:3)"}});
+    EXPECT_THAT(only("remote-memory").evidence,
+                Contains("100% paid in Map::find < operator<(A, A) < <T as Iterator>::next < "
+                         "run (app.js:3)"));
+}
+
 TEST_F(Findings, free_threads_go_to_their_memory_unless_its_cpus_are_busy) {
     misplaced_program().allowed_cpus = {CpuId{0}, CpuId{1}, CpuId{2}, CpuId{3}};
     EXPECT_EQ(only("remote-memory").command, "taskset -acp 2-3 10");
