@@ -167,6 +167,7 @@ std::vector<Line> node_meters(const Snapshot& snapshot, std::span<const Counts> 
                               size_t width, size_t most_lines) {
     constexpr size_t kNarrowestNode = 30;
     std::vector<NodeMeters> nodes;
+    nodes.reserve(counts.size());
     for (const os::Node& node : snapshot.machine.topology.nodes) {
         nodes.push_back({node.id,
                          {cpu_meter(snapshot, node), memory_meter(snapshot, node),

@@ -19,6 +19,9 @@ constexpr int kForegroundCheckMs = 200;
 // The bytes that stand for the arrows in Intel's dump, and among piped keys.
 constexpr uint32_t kDownByte = 2, kUpByte = 3;
 
+// Each is written to the dump, which an endless pipe must not swell without bound.
+constexpr size_t kPipedKeysInInterval = 256;
+
 class MonitorLoop {
 public:
     MonitorLoop(Feed& feed, const MonitorOptions& options, Terminal* terminal)
@@ -34,7 +37,10 @@ public:
             feed_.changed().take();
             const bool is_new_interval = controls_.update();
             draw();
-            if (is_new_interval) dump_window();
+            if (is_new_interval) {
+                dump_window();
+                piped_key_allowance_ = kPipedKeysInInterval;
+            }
             TRY(flush());
             if (controls_.status.error) return Failure(*controls_.status.error);
             // Keys that wait in the pipe apply even to a run of one interval.
@@ -61,8 +67,7 @@ private:
 
     void wait_and_press(int milliseconds) {
         const bool is_away = terminal_ != nullptr && terminal_->is_away();
-        // Piped keys wait for the first rows, which they may need.
-        const int pipe = controls_.browser.snapshot() != nullptr ? piped_keys_ : -1;
+        const int pipe = piped_key_allowance_ > 0 ? piped_keys_ : -1;
         std::array<pollfd, 4> sources{{{feed_.changed().fd(), POLLIN}, {pipe, POLLIN}, {-1}, {-1}}};
         if (terminal_ != nullptr) {
             sources[2] = {terminal_->key_fd(), POLLIN};
@@ -80,10 +85,11 @@ private:
     }
 
     void press_piped_keys() {
-        std::array<unsigned char, 4096> bytes{};
-        const ssize_t count = ::read(piped_keys_, bytes.data(), bytes.size());
+        std::array<unsigned char, kPipedKeysInInterval> bytes{};
+        const ssize_t count = ::read(piped_keys_, bytes.data(), piped_key_allowance_);
         if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN)) piped_keys_ = -1;
         for (const unsigned char byte : std::span(bytes).first(std::max<ssize_t>(count, 0))) {
+            --piped_key_allowance_;
             // As in Intel's, Enter is CR alone, so that `echo N` is one key.
             if (byte != '\n')
                 press(byte == kDownByte ? Key::down : byte == kUpByte ? Key::up : Key{byte});
@@ -112,6 +118,7 @@ private:
     Controls controls_;
     Terminal* terminal_;
     int piped_keys_;
+    size_t piped_key_allowance_ = 0;  // none before the first rows, which keys may need
     std::optional<TextSink> dump_;
 };
 

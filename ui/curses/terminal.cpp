@@ -177,7 +177,12 @@ Result<std::unique_ptr<Terminal>> Terminal::open() {
         std::fclose(keyboard);
         return fail("cannot set up the terminal; use -d - for plain text");
     }
-    for (const char* name : {"sgr0", "cnorm", "rmkx", "rmcup"}) state.reset += capability(name);
+    for (const char* name : {"sgr0", "cnorm", "rmkx", "rmcup"}) {
+        tputs(capability(name).c_str(), 1, [](int byte) {
+            signal_state().reset += static_cast<char>(byte);
+            return byte;
+        });
+    }
     state.is_drawn_on = true;
     cbreak();
     noecho();

@@ -87,7 +87,8 @@ std::vector<TreeRow> call_tree(const Scene& scene) {
         const std::span<const FrameId> frames = code.frames_of(stack.key);
         ptrdiff_t frame = std::ssize(frames);
         if (scene.function) {
-            while (--frame >= 0 && code[frames[frame]].function != scene.function) continue;
+            --frame;
+            while (frame >= 0 && code[frames[frame]].function != scene.function) --frame;
             if (frame < 0) continue;
         }
         root.counts += stack.counts;

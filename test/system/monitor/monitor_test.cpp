@@ -90,6 +90,12 @@ TEST_F(Batch, TakesPipedKeysAndRunsOnUntilASignal) {
     }
 }
 
+TEST_F(Batch, AnEndlessPipeOfKeysDoesNotSwellTheDump) {
+    EXPECT_EQ(shell("numatop -t 0.3 -d dump </dev/zero").status, 0);
+    const std::string dump = scratch.read("dump");
+    EXPECT_EQ(occurrences(dump, "User hit"), 256 * occurrences(dump, "\n*** "));
+}
+
 TEST_F(Batch, ListsIdleProcessesAndStopsAtTheTimeLimit) {
     const Background idle("sleep 600");
     const Ran ran = shell("numatop -t 0.5 -d dump");
@@ -152,6 +158,17 @@ TEST_F(OnTerminal, KeysLeadToTheLoadAndMoveInTime) {
     EXPECT_TRUE(terminal->is_restored());
     terminal->type_line("echo status $?.");
     EXPECT_TRUE(terminal->shows("status 0."));
+}
+
+TEST_F(OnTerminal, TakesKeysFromAPipeAndThenFromTheKeyboardWhileItDumps) {
+    terminal->type_line(fmt::format("echo N | {} -d {}", replay(), shell_word(scratch / "dump")));
+    ASSERT_TRUE(terminal->shows("Node Overview"));
+    terminal->press("Enter");
+    ASSERT_TRUE(terminal->shows("Node0 information"));
+    terminal->press("q");
+    ASSERT_TRUE(terminal->is_restored());
+    EXPECT_THAT(scratch.read("dump"),
+                ContainsRegex("Monitoring 3.*Node Overview.*ascii = 13.*Node0 information"));
 }
 
 TEST_F(OnTerminal, IsRestoredAfterEverySignal) {

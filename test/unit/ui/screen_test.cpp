@@ -1,9 +1,11 @@
 #include "ui/curses/screen.h"
 
+#include <absl/strings/ascii.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <random>
+#include <set>
 
 #include "common/base/safe_text.h"
 #include "test/support/sample_server.h"
