@@ -29,12 +29,6 @@ std::optional<uint64_t> load_bias(const ElfImage& image, const os::MemoryMapping
     return std::nullopt;
 }
 
-bool is_in_memory_image(const ElfImage& image, LinkAddress address) {
-    return std::ranges::any_of(image.segments(), [&](const Segment& segment) {
-        return segment.type == PT_LOAD && address - segment.address < segment.memory_size;
-    });
-}
-
 }  // namespace
 
 AddressSpace AddressSpace::forked(ProcessId child) const {
@@ -112,7 +106,7 @@ std::optional<Variable> AddressSpace::variable_at(VirtualAddress address) {
     if (const auto offset = elf->image()->file_offset_of(link); offset && !in_code) {
         const os::MemoryMapping& mapping = data->value->mapping;
         if (!within || *offset != mapping.offset + (address - mapping.range.start)) return {};
-    } else if (!offset && !is_in_memory_image(*elf->image(), link)) {
+    } else if (!offset && !elf->image()->loads(link)) {
         return std::nullopt;
     }
     auto symbol = elf->variable_at(link);

@@ -73,7 +73,7 @@ struct ModuleStore::State {
     absl::flat_hash_map<FileStamp, KnownFile> by_stamp;
     absl::flat_hash_map<std::tuple<uint64_t, uint64_t, std::string>, KnownFile> by_mapping;
     absl::flat_hash_map<std::string, std::weak_ptr<Module>> by_description;
-    uint64_t round = 0, names_version = 0;
+    uint64_t round = 0;
 };
 
 // While we hold a file open, its inode number cannot pass to another file.
@@ -172,7 +172,6 @@ void ModuleStore::maintain() {
     state.kernel.refresh();
     // What arrived may be the shared file of dwz, which any module may have been waiting for.
     const bool has_downloads = state.debuginfod && state.debuginfod->take_arrival();
-    state.names_version += has_downloads ? 1 : 0;
     for (State::Known& known : state.modules) {
         if (known.module->take_used_flag()) known.last_used = state.round;
         if (has_downloads && known.module->as_elf()) known.module->evict();
@@ -187,10 +186,6 @@ void ModuleStore::maintain() {
     absl::erase_if(state.by_mapping, is_gone);
     absl::erase_if(state.by_description, [](const auto& entry) { return entry.second.expired(); });
     state.evict_over_budget();
-}
-
-uint64_t ModuleStore::names_version() const {
-    return state_->names_version;
 }
 
 std::string ModuleStore::problem() const {

@@ -34,8 +34,6 @@ public:
     // call would only be read again, so they may take up to eight times the budget.
     void maintain();
 
-    // Changes whenever a download has brought names that earlier answers lacked.
-    uint64_t names_version() const;
     // Why --debuginfod can do nothing; else empty.
     std::string problem() const;
 

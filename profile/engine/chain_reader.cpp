@@ -15,6 +15,10 @@ struct RegisterNumbers {
 };
 constexpr RegisterNumbers kX86Registers{8, 7, 6}, kArm64Registers{32, 31, 29};
 constexpr unsigned kArm64LinkRegister = 30;
+// The same, for the general registers in DWARF's order.
+constexpr std::array<uint8_t, 16> kX64InDwarfOrder{0,  3,  2,  1,  4,  5,  6,  7,
+                                                   16, 17, 18, 19, 20, 21, 22, 23};
+constexpr std::array<uint8_t, 8> kI386InDwarfOrder{0, 2, 3, 1, 7, 6, 4, 5};
 
 }  // namespace
 
@@ -36,6 +40,14 @@ std::optional<sym::StackSample> user_state_of(const perf::Sample& sample,
         .stack = sample.stack};
     if (const auto link = is_arm ? registers.get(kArm64LinkRegister) : std::nullopt) {
         state.link_register = VirtualAddress{*link};
+    }
+    if (is_arm) return state;
+    const auto general =
+        registers.is_32_bit ? std::span<const uint8_t>(kI386InDwarfOrder) : kX64InDwarfOrder;
+    for (size_t number = 0; number < general.size(); ++number) {
+        const auto value = registers.get(general[number]);
+        state.registers[number] = value.value_or(0);
+        state.known_registers |= value ? 1U << number : 0;
     }
     return state;
 }

@@ -101,8 +101,12 @@ FrameId CodeBuilder::add(FrameId frame) {
     }
     if (function.name.empty()) {
         function.named = false;
+        // Samples all over one stripped function still rank as one.
+        const auto start = location.module != nullptr
+                               ? location.module->unnamed_function_start(location.offset)
+                               : std::nullopt;
         function.name = fmt::format("{}+{:#x}", module.path.substr(module.path.rfind('/') + 1),
-                                    raw(location.offset));
+                                    raw(start.value_or(location.offset)));
     }
     const auto [it, is_new] = added_functions_.try_emplace(
         {function.module, function.name}, static_cast<FunctionId>(code_.functions.size()));

@@ -232,6 +232,7 @@ std::vector<std::string> Engine::notices() const {
         notices.resize(kMostShown);
         notices.push_back(fmt::format("{} more files lack names; -l 2 -f LOG lists them.", more));
     }
+    if (!store_.problem().empty()) notices.insert(notices.begin(), store_.problem());
     if (!accesses_.problem().empty()) notices.insert(notices.begin(), accesses_.problem());
     return notices;
 }

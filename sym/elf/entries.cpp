@@ -150,6 +150,11 @@ std::string SymbolEntries::name(uint32_t offset) {
     return {};
 }
 
+bool SymbolEntries::has_name(uint32_t offset, std::string_view name) {
+    const std::string_view text = text_of(names_.at(offset, name.size() + 1));
+    return text.size() > name.size() && text.starts_with(name) && text.back() == '\0';
+}
+
 void for_each_relocation(const ElfImage& image, Bytes table, uint32_t type,
                          const std::function<void(const Relocation&)>& visit) {
     for (ByteCursor in(table); !in.at_end();) {

@@ -40,6 +40,7 @@ public:
 
     // Mangled, and empty where it cannot be read.
     std::string name(uint32_t offset);
+    bool has_name(uint32_t offset, std::string_view name);
     // For a caller that will want every name.
     void load_names() { names_.load_all(); }
 

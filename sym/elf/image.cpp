@@ -247,6 +247,12 @@ const Segment* ElfImage::segment_at(LinkAddress address) const {
     return it == segments_.end() ? nullptr : &*it;
 }
 
+bool ElfImage::loads(LinkAddress address) const {
+    return std::ranges::any_of(segments_, [&](const Segment& segment) {
+        return segment.type == PT_LOAD && address - segment.address < segment.memory_size;
+    });
+}
+
 std::optional<FileOffset> ElfImage::file_offset_of(LinkAddress address) const {
     const Segment* segment = segment_at(address);
     if (!segment) return std::nullopt;

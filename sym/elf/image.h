@@ -83,6 +83,8 @@ public:
     std::optional<FileOffset> file_offset_of(LinkAddress address) const;
     // The PT_LOAD segment whose bytes in the file include this address.
     const Segment* segment_at(LinkAddress address) const;
+    // Whether it lies in a PT_LOAD segment, .bss included.
+    bool loads(LinkAddress address) const;
 
 private:
     template <typename Ehdr, typename Phdr, typename Shdr>

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdlib>
 #include <deque>
@@ -17,24 +18,32 @@ struct Debuginfod::Queue {
     void* (*begin)() = nullptr;
     int (*find)(void* client, const void* build_id, int size, char** path) = nullptr;
     void (*end)(void* client) = nullptr;
+    void (*set_progress)(void* client, int (*should_stop)(void*, long, long)) = nullptr;
 
     std::mutex mutex;
     std::condition_variable changed;
     std::deque<std::string> waiting;
-    bool has_arrival = false, is_closed = false;
+    bool has_arrival = false, is_downloading = false;
+    std::atomic<bool> is_closed = false;
 
     void serve() {
         const std::unique_ptr<void, void (*)(void*)> client(begin(), end);
-        for (std::unique_lock lock(mutex); client;) {
+        if (!client) return;
+        static thread_local const Queue* served = this;
+        set_progress(client.get(), [](void*, long, long) { return served->is_closed ? 1 : 0; });
+        for (std::unique_lock lock(mutex);;) {
             changed.wait(lock, [&] { return is_closed || !waiting.empty(); });
             if (is_closed) return;
             const std::string build_id = std::move(waiting.front());
             waiting.pop_front();
+            is_downloading = true;
             lock.unlock();
             const UniqueFd file(
                 find(client.get(), build_id.data(), static_cast<int>(build_id.size()), nullptr));
             lock.lock();
             if (file) has_arrival = true;
+            is_downloading = false;
+            changed.notify_one();
         }
     }
 };
@@ -52,7 +61,8 @@ Debuginfod::Debuginfod() {
         return function != nullptr;
     };
     if (!library || !load(queue->begin, "debuginfod_begin") ||
-        !load(queue->find, "debuginfod_find_debuginfo") || !load(queue->end, "debuginfod_end")) {
+        !load(queue->find, "debuginfod_find_debuginfo") || !load(queue->end, "debuginfod_end") ||
+        !load(queue->set_progress, "debuginfod_set_progressfn")) {
         problem_ = "--debuginfod needs libdebuginfod.so.1: install libdebuginfod1";
         return;
     }
@@ -62,9 +72,12 @@ Debuginfod::Debuginfod() {
 
 Debuginfod::~Debuginfod() {
     if (!queue_) return;
-    const std::lock_guard lock(queue_->mutex);
+    std::unique_lock lock(queue_->mutex);
     queue_->is_closed = true;
     queue_->changed.notify_one();
+    // A download notices within a second, and removes its half-written file.
+    queue_->changed.wait_for(lock, std::chrono::seconds(2),
+                             [&] { return !queue_->is_downloading; });
 }
 
 void Debuginfod::request(const std::string& build_id) {

@@ -7,8 +7,7 @@
 
 namespace numatop::sym {
 
-// Downloads debug files from $DEBUGINFOD_URLS into libdebuginfod's cache, on a thread that nothing
-// waits for, not even exit.
+// Downloads debug files from $DEBUGINFOD_URLS into libdebuginfod's cache, on a thread of its own.
 class Debuginfod {
 public:
     Debuginfod();

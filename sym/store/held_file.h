@@ -41,9 +41,7 @@ public:
     ~HeldFile() override;
 
     uint64_t size() const override { return facts_.stamp.size; }
-    std::optional<uid_t> owner() const override {
-        return file_ ? owner_of_file(file_->fd()) : std::nullopt;
-    }
+    std::optional<uid_t> owner() const override { return file_ ? file_->owner() : std::nullopt; }
     const FileStamp& stamp() const { return facts_.stamp; }
 
     // Null once it has been closed.

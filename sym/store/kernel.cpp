@@ -70,6 +70,18 @@ struct Kernel::Running {
         return *symbols;
     }
 
+    // The last function of a module does not reach beyond the module.
+    std::optional<Symbol> find(VirtualAddress address) {
+        auto symbol = load().find(address);
+        const auto next = std::ranges::upper_bound(
+            modules, address, {}, [](const LoadedModule& module) { return module.range.start; });
+        if (!symbol || next == modules.begin()) return symbol;
+        const AddressRange module = std::prev(next)->range;
+        const bool is_together =
+            module.contains(address) == module.contains(VirtualAddress{raw(symbol->start)});
+        return is_together ? symbol : std::nullopt;
+    }
+
     // An empty name is the kernel itself.
     std::string build_id_of(const std::string& module) const {
         const auto notes =
@@ -99,13 +111,13 @@ public:
             return std::nullopt;
         }
         const VirtualAddress address{raw(offset) + *shift_};
-        auto symbol = running_->load().find(address);
+        auto symbol = running_->find(address);
         // BPF programs come and go without a word.
         const bool is_generated =
             path() == kCoreName && (!symbol || symbol->name.starts_with("bpf_prog_"));
         if (is_generated && monotonic_now() - running_->read_at > kSymbolsLife) {
             running_->symbols.reset();
-            symbol = running_->load().find(address);
+            symbol = running_->find(address);
         }
         set_problem(running_->problem);
         if (symbol) symbol->start = symbol->start - *shift_;

@@ -93,6 +93,13 @@ Result<OpenFile::Facts> OpenFile::facts_now() const {
     return facts_of(fd_->get());
 }
 
+std::optional<uid_t> OpenFile::owner() const {
+    const auto ask = [fd = fd_]() -> Result<std::optional<uid_t>> {
+        return owner_of_file(fd->get());
+    };
+    return guard_->run(blamed_device_, ask).value_or(std::nullopt);
+}
+
 bool OpenFile::has_two_device_numbers() const {
     return file_system_ == BTRFS_SUPER_MAGIC || file_system_ == OVERLAYFS_SUPER_MAGIC;
 }

@@ -43,7 +43,7 @@ public:
                                                   uint64_t device, const FilePlace& place);
     ~OpenFile();
 
-    int fd() const { return fd_->get(); }
+    std::optional<uid_t> owner() const;  // see owner_of_file()
     const Facts& facts_at_open() const { return facts_; }
     Result<Facts> facts_now() const;
     uint32_t inode_generation() const { return generation_; }  // 0 where unknown
