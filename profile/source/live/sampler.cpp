@@ -78,7 +78,7 @@ Status Sampler::sample(EventSpecs specs, double rate, double highest_rate) {
     sampling_ = TRY(open_set(std::move(specs), ring_bytes, opened_rate_));
     set_rate(rate);
     if (!permission_.whole_cpus) {
-        add_threads(*sampling_, {targets_.threads().begin(), targets_.threads().end()});
+        add_threads({sampling_.get()}, {targets_.threads().begin(), targets_.threads().end()});
     }
     if (!first) return {};
     follow_threads();
@@ -164,20 +164,25 @@ void Sampler::follow_threads() {
     if (newcomers.empty()) return;
     tracking_->close_ended();
     sampling_->close_ended();
-    // One at a time, so that those reached before the descriptors run out have both.
-    for (const ThreadId thread : newcomers) {
-        add_threads(*tracking_, {thread});
-        add_threads(*sampling_, {thread});
-    }
+    add_threads({tracking_.get(), sampling_.get()}, newcomers);
 }
 
-void Sampler::add_threads(EventSet& set, const std::vector<ThreadId>& threads) {
+void Sampler::add_threads(std::initializer_list<EventSet*> sets,
+                          const std::vector<ThreadId>& threads) {
+    bool out_of_descriptors = false;
     for (const ThreadId thread : threads) {
-        if (refused_threads_.contains(thread)) continue;
-        const Status added = set.add_thread(thread);
-        if (added || added.error().code == ESRCH) continue;
-        refused_threads_.insert(thread);
-        thread_refusal_ = explain_refusal(root_, added.error());
+        if (out_of_descriptors) refused_threads_.insert(thread);
+        for (EventSet* set : sets) {
+            if (refused_threads_.contains(thread)) break;
+            Status added = set->add_thread(thread);
+            if (added || added.error().code == ESRCH) continue;
+            refused_threads_.insert(thread);
+            out_of_descriptors = added.error().code == EMFILE;
+            if (added.error().code == EACCES) {
+                added.error().message = fmt::format("thread {} is not yours to trace", raw(thread));
+            }
+            thread_refusal_ = explain_refusal(root_, added.error());
+        }
     }
 }
 

@@ -42,7 +42,7 @@ private:
             std::vector<CpuId> cpus, const std::string& cgroup_directory, const Wakeup& ready);
 
     Result<std::unique_ptr<EventSet>> open_set(EventSpecs specs, size_t ring_bytes, double rate);
-    void add_threads(EventSet& set, const std::vector<ThreadId>& threads);
+    void add_threads(std::initializer_list<EventSet*> sets, const std::vector<ThreadId>& threads);
     void follow_cpus();
     void follow_threads();
     bool admits(const perf::Record& record);

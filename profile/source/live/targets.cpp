@@ -2,21 +2,22 @@
 
 #include <sys/stat.h>
 
+#include <map>
+
 #include "common/os/cgroup_directory.h"
+#include "common/os/process_status.h"
 
 namespace numatop::live {
 namespace {
 
 // A process that may not be traced belongs to root in /proc.
 std::vector<ProcessId> own_processes(const os::Root& root) {
-    std::vector<ProcessId> pids;
-    for (const int pid : root.list_numbered("proc", "")) {
+    std::vector<ProcessId> pids = os::list_processes(root);
+    std::erase_if(pids, [&](ProcessId pid) {
         struct stat status{};
-        if (::stat(root.path(fmt::format("proc/{}/stat", pid)).c_str(), &status) == 0 &&
-            status.st_uid == ::geteuid()) {
-            pids.push_back(ProcessId{pid});
-        }
-    }
+        return ::stat(root.path(fmt::format("proc/{}/stat", raw(pid))).c_str(), &status) != 0 ||
+               status.st_uid != ::geteuid();
+    });
     return pids;
 }
 
@@ -54,23 +55,26 @@ void Targets::list_processes() {
 // A thread shows in /proc before its fork record is read. To give it events besides those it has
 // inherited would count it twice, so it must have gone unannounced for two looks.
 std::vector<ThreadId> Targets::take_newcomers() {
-    std::vector<ThreadId> newcomers;
+    std::multimap<double, ThreadId, std::greater<>> by_cpu_time;
     absl::flat_hash_set<ThreadId> unannounced;
     for (const ProcessId pid : wanted_) {
         if (settled_.contains(pid)) continue;
         bool complete = true;
-        for (const int number : root_.list_numbered(fmt::format("proc/{}/task", raw(pid)), "")) {
-            const ThreadId thread{number};
+        for (const ThreadId thread : os::list_threads(root_, pid)) {
             if (threads_.contains(thread)) continue;
             complete = false;
             if (!unannounced_ || unannounced_->contains(thread)) {
-                newcomers.push_back(thread);
+                const auto stat = os::read_thread_stat(root_, pid, thread);
+                by_cpu_time.emplace(stat ? stat->cpu_seconds : 0, thread);
             } else {
                 unannounced.insert(thread);
             }
         }
         if (complete) settled_.insert(pid);
     }
+    std::vector<ThreadId> newcomers;
+    newcomers.reserve(by_cpu_time.size());
+    for (const auto& [cpu_time, thread] : by_cpu_time) newcomers.push_back(thread);
     threads_.insert(newcomers.begin(), newcomers.end());
     unannounced_ = std::move(unannounced);
     return newcomers;

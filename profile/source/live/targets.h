@@ -20,7 +20,7 @@ public:
     bool includes(ProcessId pid) const { return wanted_.contains(pid); }
 
     // Threads of the listed processes that neither have events nor have inherited any. From now on
-    // they are taken to have some.
+    // they are taken to have some. The busiest come first, in case descriptors run out.
     std::vector<ThreadId> take_newcomers();
     const absl::flat_hash_set<ThreadId>& threads() const { return threads_; }
 
