@@ -3,6 +3,7 @@
 #include <numaif.h>
 
 #include "common/base/text.h"
+#include "common/os/memory_blocks.h"
 
 namespace numatop::os {
 namespace {
@@ -40,6 +41,31 @@ std::optional<MappingPlacement> parse_placement(std::string_view line) {
     return placement;
 }
 
+// Linux 6.1 to 6.4 hide a page from move_pages while AutoNUMA has it marked. Leaving those out
+// would favour memory that has a policy, and asking later would find them moved. To root, pagemap
+// still tells the page frame.
+void find_hidden_pages(ThreadId task, std::span<const VirtualAddress> addresses,
+                       std::span<NodeId> nodes) {
+    constexpr uint64_t kPresent = uint64_t{1} << 63, kFrameBits = (uint64_t{1} << 55) - 1;
+    constexpr uint64_t kFileOrExclusive = uint64_t{1} << 61 | uint64_t{1} << 56;  // no zero page
+    if (std::ranges::find(nodes, kNoNode) == nodes.end()) return;
+    if (Root().read_integer("proc/sys/kernel/numa_balancing").value_or(0) == 0) return;
+    const auto pagemap = open_for_reading(fmt::format("/proc/{}/pagemap", raw(task)));
+    if (!pagemap) return;
+
+    const uint64_t page_bytes = ::getpagesize();
+    for (size_t i = 0; i < nodes.size(); ++i) {
+        if (nodes[i] != kNoNode) continue;
+        uint64_t entry = 0;
+        const FileOffset offset{raw(addresses[i]) / page_bytes * sizeof(entry)};
+        if (!read_at(pagemap->get(), offset, std::as_writable_bytes(std::span(&entry, 1)))) continue;
+        const uint64_t frame = entry & kFrameBits;
+        if ((entry & kPresent) == 0 || (entry & kFileOrExclusive) == 0 || frame == 0) continue;
+        static const MemoryBlocks blocks(Root(), read_topology(Root()).value_or(Topology{}));
+        nodes[i] = blocks.node_of(PhysicalAddress{frame * page_bytes});
+    }
+}
+
 }  // namespace
 
 Result<std::vector<NodeId>> query_page_nodes(ThreadId task,
@@ -56,6 +82,7 @@ Result<std::vector<NodeId>> query_page_nodes(ThreadId task,
     std::vector<NodeId> nodes;
     nodes.reserve(status.size());
     for (const int node : status) nodes.push_back(node < 0 ? kNoNode : static_cast<NodeId>(node));
+    find_hidden_pages(task, addresses, nodes);
     return nodes;
 }
 
