@@ -88,9 +88,6 @@ Touch Attribution::place(AccessQueue::Access& access) {
             activity.list_region(mapped->serial, [&] { return mapped->describe(); });
         activity.regions[raw(access.key.region)].range = mapped->range;  // it may have grown
     }
-    const Region& region = activity.regions[raw(access.key.region)];
-    touch.region = region.serial;
-    touch.region_bytes = region.range.size();
     if (mapped->backing) {
         touch.space = absl::HashOf(mapped->backing->device, mapped->backing->inode);
         touch.position = raw(mapped->offset + (access.address - mapped->range.start));
@@ -142,7 +139,6 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
         }
         return accesses_.add_fault(access);
     }
-    touch.instruction = absl::HashOf(chains_.stacks().frames_of(access.key.stack).front());
     touch.cpu = sample.cpu.value_or(CpuId{});
     touch.is_store = found->is_store;
     accesses_.add(access, touch);

@@ -14,6 +14,7 @@ namespace {
 
 using timer::CodeMap;
 using timer::CodePosition;
+using timer::Decoder;
 using timer::Recipe;
 
 // A cache that reaches its limit starts afresh; what is hot is back within a few samples.
@@ -30,28 +31,28 @@ constexpr uint64_t kX86PageBytes = 4096;
 // A JIT compiler may put other code at the same address.
 constexpr Time kLiveCodeLifetime = std::chrono::milliseconds(500);
 
-Recipe recipe_from_window(Bytes code, size_t pc, bool is_32_bit) {
+Recipe recipe_from_window(Bytes code, size_t pc, Decoder& decoder) {
     const size_t behind = std::min(pc, kBytesBehind);
     const Bytes window =
         code.subspan(pc - behind, behind + std::min(code.size() - pc, kBytesAhead));
     const auto position = static_cast<CodePosition>(behind);
-    return assign_blame(CodeMap::around(window, position, is_32_bit), position);
+    return assign_blame(CodeMap::around(decoder, window, position), position);
 }
 
 // Recipes for code in files, shared by every process that maps them.
 class FileRecipes {
 public:
     // Null where the module does not have the code.
-    const Recipe* find(sym::Location code, bool is_32_bit) {
+    const Recipe* find(sym::Location code, Decoder& decoder) {
         if (recipe_count_ >= kMaxRecipes) *this = {};
-        Known& known = modules_[{code.module, is_32_bit}];
+        Known& known = modules_[{code.module, decoder.is_32_bit()}];
         // Either it is new, or another module has been freed and had this address.
         if (known.module.expired()) known = {code.module->weak_from_this()};
 
         const auto [it, is_new] = known.recipes.try_emplace(code.offset);
         if (is_new) {
             ++recipe_count_;
-            it->second = work_out(known, code, is_32_bit);
+            it->second = work_out(known, code, decoder);
         }
         return it->second ? &*it->second : nullptr;
     }
@@ -63,18 +64,18 @@ private:
         std::map<FileOffset, CodeMap, std::greater<>> functions;  // by start
     };
 
-    std::optional<Recipe> work_out(Known& known, sym::Location code, bool is_32_bit) {
+    std::optional<Recipe> work_out(Known& known, sym::Location code, Decoder& decoder) {
         auto function = known.functions.lower_bound(code.offset);
         if (function == known.functions.end() ||
             code.offset - function->first >= function->second.size()) {
             const auto block = code.module->code_around(code.offset);
             if (!block || code.offset - block->start >= block->bytes.size()) return std::nullopt;
             if (block->bytes.size() > kMaxFunctionBytes) {
-                return recipe_from_window(block->bytes, code.offset - block->start, is_32_bit);
+                return recipe_from_window(block->bytes, code.offset - block->start, decoder);
             }
             make_room_for(block->bytes.size() + sizeof(CodeMap));
             function =
-                known.functions.insert_or_assign(block->start, CodeMap(block->bytes, is_32_bit))
+                known.functions.insert_or_assign(block->start, CodeMap(decoder, block->bytes))
                     .first;
         }
         return assign_blame(function->second,
@@ -96,13 +97,13 @@ private:
 // Recipes for code that only a running process has.
 class LiveRecipes {
 public:
-    const Recipe& find(ProcessId pid, VirtualAddress pc, bool is_32_bit) {
+    const Recipe& find(ProcessId pid, VirtualAddress pc, Decoder& decoder) {
         if (entries_.size() >= kMaxRecipes) entries_.clear();
         Entry& entry = entries_[{pid, pc}];
         const Time now = monotonic_now();
         if (now >= entry.expiry) {
             entry.expiry = now + kLiveCodeLifetime;
-            refresh(entry, pid, pc, is_32_bit);
+            refresh(entry, pid, pc, decoder);
         }
         return entry.recipe;
     }
@@ -115,7 +116,7 @@ private:
     };
 
     // A process that has exited since the sample keeps the recipe it had.
-    static void refresh(Entry& entry, ProcessId pid, VirtualAddress pc, bool is_32_bit) {
+    static void refresh(Entry& entry, ProcessId pid, VirtualAddress pc, Decoder& decoder) {
         std::array<std::byte, kBytesBehind + kBytesAhead> buffer{};
         size_t behind = kBytesBehind;
         auto size = os::read_process_memory(pid, pc - behind, buffer);
@@ -126,9 +127,9 @@ private:
         if (!size || *size <= behind) return;
 
         const Bytes code = Bytes(buffer).first(*size);
-        const size_t hash = absl::HashOf(text_of(code), is_32_bit);
+        const size_t hash = absl::HashOf(text_of(code), decoder.is_32_bit());
         if (std::exchange(entry.code_hash, hash) == hash) return;
-        entry.recipe = recipe_from_window(code, behind, is_32_bit);
+        entry.recipe = recipe_from_window(code, behind, decoder);
     }
 
     absl::flat_hash_map<std::pair<ProcessId, VirtualAddress>, Entry> entries_;
@@ -137,6 +138,7 @@ private:
 }  // namespace
 
 struct AddressRecovery::State {
+    Decoder decoder_64{false}, decoder_32{true};
     FileRecipes files;
     LiveRecipes live;
 };
@@ -149,10 +151,10 @@ std::optional<RecoveredAccess> AddressRecovery::recover(sym::Location code,
                                                         std::optional<ProcessId> live_pid) {
     const auto pc = registers.get(timer::kPerfIp);
     if (!pc) return std::nullopt;
-    const Recipe* recipe =
-        code.module != nullptr ? state_->files.find(code, registers.is_32_bit) : nullptr;
+    Decoder& decoder = registers.is_32_bit ? state_->decoder_32 : state_->decoder_64;
+    const Recipe* recipe = code.module != nullptr ? state_->files.find(code, decoder) : nullptr;
     if (recipe == nullptr && live_pid) {
-        recipe = &state_->live.find(*live_pid, VirtualAddress{*pc}, registers.is_32_bit);
+        recipe = &state_->live.find(*live_pid, VirtualAddress{*pc}, decoder);
     }
     return recipe != nullptr ? follow(*recipe, registers) : std::nullopt;
 }

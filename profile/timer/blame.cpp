@@ -73,7 +73,7 @@ private:
     // rest, the end of a loop runs more often than the way in, and a load is slower than a branch.
     void blame_predecessors() {
         auto branches = code_.branches_to(pc_);
-        branches = branches.first(std::min(branches.size(), kMaxBranchesToOnePc));
+        branches.resize(std::min(branches.size(), kMaxBranchesToOnePc));
         for (const auto& branch : branches) {
             if (!branch.closes_loop) continue;
             const auto instruction = code_.at(branch.source);

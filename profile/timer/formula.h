@@ -48,6 +48,8 @@ std::optional<uint64_t> evaluate(const Formula& formula, const perf::UserRegiste
 // The values that a run of instructions computes, each in terms of others.
 class ValueGraph {
 public:
+    ValueGraph() { terms_.reserve(256); }
+
     Value unknown() { return append({}); }
     Value constant(uint64_t number);
     Value sampled(unsigned perf_register);

@@ -13,9 +13,6 @@ struct Touch {
     // address in it, or a backing object and an offset in it.
     uint64_t space = 0;
     uint64_t position = 0;
-    uint64_t region = 0;  // a serial number; 0 where unknown
-    uint64_t region_bytes = 0;
-    uint64_t instruction = 0;  // the same for every sample of one load or store
     CpuId cpu{};
     NodeId cpu_node = kNoNode;
     bool is_store = false;
