@@ -4,16 +4,26 @@
 #include <set>
 
 #include "amd/gpu/loaded_objects.h"
+#include "cli/process_id.h"
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
 
 namespace numatop::cli {
 namespace {
 
+Status visit_loaded(ProcessId pid, const std::string& uri, const gpu::VisitFound& visit) {
+    if (!uri.empty()) return visit({gpu::open_uri(uri, pid), uri});
+    gpu::LoadedObjects loaded =
+        TRY(gpu::LoadedObjects::read({}, pid, TRY(os::read_memory_maps({}, pid))));
+    for (const gpu::LoaderEntry& entry : loaded.entries()) TRY(visit(loaded.open(entry)));
+    return {};
+}
+
 Status visit_input(const CodeObjectInput& input, const gpu::VisitFound& visit) {
     if (input.file.empty() == (input.uri.empty() && !input.pid)) {
         return fail("say where the code objects are with one of FILE, --uri or -p PID");
     }
+    if (input.pid) return visit_loaded(*input.pid, input.uri, visit);
     gpu::UriOpener opener;
     const bool is_uri = input.file.empty() || input.file.starts_with("file://") ||
                         input.file.starts_with("memory://");
@@ -47,6 +57,8 @@ void declare_code_object_input(Command& command, CodeObjectInput& input) {
                    "A code object, an offload bundle, or a program or library with HIP code");
     command.option("--uri", "URI", input.uri,
                    "file://PATH#offset=N&size=N or memory://PID#offset=N&size=N");
+    command.option("-p,--pid", "PID", process_id_parser(input.pid),
+                   "The objects that this process has loaded, or its view of --uri");
     command.option("--target", "GFX", input.target,
                    "Only objects for this target: gfx90a, gfx90a:xnack+");
     const auto set_index = [&input](const std::string& text) -> Status {

@@ -20,7 +20,7 @@ Status check_combination(const InputOptions& options) {
     if (options.chains && options.no_chains) return fail("give --chains or --no-chains, not both");
     if (options.file.empty()) {
         if (options.symfs.empty()) return {};
-        return fail("--symfs is for a perf.data file, given with -i");
+        return fail("--symfs is for a perf.data or rocprofv3 file, given with -i");
     }
     if (options.sampling.fixed_rate_hz || options.sampling.source != SourceChoice::automatic) {
         return fail("-F and --source are for live input; {} has been sampled already",

@@ -5,6 +5,7 @@
 #include "cli/input_kinds.h"
 #include "common/base/files.h"
 #include "common/os/stop_signals.h"
+#include "profile/gpu/rocprof.h"
 #include "profile/recording/recording.h"
 #include "profile/run/feeding.h"
 #include "profile/run/perf_data_run.h"
@@ -178,6 +179,14 @@ Result<std::unique_ptr<Input>> open_file_input(const InputOptions& options, Purp
             TRY(RecordingReader::open(std::move(file), head, name)));
         const auto read = [reader](size_t index) { return reader->read_or_gap(index); };
         return std::make_unique<StoredInput>(StoredIntervals{reader->size(), read}, purpose);
+    }
+    if (rocprof::is_sample_file(text_of(head))) {
+        const bool shows_listings =
+            purpose == Purpose::screen || purpose == Purpose::dump || purpose == Purpose::recording;
+        const auto snapshot = std::make_shared<Snapshot>(TRY(
+            rocprof::read_sample_file(file.get(), head, {name, options.symfs, shows_listings})));
+        const auto read = [snapshot](size_t /*index*/) { return Result<Snapshot>(*snapshot); };
+        return std::make_unique<StoredInput>(StoredIntervals{1, read}, purpose);
     }
     return fail("{} is not a numatop recording, a perf.data file or rocprofv3's output", name);
 }

@@ -1,6 +1,7 @@
 #include <array>
 #include <cstdio>
 
+#include "amd/gpu/loaded_objects.h"
 #include "cli/command.h"
 #include "cli/process_id.h"
 #include "common/base/output_file.h"
@@ -12,7 +13,7 @@ namespace numatop::cli {
 namespace {
 
 struct SymbolizeOptions {
-    std::string file;
+    std::string file, uri;
     std::optional<ProcessId> pid;
     std::vector<uint64_t> addresses;
 };
@@ -30,10 +31,17 @@ void warn(std::string_view message) {
 }
 
 Result<std::unique_ptr<sym::Symbolizer>> open_symbolizer(const SymbolizeOptions& options) {
-    if (options.file.empty() != options.pid.has_value()) {
-        return fail("say what the addresses are in with one of -e FILE or -p PID");
+    if (options.file.empty() != (options.pid || !options.uri.empty())) {
+        return fail("say what the addresses are in with one of -e FILE, -p PID or --uri URI");
     }
-    if (options.pid) return sym::symbolizer_of_process(*options.pid, warn);
+    if (!options.uri.empty()) {
+        const gpu::CodeObject object = TRY(gpu::open_uri(options.uri, options.pid));
+        return sym::symbolizer_of_file(std::make_shared<sym::ElfModule>(object.image, options.uri),
+                                       warn);
+    }
+    if (options.pid)
+        return sym::symbolizer_of_process(*options.pid, warn,
+                                          gpu::gpu_code_finder(*options.pid, warn));
     return sym::symbolizer_of_file(TRY(sym::ElfModule::open(options.file)), warn);
 }
 
@@ -126,7 +134,9 @@ void declare_symbolize(Command& program) {
     command.option("-e,--exe", "FILE", options->file,
                    "An ELF file; addresses are as nm and objdump print them");
     command.option("-p,--pid", "PID", process_id_parser(options->pid),
-                   "A running process; addresses are as it sees them");
+                   "A running process; addresses are as it sees them, on its GPUs too");
+    command.option("--uri", "URI", options->uri,
+                   "A GPU code object; with -p, as that process sees the URI");
     const auto add_addresses = [options](const std::string& text) -> Status {
         const auto words = split(text, kAddressSeparators);
         if (words.empty()) return fail("an address is empty");

@@ -61,7 +61,8 @@ bool is_same_mapping(const os::MemoryMapping& a, const os::MemoryMapping& b) {
 
 class ProcessSymbolizer final : public Symbolizer {
 public:
-    ProcessSymbolizer(ProcessId pid, Warn warn) : pid_(pid), code_(std::move(warn)) {}
+    ProcessSymbolizer(ProcessId pid, Warn warn, FindForeignCode find_foreign)
+        : pid_(pid), code_(std::move(warn)), find_foreign_(std::move(find_foreign)) {}
 
     Status read_mappings() {
         std::vector<os::MemoryMapping> mappings = TRY(os::read_memory_maps(os::Root{}, pid_));
@@ -69,10 +70,15 @@ public:
             return fail("process {} has no memory: it has exited, or is a kernel thread",
                         raw(pid_));
         }
-        if (std::ranges::equal(mappings, mappings_, is_same_mapping)) return {};
+        std::vector<ForeignCode> foreign = find_foreign_(mappings);
+        if (std::ranges::equal(mappings, mappings_, is_same_mapping) && foreign == foreign_)
+            return {};
+        foreign_ = std::move(foreign);
         mappings_ = std::move(mappings);
         space_ = AddressSpace(store_, pid_);
         for (const os::MemoryMapping& mapping : mappings_) space_.map(mapping);
+        for (const ForeignCode& code : foreign_)
+            space_.map_module(code.range, code.offset, code.module);
         return {};
     }
 
@@ -95,6 +101,8 @@ public:
 private:
     ProcessId pid_;
     CodeNamer code_;
+    FindForeignCode find_foreign_;
+    std::vector<ForeignCode> foreign_;
     ModuleStore store_{StoreOptions{}};
     AddressSpace space_{store_, pid_};
     std::vector<os::MemoryMapping> mappings_;
@@ -106,8 +114,10 @@ std::unique_ptr<Symbolizer> symbolizer_of_file(std::shared_ptr<ElfModule> module
     return std::make_unique<FileSymbolizer>(std::move(module), std::move(warn));
 }
 
-Result<std::unique_ptr<Symbolizer>> symbolizer_of_process(ProcessId pid, Warn warn) {
-    auto symbolizer = std::make_unique<ProcessSymbolizer>(pid, std::move(warn));
+Result<std::unique_ptr<Symbolizer>> symbolizer_of_process(ProcessId pid, Warn warn,
+                                                          FindForeignCode find_foreign) {
+    auto symbolizer =
+        std::make_unique<ProcessSymbolizer>(pid, std::move(warn), std::move(find_foreign));
     TRY(symbolizer->read_mappings());
     return symbolizer;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/os/memory_maps.h"
 #include "sym/elf_module.h"
 
 namespace numatop::sym {
@@ -25,7 +26,18 @@ public:
 // Is told, once for each cause, why names are missing.
 using Warn = std::function<void(std::string_view)>;
 
+// Code that the kernel does not know of, such as a GPU's.
+struct ForeignCode {
+    AddressRange range;
+    FileOffset offset{};
+    std::shared_ptr<Module> module;
+    bool operator==(const ForeignCode&) const = default;
+};
+using FindForeignCode =
+    std::function<std::vector<ForeignCode>(const std::vector<os::MemoryMapping>&)>;
+
 std::unique_ptr<Symbolizer> symbolizer_of_file(std::shared_ptr<ElfModule> module, Warn warn);
-Result<std::unique_ptr<Symbolizer>> symbolizer_of_process(ProcessId pid, Warn warn);
+Result<std::unique_ptr<Symbolizer>> symbolizer_of_process(ProcessId pid, Warn warn,
+                                                          FindForeignCode find_foreign);
 
 }  // namespace numatop::sym

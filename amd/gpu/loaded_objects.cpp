@@ -1,8 +1,122 @@
 #include "amd/gpu/loaded_objects.h"
 
+#include <set>
+
+#include "common/os/process_memory.h"
 #include "sym/demangle.h"
+#include "sym/exports.h"
 
 namespace numatop::gpu {
+namespace {
+
+// A Python process may have the system's runtime and a wheel's own, renamed copy.
+std::set<std::string> runtimes_in(const std::vector<os::MemoryMapping>& mappings) {
+    std::set<std::string> paths;
+    for (const os::MemoryMapping& mapping : mappings) {
+        if (mapping.executable &&
+            mapping.path.find("/libhsa-runtime64", mapping.path.rfind('/')) != std::string::npos) {
+            paths.insert(mapping.path);
+        }
+    }
+    return paths;
+}
+
+std::vector<sym::ForeignCode> segments_of(const CodeObject& object, const LoaderEntry& entry) {
+    const auto module = std::make_shared<sym::ElfModule>(object.image, entry.uri);
+    std::vector<sym::ForeignCode> segments;
+    for (const sym::Segment& segment : object.image->segments()) {
+        const VirtualAddress start{raw(segment.address) + entry.load_bias};
+        if (segment.type == PT_LOAD)
+            segments.push_back({{start, start + segment.file_size}, segment.offset, module});
+    }
+    return segments;
+}
+
+// Leaves one value for each entry of the list, made once, and says whether any is new.
+template <typename Value, typename Make>
+bool follow_list(std::map<LoaderEntry, Value>& known, const LoadedObjects& loaded, Make make) {
+    auto earlier = std::exchange(known, {});
+    bool has_new = false;
+    for (const LoaderEntry& entry : loaded.entries()) {
+        known.insert(earlier.extract(entry));
+        if (known.contains(entry)) continue;
+        known.emplace(entry, make(entry));
+        has_new = true;
+    }
+    return has_new;
+}
+
+LoadedCodeObject summary_of(const Found& found) {
+    LoadedCodeObject summary{.uri = found.uri, .load_address = VirtualAddress{*found.load_bias}};
+    if (found.object) summary.target = found.object->target.name;
+    const Result<Kernels> kernels = found.object.and_then(read_kernels);
+    if (kernels) summary.kernels = summaries_of(kernels->all);
+    summary.problem = kernels ? kernels->problem : kernels.error().message;
+    return summary;
+}
+
+}  // namespace
+
+Result<CodeObject> open_uri(std::string_view uri, std::optional<ProcessId> pid) {
+    const Uri parsed = TRY(parse_uri(uri));
+    if (!pid) return UriOpener().open(parsed);
+    return UriOpener({}, *pid, TRY(os::read_memory_maps({}, *pid))).open(parsed);
+}
+
+Result<LoadedObjects> LoadedObjects::read(const os::Root& root, ProcessId pid,
+                                          const std::vector<os::MemoryMapping>& mappings) {
+    const std::set<std::string> runtimes = runtimes_in(mappings);
+    if (runtimes.empty()) {
+        return Failure(Error{
+            fmt::format("process {} has not loaded the GPU runtime, libhsa-runtime64", raw(pid)),
+            ENODEV});
+    }
+    std::vector<LoaderEntry> all;
+    for (const std::string& runtime : runtimes) {
+        auto entries =
+            sym::look_up_export(root, pid, runtime, "_amdgpu_r_debug")
+                .and_then([&](VirtualAddress head) {
+                    return walk_loader_list(std::bind_front(os::read_process_memory, pid), head);
+                });
+        if (!entries) {
+            return fail("cannot read the list of GPU code objects of process {}: {}{}", raw(pid),
+                        entries.error().message,
+                        entries.error().code == EPERM ? "; run as root" : "");
+        }
+        std::ranges::move(*entries, std::back_inserter(all));
+    }
+    return LoadedObjects(std::move(all), UriOpener(root, pid, mappings));
+}
+
+Found LoadedObjects::open(const LoaderEntry& entry) {
+    return {
+        .object = parse_uri(entry.uri).and_then([&](const Uri& uri) { return opener_.open(uri); }),
+        .uri = entry.uri,
+        .load_bias = entry.load_bias};
+}
+
+sym::FindForeignCode gpu_code_finder(ProcessId pid, sym::Warn warn) {
+    using Segments = std::vector<sym::ForeignCode>;
+    return [pid, warn = std::move(warn), known = std::map<LoaderEntry, Segments>(),
+            problem = std::string()](const std::vector<os::MemoryMapping>& mappings) mutable {
+        auto loaded = LoadedObjects::read({}, pid, mappings);
+        if (!loaded) {
+            const Error& error = loaded.error();
+            if (error.code != ENODEV && std::exchange(problem, error.message) != error.message)
+                warn(problem);
+            return Segments{};
+        }
+        follow_list(known, *loaded, [&](const LoaderEntry& entry) {
+            const Found found = loaded->open(entry);
+            if (!found.object) warn(found.object.error().message);
+            return found.object ? segments_of(*found.object, entry) : Segments{};
+        });
+        Segments all;
+        for (const auto& [entry, segments] : known)
+            all.insert(all.end(), segments.begin(), segments.end());
+        return all;
+    };
+}
 
 std::vector<KernelSummary> summaries_of(const std::vector<Kernel>& kernels) {
     std::vector<KernelSummary> summaries;
@@ -15,6 +129,35 @@ std::vector<KernelSummary> summaries_of(const std::vector<Kernel>& kernels) {
         if (!kernel.occupancy) continue;
         summaries.back().occupancy = kernel.occupancy->waves;
         summaries.back().limited_by = name_of(kernel.occupancy->limit);
+    }
+    return summaries;
+}
+
+std::vector<LoadedCodeObject> LoadedSummaries::refresh(const os::Root& root, ProcessId pid,
+                                                       size_t kernel_budget) {
+    const auto mappings = os::read_memory_maps(root, pid);
+    if (!mappings) return {};
+    auto loaded = LoadedObjects::read(root, pid, *mappings);
+    if (!loaded && loaded.error().code == ENODEV) return {};
+    if (!loaded) return {{.problem = loaded.error().message}};
+    const bool has_new = follow_list(
+        known_, *loaded, [&](const LoaderEntry& entry) { return summary_of(loaded->open(entry)); });
+    if (has_new) kernel_budget = SIZE_MAX;
+    std::vector<LoadedCodeObject> summaries;
+    for (const LoaderEntry& entry : loaded->entries()) {
+        const LoadedCodeObject& whole = known_.at(entry);
+        if (whole.kernels.size() <= kernel_budget) {
+            kernel_budget -= whole.kernels.size();
+            summaries.push_back(whole);
+        } else {
+            summaries.push_back({whole.uri,
+                                 whole.target,
+                                 whole.load_address,
+                                 {},
+                                 fmt::format("Its {} kernels are in the last interval, and in "
+                                             "those where an object was loaded.",
+                                             whole.kernels.size())});
+        }
     }
     return summaries;
 }

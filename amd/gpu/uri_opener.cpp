@@ -1,9 +1,6 @@
 #include "amd/gpu/uri_opener.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "common/os/process_memory.h"
 
@@ -40,28 +37,35 @@ private:
 
 }  // namespace
 
+UriOpener::UriOpener(std::string symfs) : top_folder_(std::move(symfs)), finder_({}, nullptr) {}
+
 UriOpener::UriOpener(const os::Root& root, ProcessId pid,
                      const std::vector<os::MemoryMapping>& mappings)
-    : pid_(pid), process_folder_(root.path(fmt::format("proc/{}", raw(pid)))) {
+    : top_folder_(root.path(fmt::format("proc/{}/root/", raw(pid)))),
+      working_folder_(root.path(fmt::format("proc/{}/cwd/", raw(pid)))),
+      pid_(pid),
+      finder_({.root = root}, nullptr) {
     for (const os::MemoryMapping& mapping : mappings) {
-        if (mapping.inode != 0) mapped_files_.try_emplace(mapping.path, mapping.range);
+        if (mapping.inode != 0) mapped_files_.try_emplace(sym::plain_path(mapping), mapping);
     }
 }
 
-Result<Source> UriOpener::open_unknown_file(const std::string& path) const {
-    UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
-    struct stat status{};
-    if (!fd || ::fstat(fd.get(), &status) != 0) return fail_errno("cannot open {}", path);
-    if (!S_ISREG(status.st_mode)) return fail("{} is not a regular file", path);
-    return sym::source_in_file(std::move(fd), FileOffset{}, status.st_size);
+Result<std::shared_ptr<sym::HeldFile>> UriOpener::find_file(const std::string& path) {
+    // A library may have been replaced on disk since the process loaded it.
+    if (const auto mapped = mapped_files_.find(path); mapped != mapped_files_.end()) {
+        return finder_.find(mapped->second, {&*pid_, 1});
+    }
+    constexpr uint64_t kUnknownDevice = 0;
+    return finder_.keeper().hold(kUnknownDevice, path.starts_with('/')
+                                                     ? sym::FilePlace{top_folder_, path}
+                                                     : sym::FilePlace{"", working_folder_ + path});
 }
 
 Result<Source> UriOpener::open_file(const std::string& path) {
-    Source& file = open_files_[path];
-    if (file) return file;
-    Source opened = TRY(open_unknown_file(path));
-    if (open_files_.size() > kMostOpenFiles) open_files_.clear();
-    return open_files_[path] = std::move(opened);
+    if (const auto known = open_files_.find(path); known != open_files_.end()) return known->second;
+    const auto file = find_file(path);
+    if (!file) return fail("{}: {}", path, file.error().message);
+    return open_files_[path] = *file;
 }
 
 Result<CodeObject> UriOpener::open(const Uri& uri) {

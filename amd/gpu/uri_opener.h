@@ -8,15 +8,16 @@
 
 #include "amd/gpu/object/code_object.h"
 #include "amd/gpu/uri.h"
-#include "common/os/memory_maps.h"
+#include "sym/store/file_finder.h"
 
 namespace numatop::gpu {
 
-// Opens code objects by URI. Those in one file share one descriptor.
+// Opens code objects by URI. Those in one file share one descriptor, and no call hangs on a dead
+// file system.
 class UriOpener {
 public:
-    // As this process sees files and pids, with absolute paths under `symfs` if there is one.
-    explicit UriOpener(std::string symfs = "") : symfs_(std::move(symfs)) {}
+    // As this process sees files and pids, with paths under `symfs` if there is one.
+    explicit UriOpener(std::string symfs = "");
 
     // As that process sees files. All memory is its own, whichever pid the URI has for it.
     UriOpener(const os::Root& root, ProcessId pid, const std::vector<os::MemoryMapping>& mappings);
@@ -27,14 +28,12 @@ public:
     Result<Source> open_file(const std::string& path);
 
 private:
-    static constexpr size_t kMostOpenFiles = 64;
+    Result<std::shared_ptr<sym::HeldFile>> find_file(const std::string& path);
 
-    Result<Source> open_unknown_file(const std::string& path) const;
-
-    std::string symfs_;
+    std::string top_folder_, working_folder_;  // empty for our own
     std::optional<ProcessId> pid_;
-    std::string process_folder_;
-    absl::flat_hash_map<std::string, AddressRange> mapped_files_;
+    sym::FileFinder finder_;
+    absl::flat_hash_map<std::string, os::MemoryMapping> mapped_files_;
     absl::flat_hash_map<std::string, Source> open_files_;
 };
 

@@ -1,9 +1,11 @@
 #include "profile/gpu/rocprof.h"
 
 #include <absl/strings/ascii.h>
+#include <sys/stat.h>
 
 #include <set>
 
+#include "common/base/files.h"
 #include "common/base/text.h"
 #include "profile/gpu/object_namer.h"
 
@@ -268,6 +270,29 @@ Result<Snapshot> read_samples(std::string text, const ReadOptions& options) {
     }
     std::string().swap(text);
     return SnapshotAssembler(*samples, options).assemble();
+}
+
+Result<Snapshot> read_sample_file(int fd, Bytes head, const ReadOptions& options) {
+    constexpr size_t kChunk = 1 << 20;
+    constexpr size_t kLargestFile = UINT32_MAX;  // the JSON parser's limit
+    struct stat status{};
+    const size_t stated_size = ::fstat(fd, &status) == 0 ? status.st_size : 0;
+    std::string text(text_of(head));
+    for (size_t got = kChunk; got == kChunk;) {
+        if (std::max(stated_size, text.size()) > kLargestFile) {
+            return fail(
+                "{} is over the limit of 4 GiB; sample again with a larger --pc-sampling-interval",
+                options.name);
+        }
+        text.reserve(std::max(stated_size, text.size()) + kChunk);
+        const size_t start = text.size();
+        text.resize(start + kChunk);
+        const auto count = read_up_to(fd, std::as_writable_bytes(std::span(text).subspan(start)));
+        if (!count) return fail("{}: {}", options.name, count.error().message);
+        got = *count;
+        text.resize(start + got);
+    }
+    return read_samples(std::move(text), options);
 }
 
 }  // namespace numatop::rocprof

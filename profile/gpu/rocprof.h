@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/byte_cursor.h"
 #include "common/base/result.h"
 #include "profile/snapshot/snapshot.h"
 
@@ -20,5 +21,8 @@ struct ReadOptions {
 
 // One snapshot of the whole run. A process has a row for each agent that it was sampled on.
 Result<Snapshot> read_samples(std::string text, const ReadOptions& options);
+
+// The same from a file or pipe, of which `head` has been read already.
+Result<Snapshot> read_sample_file(int fd, Bytes head, const ReadOptions& options);
 
 }  // namespace numatop::rocprof

@@ -26,6 +26,12 @@ bool is_suspect(const Snapshot& snapshot, const Process& process) {
                                      process.counts.remote * 6 >= process.counts.local);
 }
 
+// Finding out takes a listing of its mappings, which for a very long one needs a reason.
+bool may_have_gpu_code(const TrackedProcess& tracked, const Process& process) {
+    return !process.gpus.empty() || !tracked.memory ||
+           tracked.memory->regions.size() <= kMaxRelistedMappings;
+}
+
 // In the unit of a process's start time.
 uint64_t ticks_since_boot() {
     timespec now{};
@@ -208,6 +214,7 @@ Result<Snapshot> LiveRun::close_interval() {
         if (tracked != nullptr) placements_.describe(*tracked, *process, max_age);
     }
     placements_.forget_unused();
+    if (options_.detail == CodeDetail::listings) record_code_objects(snapshot);
     describe_focus(snapshot);
     add_code_details(engine_.modules(), options_.detail, snapshot);
     std::ranges::move(engine_.notices(), std::back_inserter(snapshot.measurement.notices));
@@ -238,6 +245,22 @@ std::vector<std::pair<Process*, Time>> LiveRun::choose_for_placement(Snapshot& s
     return chosen;
 }
 
+// A recording cannot go back to the process when its GPU windows are opened.
+void LiveRun::record_code_objects(Snapshot& snapshot) {
+    constexpr size_t kKernelsInEveryInterval = 4096;
+    auto earlier = std::exchange(code_objects_, {});
+    for (Process& process : snapshot.processes) {
+        const TrackedProcess* tracked = engine_.processes().find(process.key);
+        const bool is_named = std::ranges::count(options_.sampling.pids, process.key.pid) > 0;
+        if (process.exited || tracked == nullptr || (process.gpus.empty() && !is_named)) continue;
+        if (!may_have_gpu_code(*tracked, process)) continue;
+        code_objects_.insert(earlier.extract(process.key));
+        process.code_objects =
+            code_objects_[process.key].refresh(options_.sampling.root, process.key.pid,
+                                               is_ending_ ? SIZE_MAX : kKernelsInEveryInterval);
+    }
+}
+
 void LiveRun::describe_focus(Snapshot& snapshot) {
     add_code_details(engine_.modules(), focus_, snapshot);
     TrackedProcess* tracked = focused();
@@ -248,6 +271,11 @@ void LiveRun::describe_focus(Snapshot& snapshot) {
                       std::back_inserter(process->regions));
     add_idle_threads(engine_.processes(), *tracked, *process);
     placements_.describe(*tracked, *process, Time{});
+    std::erase_if(code_objects_, [&](const auto& entry) { return entry.first != tracked->key; });
+    if (may_have_gpu_code(*tracked, *process)) {
+        process->code_objects =
+            code_objects_[tracked->key].refresh(options_.sampling.root, tracked->key.pid);
+    }
 }
 
 Status LiveRun::look_at(const Focus& focus, Snapshot* last) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "amd/gpu/loaded_objects.h"
 #include "profile/engine/engine.h"
 #include "profile/run/code_details.h"
 #include "profile/run/machine_reader.h"
@@ -62,6 +63,7 @@ private:
     // The processes worth a look at their pages, each with how fresh that look should be.
     std::vector<std::pair<Process*, Time>> choose_for_placement(Snapshot& snapshot) const;
     void describe_focus(Snapshot& snapshot);
+    void record_code_objects(Snapshot& snapshot);
 
     LiveOptions options_;
     std::unique_ptr<LiveSource> source_;
@@ -69,6 +71,7 @@ private:
     MachineReader machine_;
     ProcessScanner scanner_;
     PlacementReader placements_;
+    std::map<ProcessKey, gpu::LoadedSummaries> code_objects_;
     Focus focus_;
     std::optional<CacheMonitor> cache_monitor_;  // only while its window is open
 

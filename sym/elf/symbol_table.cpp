@@ -1,5 +1,7 @@
 #include "sym/elf/symbol_table.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -74,6 +76,15 @@ std::vector<SymbolTable::Row> SymbolTable::read_rows(std::optional<LinkAddress> 
             if (row && (!only_around || row->contains(*only_around))) rows.push_back(*row);
         });
         if (!status) problem_ = status.error().message;
+    }
+    // In GPU code the larger of two symbols at one address wins.
+    if (!tables_.empty() && tables_[0].image().machine() == EM_AMDGPU) {
+        absl::flat_hash_map<LinkAddress, uint64_t> largest;
+        for (const Row& row : rows) {
+            if (!row.sizeless)
+                largest[row.start] = std::max(largest[row.start], uint64_t{row.size});
+        }
+        std::erase_if(rows, [&](const Row& row) { return row.size < largest[row.start]; });
     }
     arrange(rows);
     return rows;

@@ -28,6 +28,7 @@ public:
     // Under our own root and that of the process, or under symfs.
     std::unique_ptr<DebugPlaces> debug_places(uint64_t device, ProcessId pid) const;
 
+    FileKeeper& keeper() { return *keeper_; }
     const std::shared_ptr<StallGuard>& guard() const { return keeper_->guard(); }
 
 private:

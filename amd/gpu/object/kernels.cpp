@@ -17,6 +17,37 @@ std::string_view without_descriptor_suffix(std::string_view symbol) {
     return symbol;
 }
 
+bool is_descriptor(const NamedSymbol& symbol) {
+    return symbol.entry.type == STT_OBJECT && symbol.name.ends_with(kDescriptorSuffix);
+}
+
+// Descriptors lie side by side, so one read usually serves them all.
+class DescriptorBytes {
+public:
+    DescriptorBytes(const sym::ElfImage& image, const std::vector<NamedSymbol>& symbols)
+        : image_(&image) {
+        constexpr uint64_t kLargestRead = 16 << 20;
+        LinkAddress last{};
+        for (const NamedSymbol& symbol : symbols) {
+            if (!is_descriptor(symbol)) continue;
+            first_ = std::min(first_, symbol.entry.address);
+            last = std::max(last, symbol.entry.address);
+        }
+        if (last - first_ < kLargestRead)
+            all_ = image.read(first_, last - first_ + kDescriptorBytes).value_or(all_);
+    }
+
+    Result<sym::Buffer> at(LinkAddress address) const {
+        if (all_.empty()) return image_->read(address, kDescriptorBytes);
+        return all_.slice(address - first_, kDescriptorBytes);
+    }
+
+private:
+    const sym::ElfImage* image_;
+    LinkAddress first_{UINT64_MAX};
+    sym::Buffer all_;
+};
+
 Result<std::vector<Kernel>> read_descriptors(const CodeObject& object) {
     // Until it is linked, a descriptor does not point at its code, which has the kernel's name.
     const bool linked = object.image->header().e_type != ET_REL;
@@ -29,9 +60,11 @@ Result<std::vector<Kernel>> read_descriptors(const CodeObject& object) {
         if (entry.type == STT_FUNC) functions.emplace(name, entry.address);
     }
     std::vector<Kernel> kernels;
-    for (const auto& [name, entry] : symbols) {
-        if (entry.type != STT_OBJECT || !name.ends_with(kDescriptorSuffix)) continue;
-        const auto bytes = object.image->read(entry.address, kDescriptorBytes);
+    const DescriptorBytes descriptors(*object.image, symbols);
+    for (const NamedSymbol& symbol : symbols) {
+        if (!is_descriptor(symbol)) continue;
+        const auto& [name, entry] = symbol;
+        const auto bytes = descriptors.at(entry.address);
         if (!bytes) continue;
         const KernelDescriptor descriptor =
             parse_kernel_descriptor(bytes->bytes(), object.target.processor);

@@ -1,0 +1,298 @@
+#include <elf.h>
+
+#include <filesystem>
+
+#include "common/base/text.h"
+#include "test/system/gpu/gpu_objects.h"
+
+namespace numatop::test {
+namespace {
+
+using nlohmann::json;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr const char* kRocrand = "/usr/lib/x86_64-linux-gnu/librocrand.so.1";
+
+class Codeobj : public GpuObjects {
+protected:
+    // Each kernel's ".key: value" lines, from llvm-readelf.
+    std::vector<std::map<std::string, std::string>> noted_kernels(const std::string& file) const {
+        std::vector<std::map<std::string, std::string>> kernels;
+        const std::string notes = output_of("llvm-readelf-19 --notes " + file);
+        for (const std::string_view line : lines_of(notes)) {
+            if (line.starts_with("  - .")) kernels.emplace_back();
+            if (!line.starts_with("  - .") && !line.starts_with("    .")) continue;
+            const auto words = words_of(line.substr(4));
+            kernels.back()[std::string(words.front())] = words.back();
+        }
+        return kernels;
+    }
+
+    size_t expect_kernels_as_noted(const json& object, const std::string& file) const {
+        const auto noted = noted_kernels(file);
+        EXPECT_EQ(object["kernels"].size(), noted.size());
+        for (size_t index = 0; index < noted.size(); ++index) {
+            const json& kernel = object["kernels"].at(index);
+            EXPECT_EQ(kernel["symbol"], noted[index].at(".name:"));
+            for (const auto& [ours, theirs] :
+                 {std::pair("vgprs", ".vgpr_count:"),
+                  {"agprs", ".agpr_count:"},
+                  {"sgprs", ".sgpr_count:"},
+                  {"vgpr_spills", ".vgpr_spill_count:"},
+                  {"sgpr_spills", ".sgpr_spill_count:"},
+                  {"lds_bytes", ".group_segment_fixed_size:"},
+                  {"scratch_bytes", ".private_segment_fixed_size:"},
+                  {"kernarg_bytes", ".kernarg_segment_size:"},
+                  {"wavefront_size", ".wavefront_size:"},
+                  {"max_workgroup_size", ".max_flat_workgroup_size:"}}) {
+                if (std::string_view(ours) == "agprs" && !noted[index].contains(theirs)) continue;
+                EXPECT_EQ(kernel[ours].dump(), noted[index].at(theirs)) << file << " " << ours;
+            }
+        }
+        return noted.size();
+    }
+
+    // Both as "ADDRESS INSTRUCTION" lines. llvm-objdump also lists the padding between functions.
+    size_t expect_disassembly_as_llvm(const std::string& file,
+                                      const std::string& options = "") const {
+        output_of(fmt::format(
+            R"({} codeobj disasm {} | sed -nE '/^   0x/{{s/^   0x([0-9a-f]+) <[^>]*> +/\1 /; s/ <.*//; p}}' | sort >ours)",
+            numatop_path(), file));
+        output_of(fmt::format(
+            R"(llvm-objdump-19 -dz {} {} | awk -F ' *// 0*' '/^\t/ {{sub(/:.*/, "", $2); print tolower($2 == "" ? 0 : $2), substr($1, 2)}}' | sort >theirs)",
+            options, file));
+        EXPECT_EQ(output_of("comm -23 ours theirs | head -5"), "") << file;
+        EXPECT_EQ(output_of("comm -13 ours theirs | awk '!/s_nop 0|s_code_end|v_cndmask_b32_e32 "
+                            "v0, s0, v0/' | head -5"),
+                  "")
+            << file;
+        return lines_of(folder.read("ours")).size();
+    }
+
+    void patch(const std::string& file, size_t offset, std::string_view bytes) const {
+        folder.write(file, folder.read(file).replace(offset, bytes.size(), bytes));
+    }
+
+    void assemble(const std::string& text) const {
+        folder.write("k.s", text);
+        output_of("clang-19 -target amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib k.s -o k.co");
+    }
+};
+
+TEST_F(Codeobj, rocrand_agrees_with_llvm) {
+    if (!std::filesystem::exists(kRocrand)) GTEST_SKIP() << "needs librocrand1";
+    const std::string names = numatop(fmt::format("codeobj extract {} -o out", kRocrand));
+    const auto files = lines_of(names);
+    const json all = objects(fmt::format("kernels {}", kRocrand));
+    ASSERT_EQ(files.size(), 7U);
+    size_t kernels = 0;
+    for (size_t index = 0; index < files.size(); ++index) {
+        kernels += expect_kernels_as_noted(all[index], std::string(files[index]));
+    }
+    EXPECT_EQ(kernels, 560U);
+    // All seven take LLVM too long for every run; `make bench` compares the rest.
+    EXPECT_GT(expect_disassembly_as_llvm(std::string(files.back())), 10'000U);
+}
+
+TEST_F(Codeobj, occupancy_agrees_with_clang) {
+    std::string source;
+    const auto add = [&](int vgprs, int sgprs, int lds, int group,
+                         std::string_view attribute = "") {
+        source += fmt::format(R"(__attribute__((amdgpu_flat_work_group_size(1, {}){}))
+            kernel void k{}(global int* out) {{
+                {} volatile int shared[{}];
+                shared[*out] = 1;
+                __asm volatile("" ::: "v{}", "s{}");
+            }})",
+                              group, attribute, source.size(), lds ? "local" : "",
+                              std::max(lds / 4, 1), vgprs - 1, sgprs - 1);
+    };
+    for (const int vgprs : {24, 25, 64, 65, 96, 97, 129, 256}) add(vgprs, 20, 0, 256);
+    for (const int sgprs : {74, 79, 83, 87, 95, 99}) add(8, sgprs, 0, 64);
+    for (const int group : {32, 64, 128, 320, 768, 1024}) {
+        for (const int lds : {0, 5000, 20000, 65536}) add(8, 20, lds, group);
+    }
+    add(8, 20, 0, 64, ", amdgpu_waves_per_eu(1, 3)");
+    folder.write("k.cl", source);
+    for (const char* target :
+         {"gfx803", "gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1030 -mcumode", "gfx1100",
+          "gfx1100 -mwavefrontsize64", "gfx1201"}) {
+        const std::string clang =
+            fmt::format("clang-19 -target amdgcn-amd-amdhsa -nogpulib -mcpu={}", target);
+        const std::string theirs =
+            output_of(fmt::format("{0} -cl-no-stdinc -O1 -S k.cl -o k.s && {0} -c k.s -o k.o && "
+                                  "sed -n 's/^; Occupancy: //p' k.s",
+                                  clang));
+        std::string ours;
+        const json all = objects("kernels k.o");
+        for (const json& kernel : all[0]["kernels"]) ours += kernel["occupancy"].dump() + "\n";
+        EXPECT_EQ(ours, theirs) << target;
+        EXPECT_EQ(all[0]["kernels"][7]["limited_by"], "vgprs");
+        EXPECT_EQ(all[0]["kernels"][17]["limited_by"], "lds");
+    }
+}
+
+TEST_F(Codeobj, versions_linked_and_not_agree_with_llvm) {
+    folder.write("k.cl",
+                 "kernel void a(global int* p) { if (*p > 1) p[1] = 2; }\n"
+                 "kernel void b(global int* p) { int i = __builtin_amdgcn_workitem_id_x(); if "
+                 "(p[i]) p[i] = i; }");
+    for (const auto& [version, options] : {std::pair(4, "-mcpu=gfx906"),
+                                           {5, "-mcpu=gfx942 -c"},
+                                           {5, "-mcpu=gfx1100 -mwavefrontsize64"},
+                                           {6, "-mcpu=gfx1200"}}) {
+        output_of(
+            fmt::format("clang-19 -target amdgcn-amd-amdhsa -nogpulib -cl-no-stdinc -O2 -w "
+                        "-mcode-object-version={} {} k.cl -o k.co",
+                        version, options));
+        const json object = objects("kernels k.co")[0];
+        EXPECT_EQ(object["version"], version);
+        EXPECT_EQ(expect_kernels_as_noted(object, "k.co"), 2U);
+        EXPECT_EQ(object["kernels"][1]["address"], fmt::format("{:#x}", address_of("b")));
+        const bool wave64 = std::string_view(options).ends_with("64");
+        EXPECT_GT(expect_disassembly_as_llvm("k.co", wave64 ? "--mattr=+wavefrontsize64" : ""),
+                  10U);
+    }
+    patch("k.co", EI_ABIVERSION, "\1");
+    EXPECT_EQ(objects("kernels k.co")[0]["version"], 3);
+    patch("k.co", EI_ABIVERSION, {"\0", 1});
+    EXPECT_THAT(refusal_of("codeobj kernels k.co"), HasSubstr("version 2"));
+}
+
+TEST_F(Codeobj, library_holds_plain_and_compressed_bundles) {
+    compile_hip("--offload-arch=gfx90a:xnack+ --offload-arch=gfx1100 -fPIC -c -o a.o");
+    compile_hip(
+        "--offload-arch=gfx942 --offload-compress -Dfill=fill2 -Dscale=scale2 -fPIC -c -o b.o");
+    output_of("ld.lld-19 -shared a.o b.o -o lib.so");
+    const json all = objects("kernels lib.so");
+    ASSERT_EQ(all.size(), 3U);
+    EXPECT_EQ(all[1]["target"], "gfx90a:xnack+");
+    EXPECT_EQ(all[1]["kernels"][1]["name"], "scale(float*, int)");
+    EXPECT_EQ(all[2]["kernels"][0]["symbol"], "_Z5fill2Pi");
+    EXPECT_EQ(objects("kernels --uri '" + all[1]["uri"].get<std::string>() + "'")[0]["kernels"],
+              all[1]["kernels"]);
+
+    EXPECT_EQ(numatop("codeobj extract lib.so --target gfx90a"), "lib.so.1.gfx90a_xnack+.co\n");
+    output_of(
+        "llvm-objcopy-19 --dump-section .hip_fatbin=a.fb a.o && clang-offload-bundler-19 "
+        "--unbundle --type=o "
+        "--input=a.fb --output=theirs --targets=hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+ && cmp "
+        "theirs *.co");
+    EXPECT_EQ(output_of("stat -c %a *.co"), "600\n");
+    EXPECT_THAT(refusal_of("codeobj extract lib.so --object 1"), HasSubstr("exists"));
+    EXPECT_THAT(refusal_of("codeobj extract lib.so --section .text"),
+                HasSubstr("--target or --object"));
+    EXPECT_THAT(refusal_of("codeobj list lib.so --target gfx803"), HasSubstr("gfx1100"));
+
+    patch("a.fb", 4096, "junk");
+    const Ran damaged = in_folder(numatop_path() + " codeobj kernels a.fb --format json");
+    EXPECT_EQ(damaged.status, 1);
+    EXPECT_EQ(json::parse(damaged.out)["code_objects"][0]["target"], "gfx90a:xnack+");
+}
+
+TEST_F(Codeobj, address_is_marked_among_source_and_named_branches) {
+    compile_object();
+    const std::string whole = numatop("codeobj disasm k.co scale");
+    EXPECT_THAT(whole, ContainsRegex("; k.hip:7  for \\(int i"));
+    EXPECT_THAT(whole, Not(HasSubstr("<fill")));
+    const std::string theirs = output_of(
+        "llvm-objdump-19 -d k.co | sed -nE 's/^\\t(s_cbranch[^ ]* [0-9]+).*(\\+0x.*>)/\\1 <\\2/p'");
+    ASSERT_FALSE(theirs.empty());
+    for (const std::string_view branch : lines_of(theirs))
+        EXPECT_THAT(whole, HasSubstr(std::string(branch)));
+
+    const uint64_t start = address_of("_Z5scalePfi");
+    const std::string around = numatop(fmt::format("codeobj disasm k.co {:#x} -C 1", start + 1));
+    EXPECT_THAT(around, HasSubstr(fmt::format("\n=> {:#x} ", start)));
+    EXPECT_THAT(around, ContainsRegex("\n=> [^\n]*\n   0x[^\n]*\n\n$"));
+    EXPECT_THAT(refusal_of("codeobj disasm k.co 0x10"), HasSubstr("no GPU function lies at 0x10"));
+    EXPECT_THAT(refusal_of("codeobj disasm k.co scal"), HasSubstr("no GPU function is called"));
+
+    // No LLVM disassembles gfx7; it ends its process instead.
+    patch("k.co", offsetof(Elf64_Ehdr, e_flags), "\x22");
+    EXPECT_THAT(refusal_of("codeobj disasm k.co"), HasSubstr("cannot disassemble gfx700"));
+}
+
+TEST_F(Codeobj, parts_come_out_byte_for_byte) {
+    compile_object();
+    folder.write("program.cl", "kernel void k() {}");
+    output_of(
+        "llvm-objcopy-19 --add-section .source=program.cl --add-section .spirv=program.cl k.co && "
+        "llvm-objcopy-19 --dump-section .rodata=rodata --dump-section .note=note k.co");
+    EXPECT_THAT(numatop("codeobj list k.co"), HasSubstr(".spirv (SPIR-V)"));
+    EXPECT_EQ(objects("list k.co")[0]["notes"][0]["role"], "kernel metadata");
+    EXPECT_EQ(numatop("codeobj extract k.co --section .source"), "kernel void k() {}");
+    EXPECT_EQ(numatop("codeobj extract k.co --symbol _Z4fillPi.kd"),
+              folder.read("rodata").substr(0, 64));
+    const std::string note = numatop("codeobj extract k.co --note AMDGPU:32");
+    EXPECT_EQ(json::from_msgpack(note)["amdhsa.kernels"].size(), 2U);
+    EXPECT_THAT(refusal_of("codeobj extract k.co --note AMDGPU:1"), HasSubstr("has no note"));
+    EXPECT_THAT(refusal_of("codeobj extract k.co --section .text -o k.co"),
+                HasSubstr("input itself"));
+}
+
+TEST_F(Codeobj, descriptor_serves_without_metadata_and_first_entry_wins) {
+    compile_object();
+    const json exact = objects("kernels k.co")[0]["kernels"];
+    // The second entry takes the first one's name, with a longer header to fill the same room.
+    patch("k.co", folder.read("k.co").find("\xab_Z5scalePfi"), {"\xda\0\x09_Z4fillPi", 12});
+    const json kernels = objects("kernels k.co")[0]["kernels"];
+    ASSERT_EQ(kernels.size(), 2U);
+    EXPECT_EQ(kernels[0], exact[0]);
+    EXPECT_EQ(kernels[1]["vgprs"], (exact[1]["vgprs"].get<int>() + 7) / 8 * 8);
+    EXPECT_EQ(kernels[1]["address"], exact[1]["address"]);
+    EXPECT_TRUE(kernels[1]["vgpr_spills"].is_null());
+}
+
+TEST_F(Codeobj, odd_symbols_follow_the_rules) {
+    assemble(R"(.text
+        .macro descriptor name, entry
+            .globl \name
+            .type \name, @object
+            \name: .quad 0, 0, \entry, 0, 0, 0, 0, 0
+        .endm
+        .irp name, sizeless, small, large, last.stub
+            .globl \name
+            .type \name, @function
+        .endr
+        .size small, 4
+        .size large, 8
+        sizeless: .long 0, 0
+        small:
+        large: .long 0, 0
+        last.stub: .long 0, 0
+        .rodata
+        descriptor sizeless.kd, 0
+        descriptor overflowing.kd, -0x7fffffffffffffff
+    )");
+    const uint64_t start = address_of("sizeless");
+    const std::string names = output_of(
+        fmt::format("{} symbolize --uri file://k.co {:x} {:x} {:x} {:x} | awk 'NR % 3 == 2'",
+                    numatop_path(), start + 4, start + 8, start + 20, start + 24));
+    EXPECT_EQ(names, "sizeless\nlarge\nlast.stub\n??\n");
+    const json kernels = objects("kernels k.co")[0]["kernels"];
+    ASSERT_EQ(kernels.size(), 1U);
+    EXPECT_EQ(kernels[0]["symbol"], "sizeless");
+}
+
+TEST_F(Codeobj, bad_input_is_named) {
+    compile_object();
+    output_of("head -c -1 k.co >cut.co && mkfifo pipe && : >empty");
+    for (const auto& [arguments, cause] : {std::pair("cut.co", "cut short"),
+                                           {"k.hip", "neither an ELF file nor"},
+                                           {"empty", "neither an ELF file nor"},
+                                           {"pipe", "not a regular file"},
+                                           {"/bin/sh", "holds no AMD GPU code"},
+                                           {"missing", "No such file"},
+                                           {"", "FILE, --uri or -p"},
+                                           {"--uri 'file://k.co#offset=99999999'", "past its end"},
+                                           {"--uri 'file://k.co#size=999'", "cut short"},
+                                           {"-p $$", "has not loaded the GPU runtime"}}) {
+        EXPECT_THAT(refusal_of(std::string("codeobj kernels ") + arguments), HasSubstr(cause));
+    }
+}
+
+}  // namespace
+}  // namespace numatop::test

@@ -1,0 +1,146 @@
+#include "common/base/files.h"
+#include "profile/gpu/rocprof.h"
+#include "profile/snapshot/query.h"
+#include "test/system/gpu/gpu_objects.h"
+
+namespace numatop::test {
+namespace {
+
+using nlohmann::json;
+using testing::Contains;
+using testing::HasSubstr;
+
+std::string captured(const std::string& name) {
+    return read_file(test_data("gpu/rocprofv3/" + name)).value();
+}
+
+json report_of(const std::string& command) {
+    const Ran ran = run(command + " --format json");
+    EXPECT_EQ(ran.status, 0) << ran.err;
+    return json::parse(ran.out);
+}
+
+TEST(RealSamples, json_sample_is_at_veccopy_plus_104) {
+    SKIP_WITHOUT_DATA("gpu/rocprofv3");
+    const Snapshot snapshot =
+        rocprof::read_samples(captured("mi300x_stochastic_excerpt.json"), {}).value();
+    const Process& process = snapshot.processes.at(0);
+    EXPECT_EQ(process.sampled_agent, snapshot.machine.gpus.at(0).id);
+    EXPECT_EQ(snapshot.stall_reasons.at(process.tallies.at(0).key.stall - 1), "waitcnt");
+    EXPECT_EQ(snapshot.code.listings.at(0).lines.at(0).text, "<+104> s_waitcnt vmcnt(0)");
+
+    const json report = report_of(numatop_path() + " report -i " +
+                                  test_data("gpu/rocprofv3/mi300x_stochastic_excerpt.json"));
+    EXPECT_EQ(report["samples"], 1);
+    EXPECT_EQ(report["gpus"][0]["target"], "gfx942");
+    EXPECT_EQ(report["gpus"][0]["compute_units"], 304);
+    EXPECT_EQ(report["processes"][0]["pid"], 298597);
+    EXPECT_EQ(report["processes"][0]["functions"][0]["name"],
+              "vecCopy(double*, double*, double*, int, int)");
+}
+
+TEST(RealSamples, csv_ranks_as_python_counts_it) {
+    SKIP_WITHOUT_DATA("gpu/rocprofv3");
+    SKIP_WITHOUT_PROGRAM("python3");
+    for (const auto& [name, samples] :
+         {std::pair("host_trap", 79), {"host_trap_debug", 21}, {"stochastic_debug", 97}}) {
+        const std::string file = test_data(fmt::format("gpu/rocprofv3/pc_sampling_{}.csv", name));
+        const json theirs = json::parse(run(R"(python3 -c 'import collections, csv, json, sys
+print(json.dumps(collections.Counter(" at ".join(filter(None, [row[3], row[4].split("/")[-1]]))
+                                     for row in list(csv.reader(sys.stdin))[1:])))' <)" +
+                                            file)
+                                            .out);
+        const json report = report_of(fmt::format("cat {} | {} report -i -", file, numatop_path()));
+        json ours;
+        for (const json& function : report["processes"][0]["functions"])
+            ours[function["name"]] = function["samples"];
+        EXPECT_EQ(ours, theirs);
+        EXPECT_EQ(report["samples"], samples);
+        EXPECT_THAT(report.dump(), HasSubstr("CSV has no addresses"));
+    }
+}
+
+TEST(Samples, csv_is_read_as_users_save_it) {
+    const std::string header =
+        "Sample_Timestamp,Instruction,Instruction_Comment,Wave_Issued_Instruction,Stall_Reason\n";
+    const Snapshot clean =
+        rocprof::read_samples(header + "1,\"a, b\",k:1,0,X\n3,c,,1,Y\n", {}).value();
+    EXPECT_THAT(clean.stall_reasons, testing::ElementsAre("x"));
+    const std::string saved = "\xef\xbb\xbf" + absl::AsciiStrToLower(header) +
+                              "\r\n\"1\", \"a, b\",k:1,0,X\r3,c,\"\",1,Y";
+    EXPECT_TRUE(rocprof::is_sample_file(saved));
+    EXPECT_EQ(rocprof::read_samples(saved, {}).value(), clean);
+    for (const auto& [text, cause] :
+         {std::pair(header + "1,a,,0,X\n1,b", "line 3 has 2 fields"),
+          {header + "1,\"a", "inside quotes"},
+          {header, "no PC samples"},
+          {"Sample_Timestamp;Instruction", "between commas"},
+          {R"({"rocprofiler-sdk-tool":[{"agents":7}]})", "key \"agents\""},
+          {R"({"rocprofiler-sdk-tool":[{"agents":[)", "cut short"}}) {
+        EXPECT_THAT(rocprof::read_samples(text, {}).error().message, HasSubstr(cause));
+    }
+}
+
+class BuiltSamples : public GpuObjects {
+protected:
+    // k.co on two agents, with `scale` said to be at `entry`. Keys come out in another order than
+    // rocprofv3's.
+    std::string samples_json(uint64_t entry) const {
+        json run;
+        for (const uint64_t id : {1, 2}) {
+            run["agents"].push_back({{"id", {{"handle", id}}},
+                                     {"type", 2},
+                                     {"node_id", id},
+                                     {"io_links", {{{"node_to", 0}}}}});
+            run["code_objects"].push_back({{"code_object_id", id},
+                                           {"agent_id", {{"handle", id}}},
+                                           {"uri", "file://" + folder / "k.co"},
+                                           {"load_base", id << 32},
+                                           {"load_delta", id << 32},
+                                           {"load_size", 1 << 16}});
+            run["kernel_symbols"].push_back({{"code_object_id", id},
+                                             {"kernel_name", "_Z5scalePfi.kd"},
+                                             {"kernel_address", {{"handle", (id << 32) + entry}}}});
+        }
+        run["agents"].push_back({{"type", 1}, {"node_id", 0}});
+        const uint64_t scale = address_of("_Z5scalePfi"), twice = address_of("_Z5twicef");
+        for (const auto& [id, offset] :
+             {std::pair(1, scale + 8), {1, scale + 8}, {1, twice}, {2, scale + 8}}) {
+            run["buffer_records"]["pc_sample_host_trap"].push_back(
+                {{"inst_index", -1},
+                 {"record", {{"pc", {{"code_object_id", id}, {"code_object_offset", offset}}}}}});
+        }
+        return json{{"rocprofiler-sdk-tool", {run}}}.dump(1);
+    }
+};
+
+TEST_F(BuiltSamples, object_on_disk_gives_device_functions_lines_and_listings) {
+    compile_object();
+    const Snapshot snapshot =
+        rocprof::read_samples(samples_json(address_of("_Z5scalePfi")), {}).value();
+    ASSERT_EQ(snapshot.processes.size(), 2U);
+    EXPECT_EQ(snapshot.processes[1].sampled_agent, gpu::AgentId{2});
+    EXPECT_EQ(snapshot.machine.gpus.at(1).numa_node, NodeId{0});
+    const Code& code = snapshot.code;
+    const auto ranked = by_function(code, snapshot.processes[0]);
+    ASSERT_EQ(ranked.size(), 2U);
+    EXPECT_EQ(std::pair(code[ranked[0].key].name, ranked[0].counts.samples),
+              std::pair(std::string("scale(float*, int)"), 2UL));
+    EXPECT_EQ(code[ranked[1].key].name, "twice(float)");
+    const Frame& frame = *std::ranges::find(code.frames, ranked[1].key, &Frame::function);
+    EXPECT_EQ(frame.source.at(0).line, 4U);
+    const Listing& listing = *std::ranges::find(code.listings, frame.function, &Listing::function);
+    EXPECT_EQ(listing.lines.at(1).offset, frame.offset);
+    EXPECT_THAT(listing.lines.back().text, HasSubstr("s_setpc_b64"));
+}
+
+TEST_F(BuiltSamples, rebuilt_object_is_not_believed) {
+    compile_object();
+    const Snapshot snapshot =
+        rocprof::read_samples(samples_json(address_of("_Z5scalePfi") + 4), {}).value();
+    EXPECT_THAT(snapshot.measurement.notices, Contains(HasSubstr("has changed since")));
+    for (const Frame& frame : snapshot.code.frames) EXPECT_TRUE(frame.source.empty());
+}
+
+}  // namespace
+}  // namespace numatop::test
