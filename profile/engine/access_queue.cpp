@@ -13,11 +13,6 @@ TallySums sums_of(const AccessQueue::Access& access) {
     return {1, access.weight, access.weight * access.weight, access.latency};
 }
 
-void tally(AccessQueue::Access& access) {
-    access.key.latency_bucket = latency_bucket(access.latency);
-    access.process->activity->tallies[access.key] += sums_of(access);
-}
-
 void add_to_strip(const AccessQueue::Access& access) {
     if (access.key.region == kNoRegion || access.key.cpu_node == kNoNode) return;
     Activity& activity = *access.process->activity;
@@ -127,6 +122,11 @@ void AccessQueue::judge_by_hardware(TallyKey& key) const {
     case Level::io:
     case Level::unknown: key.outcome = Outcome::unknown; break;
     }
+}
+
+void AccessQueue::tally(Access& access) {
+    access.key.latency_bucket = latency_bucket(access.latency);
+    first_tallies_.add(access.process->activity->tallies, access.key, sums_of(access));
 }
 
 void AccessQueue::tally_without_address(Access access) {

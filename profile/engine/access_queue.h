@@ -41,6 +41,12 @@ public:
     // Tallies at once a sample that has no data address.
     void tally_without_address(Access access);
 
+    // Tallies a sample under its key as it stands.
+    void tally(Access& access);
+
+    // Call when the tallies of all processes have been taken.
+    void start_interval() { first_tallies_.clear(); }
+
     // Why pages could not be looked up, if that is for lack of permission.
     const std::string& problem() const { return problem_; }
 
@@ -51,6 +57,7 @@ private:
 
     NodeTable nodes_;
     WorkingSets working_sets_;
+    FirstTallies first_tallies_;
     bool live_;
     std::vector<Access> accesses_;
     std::vector<Touch> touches_;  // beside accesses_

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "profile/engine/tally_table.h"
 #include "profile/snapshot/process.h"
 
 namespace numatop {
@@ -18,7 +19,7 @@ struct Activity {
     std::vector<Thread> threads;
     std::vector<Region> regions;
     absl::flat_hash_map<uint64_t, RegionIndex> regions_by_serial;
-    absl::flat_hash_map<TallyKey, TallySums> tallies;
+    TallyRows tallies;
     absl::flat_hash_map<SliceKey, uint64_t> slice_samples;
     absl::flat_hash_map<WriterKey, TallySums> shared_line_writes;
 

@@ -114,12 +114,11 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
     access.key.stack = chains_.read(memory, sample, instruction, whole_chain, quality);
 
     if (const auto counter = counter_of(meaning.role)) {
-        const TallyKey key{.thread = access.key.thread,
-                           .stack = access.key.stack,
-                           .cpu_node = access.key.cpu_node,
-                           .event = *counter};
-        process.activity->tallies[key] += {1, meaning.weight, meaning.weight * meaning.weight};
-        return;
+        access.key.event = *counter;
+        access.key.memory_node = kNoNode;
+        access.key.level = perf::MemoryLevel::unknown;
+        access.latency = 0;
+        return accesses_.tally(access);
     }
     // A fault's address says whose page it is, even when the kernel took it on a user's behalf.
     const bool is_fault = meaning.role == SampleRole::page_fault ||

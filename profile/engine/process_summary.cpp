@@ -125,14 +125,7 @@ Process take_summary(TrackedProcess& tracked, CodeBuilder& code) {
     const std::unique_ptr<Activity> activity = std::move(tracked.activity);
     if (!activity) return process;
 
-    process.tallies.reserve(activity->tallies.size());
-    for (const auto& [key, sums] : activity->tallies) process.tallies.push_back({key, sums});
-    // The hash table's order changes from run to run; a file's report must not.
-    std::ranges::sort(process.tallies, {}, [](const Tally& tally) {
-        const TallyKey& key = tally.key;
-        return std::tie(key.stack, key.thread, key.region, key.cpu_node, key.memory_node, key.event,
-                        key.outcome, key.level, key.latency_bucket);
-    });
+    process.tallies = std::move(activity->tallies.rows);
     for (Tally& tally : process.tallies) {
         tally.key.stack = code.add(tally.key.stack);
         process.counts.add(tally);

@@ -1,8 +1,9 @@
 #include "profile/engine/stack_table.h"
 
-#include <algorithm>
+#include <absl/strings/string_view.h>
 
-#include "common/base/byte_cursor.h"
+#include <algorithm>
+#include <utility>
 
 namespace numatop {
 
@@ -19,19 +20,34 @@ FrameId StackTable::intern(sym::Location location) {
 }
 
 StackId StackTable::intern(std::span<const FrameId> frames, StackEnd end) {
-    uint64_t hash = absl::Hash<std::string_view>{}(text_of(std::as_bytes(frames))) + raw(end);
-    for (;; ++hash) {
-        const auto [it, is_new] =
-            stack_ids_.try_emplace(hash, static_cast<StackId>(stacks_.size()));
-        if (is_new) {
-            stacks_.push_back({static_cast<uint32_t>(stack_frames_.size()),
-                               static_cast<uint32_t>(frames.size()), end});
+    constexpr uint32_t kInUse = uint32_t{1} << 31;
+    const absl::string_view bytes(reinterpret_cast<const char*>(frames.data()),
+                                  frames.size_bytes());
+    const uint32_t hash = absl::HashOf(bytes, end) | kInUse;
+    if (2 * stacks_.size() >= slots_.size()) grow_slots();
+    for (size_t index = hash;; ++index) {
+        Slot& slot = slots_[index & (slots_.size() - 1)];
+        if (slot.hash == 0) {
+            slot = {hash, static_cast<StackId>(stacks_.size()),
+                    static_cast<uint32_t>(stack_frames_.size())};
+            stacks_.push_back({slot.first_frame, static_cast<uint32_t>(frames.size()), end});
             stack_frames_.insert(stack_frames_.end(), frames.begin(), frames.end());
-            return it->second;
+            return slot.stack;
         }
-        if ((*this)[it->second].end == end && std::ranges::equal(frames_of(it->second), frames)) {
-            return it->second;
+        const Stack& stack = (*this)[slot.stack];
+        if (slot.hash == hash && stack.count == frames.size() && stack.end == end &&
+            std::equal(frames.begin(), frames.end(), stack_frames_.begin() + slot.first_frame)) {
+            return slot.stack;
         }
+    }
+}
+
+void StackTable::grow_slots() {
+    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+        if (slot.hash == 0) continue;
+        size_t index = slot.hash;
+        while (slots_[index & (slots_.size() - 1)].hash != 0) ++index;
+        slots_[index & (slots_.size() - 1)] = slot;
     }
 }
 
@@ -45,7 +61,7 @@ StackId StackTable::adopt(StackTable& other, StackId stack) {
 }
 
 size_t StackTable::bytes() const {
-    constexpr size_t kPerFrame = 160, kPerStack = 40;  // with their names and hash slots
+    constexpr size_t kPerFrame = 160, kPerStack = 48;  // with their names and hash slots
     return frames_.size() * kPerFrame + stacks_.size() * kPerStack +
            stack_frames_.size() * sizeof(FrameId);
 }

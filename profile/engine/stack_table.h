@@ -38,6 +38,15 @@ public:
     size_t bytes() const;
 
 private:
+    // A slot leads straight to its stack's frames, so that their cache misses overlap.
+    struct Slot {
+        uint32_t hash = 0;  // 0 where free
+        StackId stack{};
+        uint32_t first_frame = 0;
+    };
+
+    void grow_slots();
+
     std::vector<Entry> frames_;
     absl::flat_hash_map<std::pair<sym::Module*, FileOffset>, FrameId> frame_ids_;
     // A file stays reachable while a frame refers to it.
@@ -45,7 +54,8 @@ private:
 
     std::vector<Stack> stacks_;
     std::vector<FrameId> stack_frames_;
-    absl::flat_hash_map<uint64_t, StackId> stack_ids_;  // by hash; a collision takes the next
+    // Open addressing, at most half full.
+    std::vector<Slot> slots_ = std::vector<Slot>(1024);
 };
 
 }  // namespace numatop

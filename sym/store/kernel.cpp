@@ -1,6 +1,8 @@
 #include "sym/store/kernel.h"
 
 #include <algorithm>
+#include <future>
+#include <utility>
 
 #include "common/base/text.h"
 #include "sym/elf/image.h"
@@ -54,10 +56,17 @@ struct Kernel::Running {
     std::optional<KernelSymbols> symbols;
     Time read_at{};
     std::string problem;
+    std::future<Result<KernelSymbols>> read_ahead;
+
+    // The kernel takes longer to print its symbols than a small recording takes to read.
+    void start_reading() {
+        read_ahead = std::async(KernelSymbols::read, root.path("proc/kallsyms"));
+    }
 
     const KernelSymbols& load() {
         if (symbols) return *symbols;
-        auto read = KernelSymbols::read(root.path("proc/kallsyms"));
+        auto read =
+            read_ahead.valid() ? read_ahead.get() : KernelSymbols::read(root.path("proc/kallsyms"));
         problem = read ? "" : "kernel functions have no names: " + read.error().message;
         if (read && read->empty()) {
             problem = fmt::format(
@@ -156,6 +165,7 @@ void Kernel::map(const os::MemoryMapping& mapping) {
         return std::nullopt;
     };
     if (!is_core && name.empty()) return;
+    if (is_core) reads_ahead_ = is_same_build(mapping.build_id, running_->build_id_of(name));
     auto& part = every_part_[{name, mapping.range.start}];
     if (!part) {
         part = std::make_shared<Part>(running_, is_core ? std::string(kCoreName) : "[" + name + "]",
@@ -183,6 +193,7 @@ void Kernel::list_live_modules() {
 
 Location Kernel::locate(VirtualAddress address) {
     if (live_ && listed_at_ == Time{}) list_live_modules();
+    if (std::exchange(reads_ahead_, false) && !running_->symbols) running_->start_reading();
     const auto* part = parts_.find(address);
     return {part ? part->value.get() : core_.get(), FileOffset{raw(address)}};
 }

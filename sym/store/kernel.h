@@ -28,6 +28,7 @@ private:
     void list_live_modules();
 
     bool live_;
+    bool reads_ahead_ = false;  // at the first address of a recording of the running kernel
     std::shared_ptr<Running> running_;
     std::shared_ptr<Module> core_;
     RangeMap<std::shared_ptr<Module>> parts_;

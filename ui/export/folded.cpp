@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <span>
 
-#include "common/base/byte_cursor.h"
 #include "common/base/safe_text.h"
 #include "ui/views/names.h"
 
@@ -23,7 +22,10 @@ bool is_counted(const TallyKey& key, Ranking samples) {
 // Lines are compared as short runs of word ids, and each name is cleaned only once.
 class Folder {
 public:
-    explicit Folder(const Code& code) : code_(code), frame_words_(code.frames.size()) {}
+    explicit Folder(const Code& code) : code_(code), frame_words_(code.frames.size()) {
+        text_.reserve(code.stack_frames.size() + 2 * code.stacks.size());
+        lines_.reserve(code.stacks.size());
+    }
 
     WordId word(std::string_view name) {
         std::string clean = printable(known(name).value_or("[unknown]"));
@@ -74,12 +76,27 @@ private:
         return words;
     }
 
+    absl::string_view ids_of(const FoldedLine& line) const {
+        return {reinterpret_cast<const char*>(text_.data() + line.first),
+                line.count * sizeof(WordId)};
+    }
+
     void merge_equal_lines() {
-        absl::flat_hash_map<std::string_view, FoldedLine*> firsts(lines_.size());
-        for (FoldedLine& line : lines_) {
-            const Bytes ids = std::as_bytes(std::span(text_).subspan(line.first, line.count));
-            const auto [it, is_new] = firsts.try_emplace(text_of(ids), &line);
-            if (!is_new) it->second->samples += std::exchange(line.samples, 0);
+        // Sorting small keys misses the cache far less often than a table of a million lines.
+        std::vector<std::pair<uint32_t, uint32_t>> order;  // a hash and a line
+        order.reserve(lines_.size());
+        for (const FoldedLine& line : lines_)
+            order.emplace_back(absl::HashOf(ids_of(line)), order.size());
+        std::ranges::sort(order);
+        for (size_t i = 0, same_hash = 0; i < order.size(); ++i) {
+            if (order[i].first != order[same_hash].first) same_hash = i;
+            FoldedLine& line = lines_[order[i].second];
+            for (size_t earlier = same_hash; earlier < i; ++earlier) {
+                FoldedLine& first = lines_[order[earlier].second];
+                if (ids_of(first) != ids_of(line)) continue;
+                first.samples += std::exchange(line.samples, 0);
+                break;
+            }
         }
         std::erase_if(lines_, [](const FoldedLine& line) { return line.samples == 0; });
     }
