@@ -6,7 +6,7 @@ FUZZ_CXX ?= clang++-19
 FUZZ_SECONDS ?= 30
 FUZZ_LIMITS ?= -rss_limit_mb=2048 -malloc_limit_mb=1024 -timeout=10 -max_len=262144
 FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all \
-    -D_GLIBCXX_ASSERTIONS
+    -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_NAMES := $(basename $(notdir $(wildcard test/fuzz/*.cpp)))
 FUZZ_PROGRAMS := $(addprefix $(FUZZ_BUILD)/,$(FUZZ_NAMES))
