@@ -30,12 +30,12 @@ LANGUAGE := -std=c++20 -I. -pthread -DNUMATOP_VERSION='"$(VERSION)"'
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 COMPILE = $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP
 
-# Abseil is linked statically: loading its many libraries costs more than a short command takes.
+# Most libraries are linked statically: loading them costs more than a short command takes.
 # libstdc++ must not be: the shared C++ libraries load their own, and two copies corrupt the heap.
 ABSEIL = $(shell $(PKG_CONFIG) --libs absl_flat_hash_map absl_flat_hash_set absl_strings absl_btree)
 LIBS = -Wl,--as-needed \
-    -Wl,-Bstatic -Wl,--start-group $(ABSEIL) -Wl,--end-group -liberty -ldeflate -lunistring -lzstd -Wl,-Bdynamic \
-    -lfmt -lnuma -lncursesw -ltinfo -ldw -lelf -llzma -lz -lZydis -lsimdjson \
+    -Wl,-Bstatic -Wl,--start-group $(ABSEIL) -Wl,--end-group -liberty -ldeflate -lunistring -lzstd \
+    -lnuma -lncursesw -ltinfo -lelf -llzma -Wl,-Bdynamic -lfmt -lz -lZydis -lsimdjson \
     -lprometheus-cpp-pull -lprometheus-cpp-core -ldl -pthread
 
 .PHONY: all run clean

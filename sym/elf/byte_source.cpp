@@ -10,6 +10,9 @@
 namespace numatop::sym {
 namespace {
 
+// Such a buffer is a mapping of its own, so that evicting it gives the memory back.
+constexpr uint64_t kLargeBuffer = 256 << 10;
+
 class MemorySource final : public ByteSource {
 public:
     MemorySource(Buffer bytes, std::optional<uid_t> owner)
@@ -35,7 +38,7 @@ public:
 
 private:
     Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
-        Buffer buffer = TRY(Buffer::allocate(count));
+        Buffer buffer = TRY(Buffer::allocate_to_fill(count));
         TRY(read_at(fd_.get(), start_ + raw(offset), buffer.writable()));
         return buffer;
     }
@@ -71,9 +74,7 @@ Buffer::Buffer(std::string bytes) {
 }
 
 Result<Buffer> Buffer::allocate(uint64_t size) {
-    // A large one is a mapping of its own, so that evicting it gives the memory back.
-    constexpr uint64_t kLarge = 256 << 10;
-    if (size < kLarge) {
+    if (size < kLargeBuffer) {
         const auto bytes = std::make_shared_for_overwrite<std::byte[]>(size);
         return Buffer(bytes, {bytes.get(), size});
     }
@@ -81,6 +82,15 @@ Result<Buffer> Buffer::allocate(uint64_t size) {
     if (pages == MAP_FAILED) return fail_errno("cannot allocate {} bytes", size);
     return Buffer(std::shared_ptr<void>(pages, [size](void* start) { ::munmap(start, size); }),
                   {static_cast<std::byte*>(pages), size});
+}
+
+Result<Buffer> Buffer::allocate_to_fill(uint64_t size) {
+    constexpr uint64_t kMostOnTrust = 64 << 20;  // the size may be a damaged file's claim
+    Buffer buffer = TRY(allocate(size));
+    if (size >= kLargeBuffer) {
+        ::madvise(buffer.writable().data(), std::min(size, kMostOnTrust), MADV_POPULATE_WRITE);
+    }
+    return buffer;
 }
 
 Status ByteSource::check_range(FileOffset offset, uint64_t count) const {

@@ -19,6 +19,8 @@ public:
 
     // Not initialized. Only the pages that get written take memory.
     static Result<Buffer> allocate(uint64_t size);
+    // For bytes that are all written at once: their pages are got in one call, not one fault each.
+    static Result<Buffer> allocate_to_fill(uint64_t size);
 
     Bytes bytes() const { return span_; }
     std::span<std::byte> writable() { return span_; }

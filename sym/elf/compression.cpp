@@ -27,7 +27,7 @@ Result<Buffer> decompress(Bytes stored, Codec codec, uint64_t size) {
         return fail("{} compressed bytes claim to hold {}, which is over the limit", stored.size(),
                     size);
     }
-    Buffer plain = TRY(Buffer::allocate(size));
+    Buffer plain = TRY(Buffer::allocate_to_fill(size));
     const bool whole = codec == Codec::zstd ? ZSTD_decompress(plain.writable().data(), size,
                                                               stored.data(), stored.size()) == size
                                             : inflate_exactly(stored, plain.writable());

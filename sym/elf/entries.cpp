@@ -20,7 +20,8 @@ SymbolEntry widened(const Sym& row, uint64_t index) {
             row.st_shndx};
 }
 
-SymbolEntry read_symbol_entry(const ElfImage& image, ByteCursor& in, uint64_t index) {
+[[gnu::always_inline]] inline SymbolEntry read_symbol_entry(const ElfImage& image, ByteCursor& in,
+                                                            uint64_t index) {
     SymbolEntry entry = image.is_64_bit() ? widened(in.read<Elf64_Sym>(), index)
                                           : widened(in.read<Elf32_Sym>(), index);
     if (image.header().e_type == ET_REL && entry.section < image.sections().size()) {
@@ -117,18 +118,21 @@ std::optional<SymbolEntries> SymbolEntries::dynamic_of(const ElfImage::Ptr& imag
     return entries;
 }
 
-Status SymbolEntries::for_each(const std::function<void(const SymbolEntry&)>& visit) const {
+Status SymbolEntries::for_each(const std::function<void(const SymbolEntry&)>& visit,
+                               std::optional<LinkAddress> around) const {
     if (count_ > kMaxSymbols) {
         return fail("{} claims {} symbols; the limit is {}", image_->name(), count_, kMaxSymbols);
     }
     // In pieces that reuse one warm block of the heap.
-    constexpr uint64_t kPiece = 4096;
+    constexpr uint64_t kPiece = 1024;
     const size_t size = symbol_entry_size(*image_);
     for (uint64_t index = 0; index < count_;) {
         const Buffer piece = TRY(
             image_->read(entries_start_ + index * size, std::min(kPiece, count_ - index) * size));
         for (ByteCursor in(piece.bytes()); !in.at_end();) {
-            visit(read_symbol_entry(*image_, in, index++));
+            const SymbolEntry entry = read_symbol_entry(*image_, in, index++);
+            if (around && entry.size != 0 && *around - entry.address >= entry.size) continue;
+            visit(SymbolEntry(entry));  // a copy, so that the others stay in registers
         }
     }
     return {};

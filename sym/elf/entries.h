@@ -35,7 +35,9 @@ public:
     bool is_dynamic() const { return is_dynamic_; }
     uint64_t count() const { return count_; }
 
-    Status for_each(const std::function<void(const SymbolEntry&)>& visit) const;
+    // With `around`, symbols whose size shows that they lie elsewhere are passed over.
+    Status for_each(const std::function<void(const SymbolEntry&)>& visit,
+                    std::optional<LinkAddress> around = {}) const;
     Result<SymbolEntry> at(uint64_t index) const;
 
     // Mangled, and empty where it cannot be read.

@@ -69,12 +69,12 @@ std::optional<SymbolTable::Row> SymbolTable::row_for(const SymbolEntry& entry, s
 std::vector<SymbolTable::Row> SymbolTable::read_rows(std::optional<LinkAddress> only_around) {
     std::vector<Row> rows;
     for (size_t table = 0; table < tables_.size(); ++table) {
-        const Status status = tables_[table].for_each([&](const SymbolEntry& entry) {
-            if (only_around && entry.size != 0 && *only_around - entry.address >= entry.size)
-                return;
-            const auto row = row_for(entry, table);
-            if (row && (!only_around || row->contains(*only_around))) rows.push_back(*row);
-        });
+        const Status status = tables_[table].for_each(
+            [&](const SymbolEntry& entry) {
+                const auto row = row_for(entry, table);
+                if (row && (!only_around || row->contains(*only_around))) rows.push_back(*row);
+            },
+            only_around);
         if (!status) problem_ = status.error().message;
     }
     // In GPU code the larger of two symbols at one address wins.

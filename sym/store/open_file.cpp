@@ -106,7 +106,7 @@ bool OpenFile::has_two_device_numbers() const {
 
 Result<Buffer> OpenFile::read(FileOffset offset, uint64_t count) const {
     constexpr uint64_t kPiece = 1 << 20;  // what even a slow disk delivers within the limit
-    Buffer buffer = TRY(Buffer::allocate(count));
+    Buffer buffer = TRY(Buffer::allocate_to_fill(count));
     for (uint64_t done = 0; done < count;) {
         Buffer piece = buffer.slice(done, std::min(kPiece, count - done));
         const iovec space{piece.writable().data(), piece.size()};
