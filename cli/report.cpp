@@ -52,8 +52,6 @@ Status write_report(const OutputFile& file, const Snapshot& snapshot,
         ui::write_folded(out, snapshot, ranking.value_or(ui::Ranking::all));
     } else if (options.format == "pprof") {
         ui::write_pprof(out, snapshot);
-    } else if (options.format == "pprof") {
-        ui::write_pprof(out, snapshot);
     } else if (options.format == "csv") {
         ui::write_view_csv(out, snapshot, window, {ranking, options.top.value_or(SIZE_MAX)});
     } else if (!options.view.empty()) {

@@ -166,6 +166,14 @@ Line gpu_counts(const Machine& machine) {
 std::vector<Line> node_meters(const Snapshot& snapshot, std::span<const Counts> counts,
                               size_t width, size_t most_lines) {
     constexpr size_t kNarrowestNode = 30;
+    // A file of GPU samples knows nothing of the nodes' load.
+    if (snapshot.measurement.source == Source::gpu) {
+        std::vector<Line> lines;
+        for (const gpu::Agent& agent : snapshot.machine.gpus) {
+            if (lines.size() < most_lines) lines.emplace_back(agent_text(agent), Tone::label);
+        }
+        return lines;
+    }
     std::vector<NodeMeters> nodes;
     nodes.reserve(counts.size());
     for (const os::Node& node : snapshot.machine.topology.nodes) {

@@ -9,7 +9,7 @@
 #include <csignal>
 #include <cwchar>
 
-// Last, since their macros take common words.
+// Their macros take common words, so they come last, in the last file of this folder's unit.
 #define NCURSES_NOMACROS
 #define NCURSES_WIDECHAR 1
 #include <curses.h>

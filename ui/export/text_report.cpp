@@ -114,7 +114,7 @@ void write_text_report(TextSink& out, const Snapshot& snapshot, const ReportStyl
     for (const std::string& caveat : caveats_of(snapshot)) write_prose(out, Line(caveat));
     write_findings(out, snapshot);
     Sections sections(out, snapshot, style);
-    sections.write("Nodes", Window::nodes, 1);
+    if (snapshot.measurement.source != Source::gpu) sections.write("Nodes", Window::nodes, 1);
     sections.write("GPUs", Window::gpus, 1);
     sections.write("Processes", Window::processes, 0);
     if (snapshot.cgroups.size() > 1) sections.write("Cgroups", Window::cgroups, 2);

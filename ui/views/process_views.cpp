@@ -84,7 +84,7 @@ Table process_list(const Scene& scene, Figure remote, Figure local) {
         table.notes.push_back(Line("In cgroup ").add(*scene.subject.cgroup, Tone::strong));
     if (scene.subject.backing) table.notes.emplace_back("Those that map the chosen shared memory");
     table.if_empty = "No process was seen in this interval.";
-    table.opens = Window::process;
+    table.opens = scene.measurement().source == Source::gpu ? Window::functions : Window::process;
     table.subject_of = [&scene, &rows](size_t row) {
         Subject subject = scene.subject;
         subject.process = rows[row]->key;

@@ -223,6 +223,7 @@ TEST(Views, TreeCountsARecursiveFunctionOnce) {
         snapshot, {Window::tree,
                    {.process = ProcessKey{ProcessId{1}}, .function = {{"/usr/bin/app", "walk"}}}});
     std::vector<std::string> rows;
+    rows.reserve(table.row_count);
     for (size_t row = 0; row < table.row_count; ++row) {
         rows.push_back(table.columns.front().shown(row).text() + " " +
                        table.columns.back().shown(row).text());

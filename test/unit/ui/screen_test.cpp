@@ -122,6 +122,15 @@ TEST(Screen, EnterLeadsFromAGpuToItsKernels) {
     EXPECT_THAT(user.type("hn\r"), HasSubstr("eth0 at 0000:0a:00.0"));
 }
 
+TEST(Screen, GpuSamplesRankWithTheirStallsAndWithoutMemoryFigures) {
+    Snapshot snapshot = snapshot_of({.has_gpus = true});
+    snapshot.measurement.source = Source::gpu;
+    User user(snapshot);
+    EXPECT_THAT(user.type("v"), Not(ContainsRegex("CPU\\[|REMOTE|MEMORY")));
+    EXPECT_THAT(user.type("\r"), ContainsRegex(" 350 +WAITCNT +app +parse"));
+    EXPECT_THAT(user.type("vx"), ContainsRegex("WAITCNT +100.0 [| ]+ 200 "));
+}
+
 TEST(Keys, LeadFromAProcessToTheLoadAndTellTheFeed) {
     User user(snapshot_of({}));
     EXPECT_THAT(user.type("\rLc"), HasSubstr("next_tuple (inlined)  app  heap.h:12"));
