@@ -45,6 +45,7 @@ std::vector<uint64_t> text_addresses(const std::string& file, size_t count) {
     const sym::Section& text = *image->section(".text");
     std::mt19937_64 random(1);
     std::vector<uint64_t> addresses;
+    addresses.reserve(count);
     for (uint64_t i = 0; i < std::min(count, text.size); ++i) {
         addresses.push_back(raw(text.address) + (text.size <= count ? i : random() % text.size));
     }
