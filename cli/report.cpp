@@ -21,9 +21,6 @@ struct ReportOptions {
 constexpr size_t kReportRows = 10, kJsonChains = 100;
 
 Status check_report(const ReportOptions& options) {
-    if (options.format == "pprof" && options.input.stdout_is_ours && ::isatty(STDOUT_FILENO) != 0) {
-        return fail("a pprof profile is not text; give -o FILE");
-    }
     const bool has_views = options.format == "text" || options.format == "csv";
     if (!options.view.empty() && !has_views) {
         return fail("--view applies to --format text and csv, not {}", options.format);
