@@ -93,6 +93,7 @@ public:
                 .debuginfod = input.debuginfod,
                 .chains = !input.no_chains,
                 .detail = code_detail_for(purpose),
+                .details_later = purpose == Purpose::screen || purpose == Purpose::dump,
                 .interval = is_cut_into_intervals_ ? std::optional(input.interval.value_or(1s))
                                                    : std::nullopt}),
           replay_(replay_options(purpose)) {}

@@ -18,10 +18,10 @@ sym::Module* ModuleDirectory::find(const CodeModule& name) const {
     return it == modules_.end() ? nullptr : it->second.get();
 }
 
-std::vector<std::string> ModuleDirectory::problems() const {
+std::vector<std::string> ModuleDirectory::problems(const Code& code) const {
     std::set<std::string> problems;
-    for (const auto& [name, module] : modules_) {
-        if (module != nullptr) problems.insert(module->problem());
+    for (const CodeModule& name : code.modules) {
+        if (sym::Module* module = find(name)) problems.insert(module->problem());
     }
     problems.erase("");
     return {problems.begin(), problems.end()};

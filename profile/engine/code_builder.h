@@ -18,7 +18,7 @@ public:
     void clear() { modules_.clear(); }
 
     // Why names are missing, each reason once.
-    std::vector<std::string> problems() const;
+    std::vector<std::string> problems(const Code& code) const;
 
     // To the frames of one process or, without one, to all.
     void add_source_lines(Code& code, const Process* process) const;

@@ -13,7 +13,7 @@ namespace {
 constexpr uint32_t kFewestSamplesBetweenListings = 64, kMostSamplesBetweenListings = 4096;
 constexpr size_t kMaxFirstTouches = 131'072;
 constexpr size_t kLiveStackBytes = size_t{16} << 20, kFileStackBytes = size_t{256} << 20;
-constexpr uint64_t kMaxIntervalSamples = 4'000'000;
+constexpr uint64_t kMaxIntervalSamples = 4'000'000, kMaxIntervalExits = 4096;
 // So that files which no process maps any more are let go of.
 constexpr uint32_t kMostIntervalsBetweenCollections = 60;
 
@@ -163,14 +163,14 @@ void Engine::finish_batch(Time until) {
 }
 
 bool Engine::is_full() const {
-    return quality_.samples >= kMaxIntervalSamples;
+    return quality_.samples >= kMaxIntervalSamples ||
+           processes_.retired_count() >= kMaxIntervalExits;
 }
 
 Snapshot Engine::close_interval(bool lists_idle) {
     accesses_.settle();
     thin_first_touches();
-    // Details of a live run are asked of its last interval only; those of a file, of any.
-    if (options_.scope.live) directory_.clear();
+    if (!options_.details_of_any_interval) directory_.clear();
     Snapshot snapshot{.quality = std::exchange(quality_, {})};
     CodeBuilder code(chains_.stacks(), directory_, snapshot.code);
     absl::flat_hash_map<std::string, uint32_t> cgroups;
@@ -224,9 +224,9 @@ void Engine::collect_stacks() {
     intervals_since_collection_ = 0;
 }
 
-std::vector<std::string> Engine::notices() const {
+std::vector<std::string> Engine::notices(const Code& code) const {
     constexpr size_t kMostShown = 3;
-    std::vector<std::string> notices = directory_.problems();
+    std::vector<std::string> notices = directory_.problems(code);
     if (notices.size() > kMostShown) {
         const size_t more = notices.size() - kMostShown;
         for (const std::string& notice : notices) log_detail("{}", notice);

@@ -14,7 +14,8 @@ struct EngineOptions {
     std::string symfs;
     bool debuginfod = false;
     sym::Architecture architecture = sym::Architecture::x86_64;
-    bool chains_for_all = true;  // else only for the process named by follow_chains_of()
+    bool chains_for_all = true;            // else only for the process named by follow_chains_of()
+    bool details_of_any_interval = false;  // else they are asked of the last one only
 };
 
 // Turns records in time order into the processes and code of each interval. One thread uses it.
@@ -47,7 +48,7 @@ public:
     ProcessTable& processes() { return processes_; }
     const NodeTable& nodes() const { return accesses_.nodes(); }
     const ModuleDirectory& modules() const { return directory_; }
-    std::vector<std::string> notices() const;
+    std::vector<std::string> notices(const Code& code) const;
 
 private:
     void attribute(TrackedProcess& process, const perf::Sample& sample,

@@ -51,6 +51,7 @@ public:
     // Frees those too, once the interval is closed.
     void forget_retired() { retired_.clear(); }
 
+    size_t retired_count() const { return retired_.size(); }
     bool any_running() const;
 
     template <typename Visit>

@@ -137,7 +137,8 @@ Result<Snapshot> RecordingReader::read(size_t index) const {
 Result<Snapshot> RecordingReader::read_or_gap(size_t index) const {
     Result<Snapshot> snapshot = read(index);
     if (snapshot || size() == 1) return snapshot;
-    return Snapshot{.measurement = {.notices = {"Left out: " + snapshot.error().message + "."}}};
+    return Snapshot{.measurement = {.notices = {"Damaged intervals are left out: " +
+                                                snapshot.error().message + "."}}};
 }
 
 }  // namespace numatop

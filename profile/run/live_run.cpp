@@ -217,7 +217,8 @@ Result<Snapshot> LiveRun::close_interval() {
     if (options_.detail == CodeDetail::listings) record_code_objects(snapshot);
     describe_focus(snapshot);
     add_code_details(engine_.modules(), options_.detail, snapshot);
-    std::ranges::move(engine_.notices(), std::back_inserter(snapshot.measurement.notices));
+    std::ranges::move(engine_.notices(snapshot.code),
+                      std::back_inserter(snapshot.measurement.notices));
 
     const Quality& quality = snapshot.quality;
     log_detail("interval of {:.2f} s: {} samples, {} lost, {} throttled",

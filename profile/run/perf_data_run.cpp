@@ -10,7 +10,8 @@ Engine& PerfDataRun::engine() {
                                       .symfs = options_.symfs,
                                       .debuginfod = options_.debuginfod,
                                       .architecture = source_->architecture(),
-                                      .chains_for_all = options_.chains},
+                                      .chains_for_all = options_.chains,
+                                      .details_of_any_interval = options_.details_later},
                         source_->topology());
     }
     return *engine_;
@@ -40,7 +41,8 @@ void PerfDataRun::close_interval(Time end) {
     snapshot.measurement = source_->measurement();
     snapshot.machine.topology = source_->topology();
     add_code_details(engine_->modules(), options_.detail, snapshot);
-    std::ranges::move(engine_->notices(), std::back_inserter(snapshot.measurement.notices));
+    std::ranges::move(engine_->notices(snapshot.code),
+                      std::back_inserter(snapshot.measurement.notices));
     if (was_stopped_) {
         snapshot.measurement.notices.emplace_back(
             "Reading was interrupted: the figures cover only the start of the file.");

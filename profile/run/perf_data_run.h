@@ -15,6 +15,7 @@ struct PerfDataOptions {
     bool debuginfod = false;
     bool chains = true;
     CodeDetail detail = CodeDetail::names;
+    bool details_later = false;    // whether add_details() will be called
     std::optional<Time> interval;  // without one, intervals end only where memory must be bounded
 };
 

@@ -1,6 +1,7 @@
 #include "profile/snapshot/merge.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "profile/snapshot/merge_fold.h"
@@ -28,26 +29,27 @@ struct SnapshotMerger::State {
     RowCounts limits;
     std::optional<Snapshot> only;      // until there is a second
     std::unique_ptr<SnapshotSum> sum;  // from then on
+    bool has_folded = false;
+    int severity = 0;  // that the last folding needed
 
-    void fold(const RowCounts& keep, Folding folding) {
+    // Each step halves the tallies that stay whole. Later ones halve all other rows too.
+    void fold() {
+        RowCounts keep = scaled(limits, std::ldexp(0.5, -std::max(severity - 3, 0)));
+        keep.tallies = limits.tallies >> (severity + 1);
         Snapshot snapshot = sum->take();
         sum = std::make_unique<SnapshotSum>();
-        fold_lightest_rows(snapshot, keep, folding);
+        fold_lightest_rows(snapshot, keep, static_cast<Folding>(std::clamp(severity - 1, 0, 2)));
         sum->add(std::move(snapshot));
     }
 
     // Gives up as little as it can, but leaves room enough that folding stays rare.
     void make_room() {
-        const RowCounts goal = scaled(limits, 0.75);
-        RowCounts keep = scaled(limits, 0.5);
-        fold(keep, Folding::callers);
-        for (int round = 0; round < 32 && !fits(sum->rows(), goal); ++round) {
-            const RowCounts rows = sum->rows();
-            keep.tallies = std::min(keep.tallies, rows.tallies) / 2;
-            if (rows.touches > goal.touches) keep.regions /= 2;
-            if (round >= 3) keep = scaled(keep, 0.5);
-            fold(keep, static_cast<Folding>(std::min(round, 2)));
+        constexpr int kMostSevere = 24;
+        has_folded = true;
+        for (fold(); severity < kMostSevere && !fits(sum->rows(), scaled(limits, 0.75)); fold()) {
+            ++severity;
         }
+        if (severity > 0 && fits(sum->rows(), scaled(limits, 0.25))) --severity;
     }
 };
 
@@ -70,8 +72,13 @@ void SnapshotMerger::add(Snapshot interval) {
 }
 
 Snapshot SnapshotMerger::take() {
-    if (state_->sum) return std::exchange(state_->sum, nullptr)->take();
-    return std::exchange(state_->only, std::nullopt).value_or(Snapshot{});
+    if (!state_->sum) return std::exchange(state_->only, std::nullopt).value_or(Snapshot{});
+    Snapshot whole = std::exchange(state_->sum, nullptr)->take();
+    if (std::exchange(state_->has_folded, false)) {
+        whole.measurement.notices.emplace_back(
+            "To bound memory, the lightest rows are summed as [other]; the totals are whole.");
+    }
+    return whole;
 }
 
 }  // namespace numatop

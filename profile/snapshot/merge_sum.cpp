@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/text.h"
+
 namespace numatop {
 namespace {
 
@@ -38,10 +40,23 @@ void average_over_time(std::optional<double>& later, std::optional<double> earli
     if (earlier) later = later.value_or(*earlier) * later_share + *earlier * (1 - later_share);
 }
 
-template <typename T>
-void add_missing(std::vector<T>& list, const std::vector<T>& others) {
-    for (const T& other : others) {
-        if (std::ranges::count(list, other) == 0) list.push_back(other);
+// A notice without its numbers and paths.
+std::string wording_of(std::string_view notice) {
+    std::string wording;
+    for (const std::string_view word : words_of(notice)) {
+        if (word.find_first_of("/0123456789") == std::string_view::npos) wording += word;
+    }
+    return wording;
+}
+
+// Where the same thing was said again with other figures, the latest stands for all.
+void add_other_notices(std::vector<std::string>& notices, const std::vector<std::string>& earlier) {
+    absl::flat_hash_set<std::string> said;
+    for (const std::string& notice : notices) said.insert(wording_of(notice));
+    for (const std::string& notice : earlier) {
+        if (notices.size() < kMostNotices && !said.contains(wording_of(notice))) {
+            notices.push_back(notice);
+        }
     }
 }
 
@@ -192,9 +207,10 @@ void SnapshotSum::add_measurement(Measurement later, double later_share) {
     later.has_cpu_time |= earlier.has_cpu_time;
     later.has_latency |= earlier.has_latency;
     later.has_first_touch |= earlier.has_first_touch;
-    add_missing(later.counters, earlier.counters);
-    add_missing(later.notices, earlier.notices);
-    later.notices.resize(std::min(later.notices.size(), kMostNotices));
+    for (const Event counter : earlier.counters) {
+        if (!later.counts(counter)) later.counters.push_back(counter);
+    }
+    add_other_notices(later.notices, earlier.notices);
     earlier = std::move(later);
 }
 

@@ -23,7 +23,7 @@ fi
 # replay HOURS: sets SECONDS_TAKEN, of CPU time, and PEAK_MIB.
 replay() {
     "$BUILD/workloads/churn_stream" "$1" |
-        /usr/bin/time -f '%U %S %M' -o replay.time "$NUMATOP" report -i - --interval 60 >/dev/null
+        /usr/bin/time -f '%U %S %M' -o replay.time "$NUMATOP" report -i - >/dev/null
     read -r SECONDS_TAKEN PEAK_MIB < <(awk '{print $1 + $2, $3 / 1024}' replay.time)
 }
 replay 16.8

@@ -44,7 +44,8 @@ TEST(Merge, FlowsAddUpAndStatesKeepTheirLatestKnownValue) {
         for (Frame& frame : builder.snapshot().code.frames) frame.offset = {};
         builder.snapshot().machine.counters.hint_faults = 5;
         builder.snapshot().machine.traffic = {{.nodes = {NodeId{0}}, .bytes = 64}};
-        builder.snapshot().measurement.notices = {"always", fmt::format("only {}", second)};
+        builder.snapshot().measurement.notices = {"always", fmt::format("lost {}", second)};
+        if (second == 1) builder.snapshot().measurement.notices.emplace_back("once");
         merger.add(builder.build());
     }
     const Snapshot sum = merger.take();
@@ -52,7 +53,7 @@ TEST(Merge, FlowsAddUpAndStatesKeepTheirLatestKnownValue) {
     EXPECT_EQ(sum.quality.samples, 6U);
     EXPECT_EQ(sum.machine.counters.hint_faults, 15U);
     EXPECT_EQ(sum.machine.traffic.at(0).bytes, 192U);
-    EXPECT_EQ(sum.measurement.notices.size(), 4U);
+    EXPECT_THAT(sum.measurement.notices, testing::ElementsAre("always", "lost 3", "once"));
     EXPECT_EQ(sum.code.functions.size(), 3U);
     const Process& process = sum.processes.at(0);
     EXPECT_EQ(process.tallies.size(), 1U);
