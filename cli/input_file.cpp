@@ -158,6 +158,22 @@ private:
     std::optional<ThreadedFeed> feed_;
 };
 
+StoredIntervals as_one_interval(rocprof::SampledRun sampled, Purpose purpose) {
+    const auto run = std::make_shared<rocprof::SampledRun>(std::move(sampled));
+    Code& code = run->snapshot.code;
+    for (uint32_t index = 0; purpose == Purpose::recording && index < code.functions.size();
+         ++index) {
+        run->lister.add_listing(code, FunctionId{index});
+    }
+    return {.count = 1,
+            .read = [run](size_t /*index*/) { return Result<Snapshot>(run->snapshot); },
+            .add_details =
+                [run](const Focus& focus, Snapshot& snapshot) {
+                    if (const auto function = listed_function(snapshot.code, focus))
+                        run->lister.add_listing(snapshot.code, *function);
+                }};
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Input>> open_file_input(const InputOptions& options, Purpose purpose) {
@@ -182,12 +198,8 @@ Result<std::unique_ptr<Input>> open_file_input(const InputOptions& options, Purp
         return std::make_unique<StoredInput>(StoredIntervals{reader->size(), read}, purpose);
     }
     if (rocprof::is_sample_file(text_of(head))) {
-        const bool shows_listings =
-            purpose == Purpose::screen || purpose == Purpose::dump || purpose == Purpose::recording;
-        const auto snapshot = std::make_shared<Snapshot>(TRY(
-            rocprof::read_sample_file(file.get(), head, {name, options.symfs, shows_listings})));
-        const auto read = [snapshot](size_t /*index*/) { return Result<Snapshot>(*snapshot); };
-        return std::make_unique<StoredInput>(StoredIntervals{1, read}, purpose);
+        auto run = TRY(rocprof::read_sample_file(file.get(), head, {name, options.symfs}));
+        return std::make_unique<StoredInput>(as_one_interval(std::move(run), purpose), purpose);
     }
     return fail("{} is not a numatop recording, a perf.data file or rocprofv3's output", name);
 }

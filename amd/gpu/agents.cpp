@@ -64,11 +64,6 @@ void read_memory_banks(const os::Root& root, Agent& agent) {
         const auto size = bank["size_in_bytes"];
         if (!size || bank["heap_type"].value_or(kSystemHeap) == kSystemHeap) continue;
         agent.vram_bytes = agent.vram_bytes.value_or(0) + *size;
-        // Only AMD's out-of-tree driver has this file.
-        if (const auto used =
-                kfd::read_count(root, fmt::format("{}/{}/used_memory", banks, index))) {
-            agent.vram_used_bytes = agent.vram_used_bytes.value_or(0) + *used;
-        }
     }
 }
 
@@ -81,10 +76,9 @@ void read_pci_function(const os::Root& root, const PciFunction& function, Agent&
     if (const auto node = root.read_integer(file("numa_node")); node && *node >= 0) {
         agent.numa_node = static_cast<NodeId>(*node);
     }
+    // No file tells how much of the memory in use is one partition's.
     if (function.partition_count == 1) {
-        if (const auto used = kfd::read_count(root, file("mem_info_vram_used"))) {
-            agent.vram_used_bytes = used;
-        }
+        agent.vram_used_bytes = kfd::read_count(root, file("mem_info_vram_used"));
         if (!agent.vram_bytes)
             agent.vram_bytes = kfd::read_count(root, file("mem_info_vram_total"));
     }

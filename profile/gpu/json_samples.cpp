@@ -89,6 +89,7 @@ private:
     void read_agents(Json json, Run& run) {
         constexpr uint64_t kCpu = 1, kGpu = 2;
         std::map<AgentHandle, std::vector<uint64_t>> links;
+        std::set<NodeId> cpu_nodes;
         for (Json entry : json.get_array()) {
             gpu::Agent agent;
             AgentHandle id{};
@@ -107,15 +108,13 @@ private:
                 if (key != "io_links") return;
                 for (Json link : value.get_array()) linked.push_back(link["node_to"].get_uint64());
             });
-            if (type == kCpu)
-                run.cpu_nodes.push_back(static_cast<NodeId>(raw(agent.id) & INT16_MAX));
+            if (type == kCpu) cpu_nodes.insert(static_cast<NodeId>(raw(agent.id) & INT16_MAX));
             if (type != kGpu) continue;
             agent.pci_address = gpu::kfd::device_address(domain, location);
             agent.partition = location & gpu::kfd::kFunctionBits;
             run.agents[id] = std::move(agent);
             links[id] = std::move(linked);
         }
-        const std::set<NodeId> cpu_nodes(run.cpu_nodes.begin(), run.cpu_nodes.end());
         std::map<std::string, uint32_t> partitions;
         for (const auto& [id, agent] : run.agents) {
             partitions[agent.pci_address] =

@@ -31,12 +31,13 @@ Result<gpu::ObjectCode> open_as_sampled(const SampledObject& sampled, gpu::UriOp
 }  // namespace
 
 ObjectNamer::ObjectNamer(const SampledObject& sampled, gpu::UriOpener& opener)
-    : sampled_(&sampled), code_(open_as_sampled(sampled, opener)) {}
+    : sampled_(&sampled),
+      code_(std::make_shared<Result<gpu::ObjectCode>>(open_as_sampled(sampled, opener))) {}
 
 NamedPlace ObjectNamer::name(LinkAddress address) const {
     NamedPlace place{.offset = FileOffset{raw(address)}};
-    if (code_) {
-        sym::ElfModule& module = *code_->module();
+    if (const Result<gpu::ObjectCode>& code = *code_) {
+        sym::ElfModule& module = *code->module();
         place.offset = module.image()->file_offset_of(address).value_or(place.offset);
         place.source = module.source_at(address);
         if (auto function = module.function_at(address)) {
@@ -57,12 +58,12 @@ NamedPlace ObjectNamer::name(LinkAddress address) const {
 gpu::LoadedCodeObject ObjectNamer::summary() const {
     gpu::LoadedCodeObject summary{.uri = sampled_->uri,
                                   .load_address = VirtualAddress{sampled_->load_bias}};
-    if (code_) {
-        summary.target = code_->target().name;
-        summary.kernels = gpu::summaries_of(code_->kernels());
+    if (const Result<gpu::ObjectCode>& code = *code_) {
+        summary.target = code->target().name;
+        summary.kernels = gpu::summaries_of(code->kernels());
         return summary;
     }
-    summary.problem = code_.error().message;
+    summary.problem = code_->error().message;
     for (const auto& [entry, symbol] : sampled_->kernels)
         summary.kernels.push_back({sym::demangle(symbol)});
     return summary;

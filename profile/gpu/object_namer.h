@@ -1,11 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "amd/gpu/object/object_code.h"
 #include "amd/gpu/uri_opener.h"
+#include "profile/gpu/function_lister.h"
 #include "profile/gpu/pc_samples.h"
 
 namespace numatop::rocprof {
@@ -26,12 +25,11 @@ public:
     NamedPlace name(LinkAddress address) const;
     gpu::LoadedCodeObject summary() const;
 
-    // A failure says why the object cannot be used.
-    const Result<gpu::ObjectCode>& code() const { return code_; }
+    const SharedCode& code() const { return code_; }
 
 private:
     const SampledObject* sampled_;
-    Result<gpu::ObjectCode> code_;
+    SharedCode code_;
 };
 
 }  // namespace numatop::rocprof

@@ -66,7 +66,6 @@ struct SampleKey {
 struct Run {
     ProcessId pid{};
     std::string program;
-    std::vector<NodeId> cpu_nodes;
     std::map<AgentHandle, gpu::Agent> agents;
     std::map<CodeObjectId, SampledObject> objects;
     absl::flat_hash_map<uint64_t, AgentHandle> dispatch_agents;

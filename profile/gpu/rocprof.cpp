@@ -3,8 +3,6 @@
 #include <absl/strings/ascii.h>
 #include <sys/stat.h>
 
-#include <set>
-
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "profile/gpu/object_namer.h"
@@ -34,44 +32,32 @@ std::vector<sym::SourceFrame> source_in_comment(std::string_view comment) {
     return {{.file = std::string(comment.substr(0, colon)), .line = *line}};
 }
 
-std::string file_and_line(const sym::SourceFrame& frame) {
-    return fmt::format("{}:{}", last_component(frame.file), frame.line);
+std::string file_and_line(const std::vector<sym::SourceFrame>& source) {
+    return source.empty() ? ""
+                          : fmt::format("{}:{}", last_component(source[0].file), source[0].line);
 }
 
 class SnapshotAssembler {
 public:
     SnapshotAssembler(const PcSamples& samples, const ReadOptions& options)
-        : samples_(samples), options_(options), opener_(options.symfs) {}
+        : samples_(samples), opener_(options.symfs) {}
 
-    Snapshot assemble() && {
+    SampledRun assemble() && {
         snapshot_.measurement = {.source = Source::gpu, .basis = Basis::samples};
         snapshot_.stall_reasons = samples_.stalls.names();
         const SampleTimes& times = samples_.times;
         if (times.first < times.last && times.last <= INT64_MAX)
             snapshot_.duration = Time(times.last - times.first);
         for (const Run& run : samples_.runs) add_run(run);
-        add_machine();
+        add_agents();
         add_notices();
-        return std::move(snapshot_);
+        return {std::move(snapshot_), std::move(lister_)};
     }
 
 private:
-    // What rocprofv3 itself says of a sampled instruction, for where we cannot disassemble.
-    struct StatedInstruction {
-        LinkAddress address{};
-        std::string text;
-        FrameId frame{};
-    };
-    struct SampledFunction {
-        const ObjectNamer* namer = nullptr;
-        LinkAddress start{};
-        std::map<FileOffset, StatedInstruction> instructions;
-    };
-
     void add_run(const Run& run) {
         std::map<CodeObjectId, ObjectNamer> namers;
         for (const auto& [id, object] : run.objects) namers.try_emplace(id, object, opener_);
-        std::map<FunctionId, SampledFunction> functions;
         std::map<AgentHandle, absl::flat_hash_map<TallyKey, uint64_t>> tallies;
         std::vector<std::pair<SampleKey, uint64_t>> ordered(run.samples.begin(), run.samples.end());
         std::ranges::sort(ordered);
@@ -81,8 +67,7 @@ private:
             AgentHandle agent{};
             if (object != run.objects.end()) {
                 agent = object->second.agent;
-                key.stack =
-                    add_located(run, sample, object->second, namers.at(sample.object), functions);
+                key.stack = add_located(run, sample, object->second, namers.at(sample.object));
             } else {
                 const auto dispatch = run.dispatch_agents.find(sample.dispatch);
                 if (dispatch != run.dispatch_agents.end()) agent = dispatch->second;
@@ -91,43 +76,41 @@ private:
             tallies[agent][key] += count;
         }
         for (const auto& [agent, counts] : tallies) add_process(run, agent, counts, namers);
-        if (!options_.listings) return;
-        for (const auto& [function, sampled] : functions) {
-            if (listed_.insert(function).second) add_listing(function, sampled);
-        }
     }
 
     StackId add_located(const Run& run, const SampleKey& sample, const SampledObject& object,
-                        const ObjectNamer& namer,
-                        std::map<FunctionId, SampledFunction>& functions) {
+                        const ObjectNamer& namer) {
         const LinkAddress address{raw(object.range.start) + sample.offset - object.load_bias};
         NamedPlace place = namer.name(address);
-        if (!namer.code()) gone_.emplace(object.uri, namer.code().error().message);
-        if (place.source.empty())
+        if (!*namer.code()) gone_.emplace(object.uri, namer.code()->error().message);
+        if (place.source.empty()) {
             place.source = source_in_comment(string_numbered(run.comments, sample.instruction));
+        }
         const LinkAddress start = place.function.empty() ? address : place.function_start;
         const StackId stack = add_place(object.uri, std::move(place));
-        const FrameId frame = snapshot_.code.frames_of(stack).front();
-        SampledFunction& function =
-            functions.try_emplace(snapshot_.code[frame].function, &namer, start).first->second;
-        function.instructions.try_emplace(
-            snapshot_.code[frame].offset, address,
-            std::string(string_numbered(run.instructions, sample.instruction)), frame);
+        const Frame& frame = snapshot_.code.frames[raw(stack)];
+        lister_.note(frame, namer.code(), start,
+                     {address, std::string(string_numbered(run.instructions, sample.instruction)),
+                      file_and_line(frame.source)});
         return stack;
     }
 
     // Outside every code object, or from a CSV file, where an instruction and its line are all.
     StackId add_unlocated(const Run& run, const SampleKey& sample) {
-        if (samples_.has_addresses)
-            return add_place("[gpu]", {.offset = FileOffset{sample.offset}});
-        const std::string_view instruction = string_numbered(run.instructions, sample.instruction);
+        std::string instruction(string_numbered(run.instructions, sample.instruction));
+        if (instruction.empty()) instruction = "[not decoded]";
         NamedPlace place{
-            .function = std::string(instruction.empty() ? "[not decoded]" : instruction),
+            .offset = FileOffset{sample.offset},
             .source = source_in_comment(string_numbered(run.comments, sample.instruction))};
-        if (place.source.empty()) return add_place("[gpu]", std::move(place));
-        place.function += " at " + file_and_line(place.source.front());
-        const std::string file = place.source.front().file;
-        return add_place(file, std::move(place));
+        const std::string line = file_and_line(place.source);
+        if (!samples_.has_addresses)
+            place.function = line.empty() ? instruction : instruction + " at " + line;
+        const std::string path =
+            samples_.has_addresses || line.empty() ? "[gpu]" : place.source.front().file;
+        const StackId stack = add_place(path, std::move(place));
+        lister_.note(snapshot_.code.frames[raw(stack)], nullptr, {},
+                     {{}, std::move(instruction), line});
+        return stack;
     }
 
     // A GPU sample has no callers, so frames and stacks are one to one.
@@ -180,40 +163,12 @@ private:
         snapshot_.processes.push_back(std::move(process));
     }
 
-    void add_listing(FunctionId function, const SampledFunction& sampled) {
-        Listing& listing = snapshot_.code.listings.emplace_back(function);
-        auto lines = sampled.namer->code().and_then(
-            [&](const gpu::ObjectCode& code) { return code.list_function(sampled.start); });
-        if (lines) {
-            listing.lines = *std::move(lines);
-            return;
-        }
-        listing.problem =
-            fmt::format("Only the sampled instructions are shown: {}.", lines.error().message);
-        constexpr uint8_t kShortestInstruction = 4;
-        std::string shown_line;
-        for (const auto& [offset, stated] : sampled.instructions) {
-            const auto& source = snapshot_.code[stated.frame].source;
-            if (!source.empty() &&
-                std::exchange(shown_line, file_and_line(source.front())) != shown_line) {
-                listing.lines.push_back(
-                    {sym::ListingLine::Kind::source, offset, stated.address, 0, shown_line});
-            }
-            listing.lines.push_back(
-                {sym::ListingLine::Kind::instruction, offset, stated.address, kShortestInstruction,
-                 fmt::format("<+{}> {}", stated.address - sampled.start, stated.text)});
-        }
-    }
-
-    void add_machine() {
+    void add_agents() {
         std::map<gpu::AgentId, gpu::Agent> agents;
-        std::set<NodeId> nodes;
         for (const Run& run : samples_.runs) {
             for (const auto& [handle, agent] : run.agents) agents.emplace(agent.id, agent);
-            nodes.insert(run.cpu_nodes.begin(), run.cpu_nodes.end());
         }
         for (const auto& [id, agent] : agents) snapshot_.machine.gpus.push_back(agent);
-        for (const NodeId node : nodes) snapshot_.machine.topology.nodes.push_back({node});
     }
 
     void add_notices() {
@@ -239,14 +194,13 @@ private:
     }
 
     const PcSamples& samples_;
-    const ReadOptions& options_;
     gpu::UriOpener opener_;
     Snapshot snapshot_;
     absl::flat_hash_map<std::string, ModuleId> modules_;
     absl::flat_hash_map<std::pair<ModuleId, std::string>, FunctionId> functions_;
     absl::flat_hash_map<std::pair<FunctionId, FileOffset>, StackId> stacks_;
     absl::flat_hash_map<ProcessId, uint32_t> generations_;
-    std::set<FunctionId> listed_;
+    FunctionLister lister_;
     std::map<std::string, std::string> gone_;  // why, by URI
 };
 
@@ -258,7 +212,7 @@ bool is_sample_file(std::string_view start) {
     return text.find(is_json ? "rocprofiler-sdk-tool" : "sample_timestamp") != std::string::npos;
 }
 
-Result<Snapshot> read_samples(std::string text, const ReadOptions& options) {
+Result<SampledRun> read_samples(std::string text, const ReadOptions& options) {
     const Result<PcSamples> samples =
         without_preamble(text).starts_with('{') ? parse_json(text) : parse_csv(text);
     if (!samples) return fail("cannot read {}: {}", options.name, samples.error().message);
@@ -272,7 +226,7 @@ Result<Snapshot> read_samples(std::string text, const ReadOptions& options) {
     return SnapshotAssembler(*samples, options).assemble();
 }
 
-Result<Snapshot> read_sample_file(int fd, Bytes head, const ReadOptions& options) {
+Result<SampledRun> read_sample_file(int fd, Bytes head, const ReadOptions& options) {
     constexpr size_t kChunk = 1 << 20;
     constexpr size_t kLargestFile = UINT32_MAX;  // the JSON parser's limit
     struct stat status{};

@@ -5,6 +5,7 @@
 
 #include "common/base/byte_cursor.h"
 #include "common/base/result.h"
+#include "profile/gpu/function_lister.h"
 #include "profile/snapshot/snapshot.h"
 
 // rocprofv3's PC sampling, as JSON or CSV.
@@ -16,13 +17,16 @@ bool is_sample_file(std::string_view start);
 struct ReadOptions {
     std::string name;   // of the file, for messages
     std::string symfs;  // where the paths of code objects start
-    bool listings = true;
 };
 
-// One snapshot of the whole run. A process has a row for each agent that it was sampled on.
-Result<Snapshot> read_samples(std::string text, const ReadOptions& options);
+struct SampledRun {
+    Snapshot snapshot;  // a process has a row for each agent that it was sampled on
+    FunctionLister lister;
+};
+
+Result<SampledRun> read_samples(std::string text, const ReadOptions& options);
 
 // The same from a file or pipe, of which `head` has been read already.
-Result<Snapshot> read_sample_file(int fd, Bytes head, const ReadOptions& options);
+Result<SampledRun> read_sample_file(int fd, Bytes head, const ReadOptions& options);
 
 }  // namespace numatop::rocprof

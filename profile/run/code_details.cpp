@@ -30,14 +30,18 @@ void add_code_details(const ModuleDirectory& modules, const Focus& focus, Snapsh
     if (const Process* process = focus.process ? snapshot.find(*focus.process) : nullptr) {
         modules.add_source_lines(code, process);
     }
-    if (!focus.listing) return;
-    for (size_t index = 0; index < code.functions.size(); ++index) {
+    if (const auto function = listed_function(code, focus)) modules.add_listing(code, *function);
+}
+
+std::optional<FunctionId> listed_function(const Code& code, const Focus& focus) {
+    for (uint32_t index = 0; focus.listing && index < code.functions.size(); ++index) {
         const Function& function = code.functions[index];
         if (function.name == focus.listing->name &&
             code[function.module].path == focus.listing->module_path) {
-            modules.add_listing(code, static_cast<FunctionId>(index));
+            return FunctionId{index};
         }
     }
+    return std::nullopt;
 }
 
 }  // namespace numatop

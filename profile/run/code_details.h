@@ -17,4 +17,7 @@ void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapsho
 // The source lines of the process being looked at, and the listing that is open.
 void add_code_details(const ModuleDirectory& modules, const Focus& focus, Snapshot& snapshot);
 
+// The function whose listing is open.
+std::optional<FunctionId> listed_function(const Code& code, const Focus& focus);
+
 }  // namespace numatop

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr Time kFactsMaxAge = 4s;
 // Machine-wide, only a process that a finding may name has its pages looked at, and seldom.
 constexpr Time kSuspectPlacementMaxAge = 20s;
-constexpr size_t kMaxPlacedProcesses = 6;
+constexpr size_t kMaxPlacedProcesses = 6, kMaxPlacedGpuUsers = 16;
 constexpr size_t kMaxRelistedMappings = 4096;
 
 bool is_suspect(const Snapshot& snapshot, const Process& process) {
@@ -242,7 +242,12 @@ std::vector<std::pair<Process*, Time>> LiveRun::choose_for_placement(Snapshot& s
     std::ranges::stable_sort(chosen, ranks_before, [](const auto& entry) -> const Counts& {
         return entry.first->counts;
     });
-    chosen.resize(std::min(chosen.size(), kMaxPlacedProcesses));
+    // A process that feeds a GPU may have few samples, and yet its pages are all the evidence.
+    size_t gpu_users = 0, others = 0;
+    std::erase_if(chosen, [&](const auto& entry) {
+        return entry.first->gpus.empty() ? ++others > kMaxPlacedProcesses
+                                         : ++gpu_users > kMaxPlacedGpuUsers;
+    });
     return chosen;
 }
 

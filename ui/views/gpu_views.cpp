@@ -115,7 +115,8 @@ Table code_objects_view(const Scene& scene) {
               [&rows](size_t row) { return address_cell(rows[row].load_address); });
     add_member(table, {"TARGET", Format::name}, rows, &LoadedCodeObject::target);
     table.add({"KERNELS"}, [&rows](size_t row) {
-        return rows[row].problem.empty() ? Cell(rows[row].kernels.size()) : Cell();
+        const size_t count = rows[row].kernels.size();
+        return count > 0 || rows[row].problem.empty() ? Cell(count) : Cell();
     });
     add_member(table, {"URI", Format::subject}, rows, &LoadedCodeObject::uri);
     table.opens = Window::kernels;

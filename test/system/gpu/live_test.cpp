@@ -2,7 +2,9 @@
 
 #include <filesystem>
 
+#include "common/base/files.h"
 #include "common/base/text.h"
+#include "profile/recording/recording.h"
 #include "test/system/gpu/gpu_objects.h"
 
 namespace numatop::test {
@@ -77,6 +79,14 @@ TEST_F(LiveObjects, bad_entry_does_not_hide_the_others) {
     EXPECT_EQ(ran.status, 1);
     EXPECT_THAT(ran.out, HasSubstr("Code object 4: gfx90a"));
     EXPECT_EQ(lines_of(ran.err).size(), 4U) << ran.err;
+}
+
+TEST_F(LiveObjects, are_kept_in_a_recording) {
+    numatop("record -t 0.2 -o run " + start("k.co"));
+    const auto reader =
+        RecordingReader::open(open_for_reading(folder / "run").value(), {}, "run").value();
+    const Snapshot last = reader.read(reader.size() - 1).value();
+    EXPECT_EQ(last.processes.at(0).code_objects.at(0).kernels.at(1).name, "scale(float*, int)");
 }
 
 TEST_F(LiveObjects, cycle_is_refused) {

@@ -14,6 +14,13 @@ std::string captured(const std::string& name) {
     return read_file(test_data("gpu/rocprofv3/" + name)).value();
 }
 
+Snapshot with_listings(const std::string& text) {
+    rocprof::SampledRun run = rocprof::read_samples(text, {}).value();
+    for (const Frame& frame : run.snapshot.code.frames)
+        run.lister.add_listing(run.snapshot.code, frame.function);
+    return run.snapshot;
+}
+
 json report_of(const std::string& command) {
     const Ran ran = run(command + " --format json");
     EXPECT_EQ(ran.status, 0) << ran.err;
@@ -22,8 +29,7 @@ json report_of(const std::string& command) {
 
 TEST(RealSamples, json_sample_is_at_veccopy_plus_104) {
     SKIP_WITHOUT_DATA("gpu/rocprofv3");
-    const Snapshot snapshot =
-        rocprof::read_samples(captured("mi300x_stochastic_excerpt.json"), {}).value();
+    const Snapshot snapshot = with_listings(captured("mi300x_stochastic_excerpt.json"));
     const Process& process = snapshot.processes.at(0);
     EXPECT_EQ(process.sampled_agent, snapshot.machine.gpus.at(0).id);
     EXPECT_EQ(snapshot.stall_reasons.at(process.tallies.at(0).key.stall - 1), "waitcnt");
@@ -63,13 +69,13 @@ print(json.dumps(collections.Counter(" at ".join(filter(None, [row[3], row[4].sp
 TEST(Samples, csv_is_read_as_users_save_it) {
     const std::string header =
         "Sample_Timestamp,Instruction,Instruction_Comment,Wave_Issued_Instruction,Stall_Reason\n";
-    const Snapshot clean =
-        rocprof::read_samples(header + "1,\"a, b\",k:1,0,X\n3,c,,1,Y\n", {}).value();
+    const Snapshot clean = with_listings(header + "1,\"a, b\",k:1,0,X\n3,c,,1,Y\n");
     EXPECT_THAT(clean.stall_reasons, testing::ElementsAre("x"));
+    EXPECT_EQ(clean.code.listings.at(0).lines.at(1).text, "a, b");
     const std::string saved = "\xef\xbb\xbf" + absl::AsciiStrToLower(header) +
                               "\r\n\"1\", \"a, b\",k:1,0,X\r3,c,\"\",1,Y";
     EXPECT_TRUE(rocprof::is_sample_file(saved));
-    EXPECT_EQ(rocprof::read_samples(saved, {}).value(), clean);
+    EXPECT_EQ(with_listings(saved), clean);
     for (const auto& [text, cause] :
          {std::pair(header + "1,a,,0,X\n1,b", "line 3 has 2 fields"),
           {header + "1,\"a", "inside quotes"},
@@ -116,8 +122,7 @@ protected:
 
 TEST_F(BuiltSamples, object_on_disk_gives_device_functions_lines_and_listings) {
     compile_object();
-    const Snapshot snapshot =
-        rocprof::read_samples(samples_json(address_of("_Z5scalePfi")), {}).value();
+    const Snapshot snapshot = with_listings(samples_json(address_of("_Z5scalePfi")));
     ASSERT_EQ(snapshot.processes.size(), 2U);
     EXPECT_EQ(snapshot.processes[1].sampled_agent, gpu::AgentId{2});
     EXPECT_EQ(snapshot.machine.gpus.at(1).numa_node, NodeId{0});
@@ -136,8 +141,7 @@ TEST_F(BuiltSamples, object_on_disk_gives_device_functions_lines_and_listings) {
 
 TEST_F(BuiltSamples, rebuilt_object_is_not_believed) {
     compile_object();
-    const Snapshot snapshot =
-        rocprof::read_samples(samples_json(address_of("_Z5scalePfi") + 4), {}).value();
+    const Snapshot snapshot = with_listings(samples_json(address_of("_Z5scalePfi") + 4));
     EXPECT_THAT(snapshot.measurement.notices, Contains(HasSubstr("has changed since")));
     for (const Frame& frame : snapshot.code.frames) EXPECT_TRUE(frame.source.empty());
 }

@@ -67,6 +67,7 @@ TEST_F(Agents, partitions_share_their_device_address) {
                   std::tuple("gfx942", 20U, 4U));
         EXPECT_GT(agent.vram_bytes, uint64_t{1} << 30);
         EXPECT_FALSE(agent.busy_share);
+        EXPECT_FALSE(agent.vram_used_bytes);
         ++per_node[agent.numa_node];
     }
     EXPECT_THAT(per_node, ElementsAre(std::pair(NodeId{0}, 16), std::pair(NodeId{1}, 16)));
