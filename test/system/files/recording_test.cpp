@@ -99,6 +99,22 @@ TEST(Record, ADamagedIntervalIsLeftOutOfTheReport) {
     EXPECT_THAT(report["notices"].dump(), HasSubstr("damaged"));
 }
 
+// Made by `churn_stream 0.0008 | numatop record -i -`. Never make it anew: it stands for the files
+// that users keep.
+TEST(Record, AFileOfVersion1StillOpens) {
+    const json report = json_of("report -i test/system/files/version1.numatop");
+    EXPECT_EQ(report["samples"], 60);
+    EXPECT_EQ(report["basis"], "samples");
+    EXPECT_EQ(report["nodes"][1]["cpus"], json::array({1}));
+    const json& job = report["processes"][2];
+    EXPECT_EQ(job["pid"], 1002);
+    EXPECT_EQ(job["comm"], "job2");
+    EXPECT_EQ(job["remote_share"], 0.25);
+    EXPECT_EQ(job["matrix"][0]["memory_node"], 1);
+    EXPECT_EQ(job["regions"][0]["start"], "0x10000000");
+    EXPECT_EQ(job["chains"][0]["chain"], json::array({"job2+0x0", "job2+0xfff", "job2+0x1fff"}));
+}
+
 TEST(DiffCommand, SaysWhatFellAndWhatIsWithinTheError) {
     const Scratch scratch;
     const std::string runs = write_run(scratch, 10, 900) + " " + write_run(scratch, 20, 300);
