@@ -70,7 +70,6 @@ Result<std::unique_ptr<EventSet>> Sampler::open_set(EventSpecs specs, size_t rin
 }
 
 Status Sampler::sample(EventSpecs specs, double rate, double highest_rate) {
-    const bool first = opened_rate_ == 0;
     sampling_.reset();  // its locked memory may be needed
     // Inherited events keep their period, so they start at the highest rate and are thinned.
     opened_rate_ = permission_.whole_cpus ? rate : highest_rate;
@@ -80,8 +79,7 @@ Status Sampler::sample(EventSpecs specs, double rate, double highest_rate) {
     if (!permission_.whole_cpus) {
         add_threads({sampling_.get()}, {targets_.threads().begin(), targets_.threads().end()});
     }
-    if (!first) return {};
-    follow_threads();
+    if (!std::exchange(has_sampled_, true)) follow_threads();
     if (thread_refusal_ && named_targets_ && refused_threads_.size() == targets_.threads().size()) {
         return Failure(*thread_refusal_);
     }

@@ -60,6 +60,7 @@ private:
     RingReader reader_;
     std::unique_ptr<EventSet> tracking_, sampling_;
     double rate_ = 0, opened_rate_ = 0;
+    bool has_sampled_ = false;
     Time delivered_{}, latest_{};
 
     absl::flat_hash_set<ThreadId> refused_threads_;

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <filesystem>
+
 #include "common/os/cgroup_directory.h"
 #include "profile/source/cache_monitor.h"
 #include "profile/source/live/sampling_rate.h"

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
+#include <filesystem>
+
 #include "profile/run/live_run.h"
 #include "profile/snapshot/query.h"
 #include "test/support/programs.h"

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <filesystem>
+
 #include "common/base/cpu_time.h"
 #include "profile/source/live/event_set.h"
 #include "test/support/programs.h"
