@@ -17,8 +17,9 @@ struct StoreOptions {
     std::string symfs;
     bool debuginfod = false;
 
-    size_t table_bytes = size_t{48} << 20;  // see ModuleStore::maintain()
-    size_t open_files = 1024;               // and at most a quarter of the process's limit
+    size_t table_bytes = size_t{48} << 20;         // see ModuleStore::maintain()
+    uint64_t largest_table = uint64_t{384} << 20;  // any user can run a file that claims more
+    size_t open_files = 1024;                      // and at most a quarter of the process's limit
     Time stall_limit = std::chrono::seconds(3);
 };
 

@@ -103,7 +103,8 @@ private:
     CodeNamer code_;
     FindForeignCode find_foreign_;
     std::vector<ForeignCode> foreign_;
-    ModuleStore store_{StoreOptions{}};
+    ModuleStore store_{
+        StoreOptions{.table_bytes = kMaxSectionBytes, .largest_table = kMaxSectionBytes}};
     AddressSpace space_{store_, pid_};
     std::vector<os::MemoryMapping> mappings_;
 };

@@ -11,6 +11,8 @@
 
 namespace numatop::sym {
 
+constexpr uint64_t kMaxSectionBytes = uint64_t{16} << 30;
+
 // Bytes in memory of our own. Copies and slices share them.
 class Buffer {
 public:
@@ -44,6 +46,8 @@ class ByteSource {
 public:
     virtual ~ByteSource() = default;
     virtual uint64_t size() const = 0;
+    // The most that one table of this file may take in memory.
+    virtual uint64_t largest_table() const { return kMaxSectionBytes; }
     // The user who could have written these bytes, where that is known.
     virtual std::optional<uid_t> owner() const { return std::nullopt; }
 

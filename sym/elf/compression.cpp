@@ -35,7 +35,8 @@ Result<Buffer> decompress(Bytes stored, Codec codec, uint64_t size) {
     return plain;
 }
 
-Result<Buffer> decompress_section(const Buffer& stored, const Section& section, bool is_64_bit) {
+Result<Buffer> decompress_section(const Buffer& stored, const Section& section, bool is_64_bit,
+                                  uint64_t limit) {
     ByteCursor in(stored.bytes());
     uint32_t method = ELFCOMPRESS_ZLIB;
     uint64_t size = 0;
@@ -55,6 +56,7 @@ Result<Buffer> decompress_section(const Buffer& stored, const Section& section, 
     if (method != ELFCOMPRESS_ZLIB && method != kZstdSection) {
         return fail("compression method {} is unknown", method);
     }
+    if (size > limit) return fail("it holds {} bytes; the limit is {}", size, limit);
     return decompress(in.rest(), method == kZstdSection ? Codec::zstd : Codec::zlib, size);
 }
 

@@ -174,8 +174,8 @@ const Section* ElfImage::section(std::string_view name) const {
 }
 
 Result<Buffer> ElfImage::read(FileOffset offset, uint64_t size) const {
-    if (size > kMaxSectionBytes) {
-        return fail("{} has a table of {} bytes; the limit is {}", name_, size, kMaxSectionBytes);
+    if (const uint64_t limit = source_->largest_table(); size > limit) {
+        return fail("{} has a table of {} bytes; the limit is {}", name_, size, limit);
     }
     auto bytes = source_->read(offset, size);
     if (!bytes) return about(name_, bytes.error());
@@ -193,7 +193,8 @@ Result<Buffer> ElfImage::read(LinkAddress address, uint64_t size) const {
 Result<Buffer> ElfImage::read(const Section& section) const {
     if (section.type == SHT_NOBITS) return Buffer{};
     Result<Buffer> bytes = TRY(read(section.offset, section.size));
-    if (section.compressed()) bytes = decompress_section(*bytes, section, is_64_bit());
+    if (section.compressed())
+        bytes = decompress_section(*bytes, section, is_64_bit(), source_->largest_table());
     if (bytes && header_.e_type == ET_REL && (section.flags & SHF_ALLOC) == 0 &&
         section.type == SHT_PROGBITS) {
         bytes = relocated(*this, section, *bytes);

@@ -13,7 +13,6 @@ namespace numatop::sym {
 
 // Limits on what a file may claim. The largest real binaries stay well below them.
 constexpr uint64_t kMaxSections = 1 << 20;
-constexpr uint64_t kMaxSectionBytes = uint64_t{16} << 30;
 constexpr uint64_t kMaxSymbols = 1 << 24;
 
 struct Segment {

@@ -1,7 +1,5 @@
 #include "sym/store/file_finder.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -12,12 +10,6 @@ constexpr std::string_view kDeletedSuffix = " (deleted)";
 constexpr size_t kMaxOtherRoots = 32;
 // Debug files under our own root lie on devices that no mapping names.
 constexpr uint64_t kOwnDebugDevice = UINT64_MAX;
-
-size_t descriptor_budget(size_t wanted) {
-    rlimit limit{};
-    return ::getrlimit(RLIMIT_NOFILE, &limit) == 0 ? std::min<size_t>(wanted, limit.rlim_cur / 4)
-                                                   : wanted;
-}
 
 std::string range_name(AddressRange range) {
     return fmt::format("{:x}-{:x}", raw(range.start), raw(range.end));
@@ -76,8 +68,7 @@ bool is_same_build(std::string_view recorded, std::string_view actual) {
 
 FileFinder::FileFinder(const StoreOptions& options, std::shared_ptr<Debuginfod> debuginfod)
     : options_(options),
-      keeper_(
-          std::make_shared<FileKeeper>(descriptor_budget(options.open_files), options.stall_limit)),
+      keeper_(std::make_shared<FileKeeper>(options)),
       debuginfod_(std::move(debuginfod)) {}
 
 bool FileFinder::matches(const std::shared_ptr<HeldFile>& file, const os::MemoryMapping& mapping,

@@ -1,8 +1,19 @@
 #include "sym/store/held_file.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 
 namespace numatop::sym {
+
+FileKeeper::FileKeeper(const StoreOptions& options)
+    : budget_(options.open_files),
+      largest_table_(options.largest_table),
+      guard_(std::make_shared<StallGuard>(options.stall_limit)) {
+    if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        budget_ = std::min<size_t>(budget_, limit.rlim_cur / 4);
+    }
+}
 
 Result<std::shared_ptr<HeldFile>> FileKeeper::hold(uint64_t device, const FilePlace& place) {
     auto file = TRY(OpenFile::open(guard_, device, place));

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "sym/store/open_file.h"
+#include "sym/store_options.h"
 
 namespace numatop::sym {
 
@@ -14,8 +15,7 @@ class HeldFile;
 // but only so many: past that it closes the ones read longest ago, deleted ones last.
 class FileKeeper : public std::enable_shared_from_this<FileKeeper> {
 public:
-    FileKeeper(size_t budget, Time stall_limit)
-        : budget_(budget), guard_(std::make_shared<StallGuard>(stall_limit)) {}
+    explicit FileKeeper(const StoreOptions& options);
 
     const std::shared_ptr<StallGuard>& guard() const { return guard_; }
 
@@ -26,6 +26,7 @@ private:
     void make_room();
 
     size_t budget_;
+    uint64_t largest_table_;
     std::shared_ptr<StallGuard> guard_;
     absl::flat_hash_set<HeldFile*> open_;
     uint64_t clock_ = 0;
@@ -41,6 +42,7 @@ public:
     ~HeldFile() override;
 
     uint64_t size() const override { return facts_.stamp.size; }
+    uint64_t largest_table() const override { return keeper_->largest_table_; }
     std::optional<uid_t> owner() const override { return file_ ? file_->owner() : std::nullopt; }
     const FileStamp& stamp() const { return facts_.stamp; }
 

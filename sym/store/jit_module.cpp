@@ -1,6 +1,9 @@
 #include "sym/store/jit_module.h"
 
+#include <ctime>
+
 #include "common/base/text.h"
+#include "common/os/process_status.h"
 #include "sym/demangle.h"
 
 namespace numatop::sym {
@@ -15,6 +18,14 @@ std::string_view take_word(std::string_view& line) {
     const std::string_view word = line.substr(0, line.find_first_of(" \t"));
     line = trimmed(line.substr(word.size()));
     return word;
+}
+
+// On the clock that stamps files, a little early so as to allow for its coarseness.
+Time start_time_of(uint64_t start_ticks) {
+    timespec uptime{};
+    ::clock_gettime(CLOCK_BOOTTIME, &uptime);
+    const auto age = std::chrono::seconds(uptime.tv_sec - start_ticks / ::sysconf(_SC_CLK_TCK) + 2);
+    return std::chrono::system_clock::now().time_since_epoch() - age;
 }
 
 }  // namespace
@@ -64,13 +75,17 @@ void JitModule::open() {
         if (file) file_ = *std::move(file);
         return;
     }
+    const auto stat = os::read_process_stat(options_.root, pid_);
+    if (!stat || start_ticks_.value_or(stat->start_ticks) != stat->start_ticks) return;
+    start_ticks_ = stat->start_ticks;
     const std::string status = options_.root.read("proc/" + pid + "/status").value_or("");
     const auto users = words_of(field_of(status, "Uid").value_or(""));
     const auto ids = words_of(field_of(status, "NSpid").value_or(pid));
     if (users.empty() || ids.empty()) return;
     const FilePlace place{options_.root.path("proc/" + pid + "/root"), map_of(ids.back())};
     auto file = OpenFile::open(guard_, kJitMapDevice, place);
-    if (!file) return;
+    // Nobody deletes these files, so this one may be from an earlier process with the same id.
+    if (!file || (*file)->facts_at_open().stamp.modified < start_time_of(*start_ticks_)) return;
     const uid_t owner = (*file)->facts_at_open().owner;
     if (owner != 0 && std::ranges::count(users, std::to_string(owner)) == 0) {
         return set_problem(

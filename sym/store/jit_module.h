@@ -39,6 +39,7 @@ private:
     StoreOptions options_;
     std::shared_ptr<StallGuard> guard_;
     ProcessId pid_;
+    std::optional<uint64_t> start_ticks_;
     std::shared_ptr<OpenFile> file_;
     uint64_t bytes_read_ = 0;
     bool may_have_grown_ = true;

@@ -48,6 +48,14 @@ UnwindRule rule_from_code(const ElfImage& image, LinkAddress address, bool is_ex
     if (raw(entry) != 0 && address - entry < kEntryCodeBytes && !is_exact) {
         return {.return_address = {Recovery::Kind::undefined}};
     }
+    const Section* init = image.section(".init");
+    if (image.machine() == EM_X86_64 && init && init->contains(address)) {
+        // sub $8, %rsp; calls; add $8, %rsp; ret
+        const bool is_bare =
+            address - init->address <= 4 * uint64_t{code_at(image, init->address, 1) == "\xf3"} ||
+            address - init->address == init->size - 1;
+        return frameless_rule(registers, is_bare ? 0 : 1);
+    }
     if (!is_exact) return frame_pointer_rule(registers);
     const Section* plt = plt_section_at(image, address);
     if (image.machine() == EM_AARCH64) {

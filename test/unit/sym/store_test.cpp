@@ -221,6 +221,18 @@ TEST_F(Store, FileTruncatedOrRewrittenInUseHasNoNames) {
     EXPECT_FALSE(again.module->code_around(again.offset));
 }
 
+TEST_F(Store, SectionOverTheLimitIsNotInflated) {
+    const os::MemoryMapping mapping = recorded_mapping();
+    shell(
+        "head -c 2000000 /dev/zero >zeros; objcopy --add-section .debug_big=zeros program big;"
+        "objcopy --compress-debug-sections big; cat big >program");
+    ModuleStore small({.largest_table = 1 << 20});
+    const ElfImage::Ptr image = locate_in(small, mapping).module->as_elf()->image();
+    EXPECT_THAT(image->read(*image->section(".debug_big")).error().message,
+                HasSubstr("the limit is 1048576"));
+    spaces.clear();
+}
+
 TEST_F(Store, FifoIsAPromptMiss) {
     const os::MemoryMapping mapping = recorded_mapping();
     shell("rm program; mkfifo program");
@@ -282,6 +294,7 @@ TEST_F(Store, DescriptorsAndTablesStayWithinTheirBudgets) {
 TEST_F(Store, JitMapIsNamedForTheInnermostPidAndReadAsItGrows) {
     scratch.write("proc/7/status",
                   fmt::format("Uid:\t{0}\t{0}\t{0}\t{0}\nNSpid:\t7\t40\t1\n", ::getuid()));
+    scratch.write("proc/7/stat", read_file("/proc/self/stat").value());
     scratch.write("proc/7/root/tmp/perf-7.map", "1000 10 wrong\n");
     scratch.write("proc/7/root/tmp/perf-1.map", "1000 10 first\n1000 10 sec");
     hot = VirtualAddress{0x1008};
@@ -293,6 +306,9 @@ TEST_F(Store, JitMapIsNamedForTheInnermostPidAndReadAsItGrows) {
     shell("echo ond >>proc/7/root/tmp/perf-1.map");
     own.maintain();
     EXPECT_EQ(name_of(location), "second");
+    shell("touch -d yesterday proc/7/root/tmp/perf-1.map");
+    EXPECT_EQ(name_of(locate_in(own, mapping, 7)), "") << "an earlier process wrote it";
+    shell("touch proc/7/root/tmp/perf-1.map");
     if (::chown((scratch / "proc/7/root/tmp/perf-1.map").c_str(), 4242, 0) == 0) {
         const Location foreign = locate_in(own, mapping, 7);
         EXPECT_EQ(name_of(foreign), "");

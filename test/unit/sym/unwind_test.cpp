@@ -258,6 +258,17 @@ TEST_F(Unwind, ConstructorsReachTheDynamicLinkersEntry) {
     EXPECT_THAT(chain_of(tracee), ElementsAre("early"));
 }
 
+TEST_F(Unwind, CallFromTheInitSection) {
+    scratch.write("init.c", R"(
+        __asm__(".pushsection .init; call early; .popsection");
+        void early(void) { __asm__("int3"); }
+        int main(void) {})");
+    shell("gcc -O2 init.c -o init");
+    Tracee tracee(scratch / "init");
+    RUN_TO_BREAKPOINT(tracee);
+    EXPECT_THAT(chain_of(tracee), ElementsAre("early", "_init", "_start"));
+}
+
 TEST_F(Unwind, VdsoHasANameAndACaller) {
     scratch.write("clock.c", R"(
         #include <time.h>
