@@ -103,7 +103,8 @@ std::shared_ptr<Module> ModuleStore::State::file_module(const os::MemoryMapping&
         if (!image)
             return image.error().code == ENOEXEC ? nullptr : missing(mapping, image.error());
         module = add(std::make_shared<ElfModule>(
-            *image, path, finder.debug_places(mapping.device, pids.front())));
+            *image, path,
+            finder.debug_places(mapping.device, pids.front(), (*file)->place().root)));
         known = by_stamp[stamp] = {module, *file};
     } else if (const auto older = known.file.lock()) {
         older->take_over(**file);

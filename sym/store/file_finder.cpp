@@ -137,15 +137,19 @@ std::vector<FileFinder::Candidate> FileFinder::places_by_listing(const os::Memor
 }
 
 void FileFinder::remember_root(const std::string& folder) {
-    const auto space = options_.root.read_link(folder + "/ns/mnt");
-    if (!space || space == options_.root.read_link("proc/self/ns/mnt")) return;
-    const auto known = std::ranges::find(other_roots_, *space, &OtherRoot::mount_namespace);
+    const auto view_of = [&](const std::string& process) {
+        return options_.root.read_link(process + "/ns/mnt").value_or("") +
+               options_.root.read_link(process + "/root").value_or("");
+    };
+    const std::string view = view_of(folder);
+    if (view.empty() || view == view_of("proc/self")) return;
+    const auto known = std::ranges::find(other_roots_, view, &OtherRoot::view);
     if (known != other_roots_.end()) {
         // The oldest process that still lives is the likeliest to go on living.
-        if (options_.root.read_link(known->folder + "/ns/mnt") != space) known->folder = folder;
+        if (view_of(known->folder) != view) known->folder = folder;
         return;
     }
-    other_roots_.push_front({*space, folder});
+    other_roots_.push_front({view, folder});
     if (other_roots_.size() > kMaxOtherRoots) other_roots_.pop_back();
 }
 
@@ -191,11 +195,15 @@ Result<std::shared_ptr<HeldFile>> FileFinder::find(const os::MemoryMapping& mapp
     return options_.live ? find_live(mapping, pids) : find_recorded(mapping);
 }
 
-std::unique_ptr<DebugPlaces> FileFinder::debug_places(uint64_t device, ProcessId pid) const {
+std::unique_ptr<DebugPlaces> FileFinder::debug_places(uint64_t device, ProcessId pid,
+                                                      const std::string& found_under) const {
     std::vector<RootedDebugPlaces::DebugRoot> roots{{options_.root.path(""), kOwnDebugDevice}};
     if (!options_.symfs.empty()) roots.push_back({options_.symfs, kOwnDebugDevice});
     if (options_.live) {
-        roots.push_back({options_.root.path(fmt::format("proc/{}/root", raw(pid))), device});
+        roots.push_back({found_under.empty()
+                             ? options_.root.path(fmt::format("proc/{}/root", raw(pid)))
+                             : found_under,
+                         device});
     }
     return std::make_unique<RootedDebugPlaces>(keeper_, debuginfod_, std::move(roots));
 }

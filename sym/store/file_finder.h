@@ -25,8 +25,10 @@ public:
     Result<std::shared_ptr<HeldFile>> find(const os::MemoryMapping& mapping,
                                            std::span<const ProcessId> pids);
 
-    // Under our own root and that of the process, or under symfs.
-    std::unique_ptr<DebugPlaces> debug_places(uint64_t device, ProcessId pid) const;
+    // Under our own root, under symfs, and under the root that the file was found under or else
+    // that of the process.
+    std::unique_ptr<DebugPlaces> debug_places(uint64_t device, ProcessId pid,
+                                              const std::string& found_under = {}) const;
 
     FileKeeper& keeper() { return *keeper_; }
     const std::shared_ptr<StallGuard>& guard() const { return keeper_->guard(); }
@@ -40,7 +42,8 @@ private:
         build_id,
     };
     struct OtherRoot {
-        std::string mount_namespace, folder;  // "proc/PID"
+        std::string view;    // the mount namespace, and the root within it
+        std::string folder;  // "proc/PID"
     };
     struct Candidate {
         FilePlace place;

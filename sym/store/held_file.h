@@ -50,6 +50,7 @@ public:
     const OpenFile* open_file() const { return file_.get(); }
     bool is_open_and_unchanged() const;
 
+    const FilePlace& place() const { return places_.front(); }
     // Where to look if it has to be opened again.
     void set_places(std::vector<FilePlace> places) { places_ = std::move(places); }
     // Takes the places of the same file found anew, and its descriptor if ours has been closed.

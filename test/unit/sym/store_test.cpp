@@ -169,6 +169,18 @@ TEST_F(Store, ContainerWithItsOwnDeviceNumberLinksAndDebugFiles) {
     mapping.path = "/bin/program";
     ++mapping.device;
     EXPECT_EQ(name_with({.root = os::Root(scratch.path())}, mapping, 7), "hot");
+    {
+        // Process 8 of the same container has exited, and runs a file that we have not seen.
+        ModuleStore own({.live = true, .root = os::Root(scratch.path())});
+        shell("mkdir proc/7/ns; ln -s 'mnt:[1]' proc/7/ns/mnt; cp program proc/7/root/opt/short");
+        locate_in(own, mapping, 7);
+        os::MemoryMapping other = mapping;
+        --other.device;
+        other.path = "/opt/short";
+        other.inode = parse_integer(shell("stat -c %i proc/7/root/opt/short")).value();
+        EXPECT_EQ(name_of(locate_in(own, other, 8)), "hot");
+        spaces.clear();
+    }
     ++mapping.inode;
     EXPECT_EQ(name_with({.root = os::Root(scratch.path())}, mapping, 7), "");
 }
