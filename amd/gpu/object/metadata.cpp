@@ -1,5 +1,7 @@
 // The metadata of a large library runs to hundreds of megabytes, nearly all of it about kernel
 // arguments, so it is read as a stream of events and no tree is built.
+#include <cstddef>  // msgpack's visitor header needs both, and includes neither
+#include <cstdint>
 #define MSGPACK_NO_BOOST
 #include <msgpack/null_visitor.hpp>
 #include <msgpack/unpack.hpp>
