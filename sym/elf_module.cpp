@@ -87,8 +87,9 @@ SymbolTable& ElfModule::symbols(SymbolTable::Kind kind) {
     if (table) return *table;
     std::vector<SymbolEntries> sources;
     const auto add = [&](std::optional<SymbolEntries> entries) {
-        if (entries) sources.push_back(*std::move(entries));
-        return entries.has_value();
+        if (!entries) return false;
+        sources.push_back(*std::move(entries));
+        return true;
     };
     // A debug file's table is whole. The image's own may have been thinned out, and MiniDebugInfo
     // leaves out on purpose what .dynsym has.

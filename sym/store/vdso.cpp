@@ -32,7 +32,7 @@ Result<ElfImage::Ptr> VdsoReader::read_live(const os::MemoryMapping& mapping, Pr
 }
 
 Result<ElfImage::Ptr> VdsoReader::read_recorded(const os::MemoryMapping& mapping) {
-    const ElfImage::Ptr image = TRY(own());
+    ElfImage::Ptr image = TRY(own());
     if (raw(mapping.range.start) <= UINT32_MAX ||
         !is_same_build(mapping.build_id, image->build_id())) {
         return fail("it is another kernel's");

@@ -44,7 +44,7 @@ Operand combine(uint8_t operation, const Operand& left, const Operand& right) {
 }
 
 std::optional<uint64_t> read_constant(uint8_t operation, ByteCursor& in) {
-    if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31) return operation - DW_OP_lit0;
+    if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31) return operation - int{DW_OP_lit0};
     switch (operation) {
     case DW_OP_const1u: return in.read<uint8_t>();
     case DW_OP_const1s: return in.read<int8_t>();
@@ -76,7 +76,7 @@ Recovery fold_expression(Bytes expression, const UnwindRegisters& registers, Lin
         if (const auto constant = read_constant(operation, in)) {
             stack.emplace_back(*constant);
         } else if (operation >= DW_OP_breg0 && operation <= DW_OP_breg31) {
-            const uint8_t base = operation - DW_OP_breg0;
+            const uint8_t base = operation - int{DW_OP_breg0};
             const int64_t offset = in.read_sleb128();
             // A PLT's rule tests the low bits of the pc, which loading does not change.
             if (base == registers.program_counter) {

@@ -1,4 +1,5 @@
 #include <random>
+#include <thread>
 
 #include "sym/demangle.h"
 #include "sym/elf_module.h"
