@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <zstd.h>
 
+#include <filesystem>
 #include <random>
 
 #include "common/base/files.h"

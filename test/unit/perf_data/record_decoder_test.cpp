@@ -13,7 +13,7 @@ using namespace test::perf_stream;
 using testing::ElementsAre;
 
 constexpr RecordLayout kEveryField{
-    .sample_type = (uint64_t{PERF_SAMPLE_WEIGHT_STRUCT} << 1) - 1 - PERF_SAMPLE_WEIGHT,
+    .sample_type = (uint64_t{PERF_SAMPLE_WEIGHT_STRUCT} << 1) - 1 - uint64_t{PERF_SAMPLE_WEIGHT},
     .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED,
     .branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX | 1 << 19,
     .user_register_mask = 0b10100,

@@ -48,9 +48,9 @@ TEST(Diff, FollowsFindingsByKindAndProcessName) {
     before.findings = {{"first-touch", before.processes[0].key},
                        {"remote-memory", before.processes[0].key}};
     after.findings = {{"remote-memory", after.processes[0].key}, {"node-full"}};
-    std::vector<FindingChange::State> states;
     const Diff diff = diff_snapshots(before, after).value();
-    for (const FindingChange& change : diff.findings) states.push_back(change.state);
+    std::vector<FindingChange::State> states(diff.findings.size());
+    std::ranges::transform(diff.findings, states.begin(), &FindingChange::state);
     using enum FindingChange::State;
     EXPECT_THAT(states, testing::ElementsAre(gone, remains, appeared));
 }
