@@ -42,7 +42,7 @@ private:
         }
         const std::string_view field = trimmed(text_.substr(start, at_ - start));
         const bool quoted = field.starts_with('"') && field.ends_with('"');
-        return quoted ? field.substr(1, field.size() - 2) : field;
+        return quoted ? trimmed(field.substr(1, field.size() - 2)) : field;
     }
 
     std::string_view text_;
@@ -78,12 +78,16 @@ Result<PcSamples> parse_csv(std::string_view text) {
     absl::flat_hash_map<std::pair<std::string_view, std::string_view>, int64_t> indexes;
     while (TRY(rows.next(row))) {
         // Files joined with cat repeat their header.
-        if (row == header) continue;
+        if (row == header || std::ranges::all_of(row, &std::string_view::empty)) continue;
         if (row.size() != header.size()) {
             return fail("line {} has {} fields where the first line has {}", rows.line(),
                         row.size(), header.size());
         }
         row.emplace_back();  // what a missing column reads as
+        // A spreadsheet may have rounded the time to 3.9E+14, which loses nothing that is ranked.
+        if (time != header.size() && row[time].find_first_of("0123456789") != 0) {
+            return fail("line {} is not a sample: its time is '{}'", rows.line(), row[time]);
+        }
         const auto [known, is_new] =
             indexes.try_emplace({row[instruction], row[comment]}, run.instructions.size());
         if (is_new) {

@@ -40,8 +40,10 @@ void FunctionLister::add_listing(Code& code, FunctionId function) const {
     const SampledFunction& sampled = known->second;
     Result<std::vector<sym::ListingLine>> lines = fail("the file does not say where they lie");
     if (sampled.code) {
-        lines = sampled.code->and_then(
-            [&](const gpu::ObjectCode& object) { return object.list_function(sampled.start); });
+        lines = sampled.code->and_then([&](const gpu::ObjectCode& object) {
+            gpu::Disassembler disassembler(object.target());
+            return object.list_function(sampled.start, disassembler);
+        });
     }
     if (lines) {
         code.listings.push_back({function, *std::move(lines)});

@@ -58,3 +58,13 @@ for job in "librocrand1 560 10" "librocsparse0 88137 1"; do
         skip "List the kernels of $package" "apt-get cannot download it"
     fi
 done
+
+if [[ -d $INPUTS/librocrand1 ]]; then
+    library=$(find "$INPUTS/librocrand1" -type f -name '*.so.*')
+    rm -rf "$INPUTS/rocrand.objects"
+    "$NUMATOP" codeobj extract "$library" -o "$INPUTS/rocrand.objects" >/dev/null
+    measure 3 "$NUMATOP codeobj disasm $library"
+    ours=$WALL
+    measure 3 "llvm-objdump-19 -dlC $INPUTS/rocrand.objects/*"
+    row "Disassemble librocrand1 with lines" s "$ours" "llvm-objdump -dlC" "$WALL" 0.5
+fi

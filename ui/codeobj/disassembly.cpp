@@ -75,11 +75,12 @@ Result<bool> print_disassembly(TextSink& out, const NumberedObject& numbered,
     if (places.empty()) return false;
 
     const gpu::ObjectCode code(object, object.image->name());
+    gpu::Disassembler disassembler(object.target);
     bool printed = false;
     for (const LinkAddress place : places) {
         const auto function = code.module()->function_at(place);
         if (!function) continue;
-        auto lines = TRY(code.list_function(place));
+        auto lines = TRY(code.list_function(place, disassembler));
         if (marked) keep_context(lines, *marked, choice.context);
         if (!std::exchange(printed, true)) print_heading(out, numbered);
         print_listing(out, *function, lines, bias, marked);

@@ -44,7 +44,7 @@ Result<Instructions> decode_for(Draft& draft, LinkAddress function, LinkAddress 
                           : kernels.all.empty()       ? nullptr
                                                       : &kernels.all.front();
     const bool wave64 = model != nullptr && model->needs.wavefront_size == 64U;
-    return disassemble(draft.original().target, wave64, start, bytes_of(code));
+    return Disassembler(draft.original().target).decode(wave64, start, bytes_of(code));
 }
 
 Result<PatchedFunction> function_around(Draft& draft, LinkAddress address) {

@@ -1,10 +1,11 @@
 // LLVM ends the process when asked for a target that it does not know, and can crash on bytes that
-// are no instructions. So each block is decoded in a forked child, which sends back lines of text.
+// are no instructions. So blocks are decoded in a forked child, which sends back lines of text.
 #include "amd/gpu/object/disassembler.h"
 
+#include <absl/strings/str_split.h>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -56,29 +57,36 @@ Result<Llvm> load_llvm() {
 
 constexpr size_t kWordBytes = 4;
 
-// Writes "SIZE TEXT" for each instruction, after an empty line that says the target is known.
-[[noreturn]] void decode_in_child(const Llvm& llvm, const Processor& processor, bool wave64,
-                                  Bytes code, int out) {
-    ::prctl(PR_SET_DUMPABLE, 0);
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    // Neither LLVM's complaints nor our own crash handlers may touch the terminal.
-    for (const int signal : {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE})
-        std::signal(signal, SIG_DFL);
-    ::close(STDOUT_FILENO);
-    ::close(STDERR_FILENO);
-    // LLVM may call exit(). The last handler registered runs first, so the parent's never do.
-    std::atexit([] { ::_exit(1); });
+// Each message is its length, then its bytes.
+bool send_message(int channel, std::string_view message) {
+    const uint64_t size = message.size();
+    const std::string whole =
+        std::string(text_of(std::as_bytes(std::span(&size, 1)))).append(message);
+    for (std::string_view rest = whole; !rest.empty();) {
+        const ssize_t sent =
+            TEMP_FAILURE_RETRY(::send(channel, rest.data(), rest.size(), MSG_NOSIGNAL));
+        if (sent < 0) return false;
+        rest.remove_prefix(sent);
+    }
+    return true;
+}
 
-    const char* features = wave64 && processor.generation >= 10 ? "+wavefrontsize64" : "";
-    void* context = llvm.create("amdgcn-amd-amdhsa", std::string(processor.name).c_str(), features,
-                                nullptr, 0, nullptr, nullptr);
-    if (context == nullptr || !write_all(out, bytes_of("\n"))) ::_exit(1);
+std::optional<std::string> receive_message(int channel) {
+    uint64_t size = 0;
+    if (read_up_to(channel, std::as_writable_bytes(std::span(&size, 1))) != sizeof size) return {};
+    std::string message(size, '\0');
+    if (read_up_to(channel, std::as_writable_bytes(std::span(message))) != size) return {};
+    return message;
+}
+
+// "SIZE TEXT" for each instruction.
+std::string decoded_lines(const Llvm& llvm, void* context, Bytes code) {
     std::string lines;
     std::array<char, 512> text{};
     while (!code.empty()) {
         size_t size = llvm.decode(context, code.data(), code.size(), 0, text.data(), text.size());
         if (size != 0) {
-            lines += fmt::format("{} {}\n", size, trimmed(text.data()));
+            lines.append(std::to_string(size)).append(" ").append(trimmed(text.data())) += '\n';
         } else if (code.size() >= kWordBytes) {
             size = kWordBytes;
             lines += fmt::format("{} .long {:#010x}\n", size, ByteCursor(code).read<uint32_t>());
@@ -88,26 +96,32 @@ constexpr size_t kWordBytes = 4;
         }
         code = code.subspan(std::min(size, code.size()));
     }
-    ::_exit(write_all(out, bytes_of(lines)) ? 0 : 1);
+    return lines;
 }
 
-Result<std::string> decode_apart(const Llvm& llvm, const Processor& processor, bool wave64,
-                                 Bytes code) {
-    std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot start the disassembler");
-    const UniqueFd from_child(ends[0]);
-    UniqueFd to_parent(ends[1]);
-    const pid_t child = ::fork();
-    if (child < 0) return fail_errno("cannot start the disassembler");
-    if (child == 0) decode_in_child(llvm, processor, wave64, code, to_parent.get());
-    to_parent.reset();
-    std::string output;
-    std::vector<std::byte> chunk(64 << 10);
-    while (const size_t got = read_up_to(from_child.get(), chunk).value_or(0)) {
-        output += text_of(std::span(chunk).first(got));
+// An empty message says that the target is known. A request is code, then 1 for wave64 or else 0.
+[[noreturn]] void serve_parent(const Llvm& llvm, const Processor& processor, int channel) {
+    ::prctl(PR_SET_DUMPABLE, 0);
+    // Neither LLVM's complaints nor our own crash handlers may touch the terminal.
+    for (const int signal : {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE})
+        std::signal(signal, SIG_DFL);
+    ::close(STDOUT_FILENO);
+    ::close(STDERR_FILENO);
+    // LLVM may call exit(). The last handler registered runs first, so the parent's never do.
+    std::atexit([] { ::_exit(1); });
+
+    const auto create = [&](const char* features) {
+        return llvm.create("amdgcn-amd-amdhsa", std::string(processor.name).c_str(), features,
+                           nullptr, 0, nullptr, nullptr);
+    };
+    void* const native = create("");
+    void* const wave64 = processor.generation >= 10 ? create("+wavefrontsize64") : native;
+    if (native == nullptr || wave64 == nullptr || !send_message(channel, "")) ::_exit(1);
+    while (const auto request = receive_message(channel)) {
+        const Bytes code = bytes_of(*request).first(request->size() - 1);
+        send_message(channel, decoded_lines(llvm, request->back() != 0 ? wave64 : native, code));
     }
-    TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
-    return output;
+    ::_exit(0);
 }
 
 // Every direct branch keeps its distance, in words from the next instruction, in its low half.
@@ -124,23 +138,54 @@ std::optional<LinkAddress> branch_target_of(const sym::Instruction& instruction,
 
 }  // namespace
 
-Result<std::vector<sym::Instruction>> disassemble(const Target& target, bool wave64,
-                                                  LinkAddress start, Bytes code) {
-    if (target.processor == nullptr) {
-        return fail("cannot disassemble for the target {}, which is newer than this numatop",
-                    target.name);
+Status Disassembler::launch() {
+    const Processor* processor = target_.processor;
+    if (processor == nullptr) {
+        return fail("cannot disassemble for the target {}, which this numatop does not know",
+                    target_.name);
     }
     static const Result<Llvm> loaded = load_llvm();
     const Llvm llvm = TRY(loaded);
-    const std::string output = TRY(decode_apart(llvm, *target.processor, wave64, code));
-    if (output.empty()) {
-        return fail("the installed LLVM {} cannot disassemble {}{}", llvm.version,
-                    target.processor->name,
-                    target.processor->generation >= 8 ? "; install a newer libLLVM" : "");
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        return fail_errno("cannot start the disassembler");
+    }
+    UniqueFd ours(ends[0]), theirs(ends[1]);
+    child_ = ::fork();
+    if (child_ < 0) return fail_errno("cannot start the disassembler");
+    if (child_ == 0) {
+        ours.reset();
+        serve_parent(llvm, *processor, theirs.get());
+    }
+    theirs.reset();
+    channel_ = std::move(ours);
+    if (receive_message(channel_.get())) return {};
+    stop();
+    return fail("the installed LLVM {} cannot disassemble {}{}", llvm.version, processor->name,
+                processor->generation >= 8 ? "; install a newer libLLVM" : "");
+}
+
+void Disassembler::stop() {
+    if (!channel_) return;
+    ::shutdown(channel_.get(), SHUT_RDWR);
+    channel_.reset();
+    TEMP_FAILURE_RETRY(::waitpid(child_, nullptr, 0));
+}
+
+Result<std::vector<sym::Instruction>> Disassembler::decode(bool wave64, LinkAddress start,
+                                                           Bytes code) {
+    if (!channel_) TRY(launch());
+    send_message(channel_.get(), std::string(text_of(code)) + static_cast<char>(wave64));
+    const auto answer = receive_message(channel_.get());
+    if (!answer) {
+        stop();
+        return fail("LLVM crashed on the {} bytes at {:#x}, which may not be {} code", code.size(),
+                    raw(start), target_.name);
     }
     std::vector<sym::Instruction> instructions;
     ByteCursor rest(code);
-    for (const std::string_view line : lines_of(output)) {
+    for (const absl::string_view piece : absl::StrSplit(*answer, '\n', absl::SkipEmpty())) {
+        const std::string_view line(piece.data(), piece.size());
         const size_t space = line.find(' ');
         sym::Instruction instruction{start + rest.position(),
                                      parse_integer<uint8_t>(line.substr(0, space)).value_or(0),
@@ -148,10 +193,6 @@ Result<std::vector<sym::Instruction>> disassemble(const Target& target, bool wav
         if (instruction.size == 0) continue;
         instruction.target = branch_target_of(instruction, rest.take(instruction.size));
         instructions.push_back(std::move(instruction));
-    }
-    if (!rest.at_end()) {
-        return fail("LLVM {} crashed on the {} bytes at {:#x}, which may not be {} code",
-                    llvm.version, code.size(), raw(start), target.processor->name);
     }
     return instructions;
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "amd/gpu/object/disassembler.h"
-
 namespace numatop::gpu {
 
 ObjectCode::ObjectCode(const CodeObject& object, std::string path)
@@ -18,11 +16,12 @@ bool ObjectCode::is_wave64(LinkAddress function) const {
     return (own != kernels_.end() ? *own : kernels_.front()).needs.wavefront_size == 64U;
 }
 
-Result<std::vector<sym::ListingLine>> ObjectCode::list_function(LinkAddress address) const {
+Result<std::vector<sym::ListingLine>> ObjectCode::list_function(LinkAddress address,
+                                                                Disassembler& disassembler) const {
     const auto offset = module_->image()->file_offset_of(address);
     if (!offset) return fail("{} has no code at {:#x}", module_->path(), raw(address));
     return sym::list_function(*module_, *offset, [&](LinkAddress start, Bytes code) {
-        return disassemble(target_, is_wave64(start), start, code);
+        return disassembler.decode(is_wave64(start), start, code);
     });
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "amd/gpu/object/code_object.h"
+#include "amd/gpu/object/disassembler.h"
 #include "sym/elf_module.h"
 
 namespace numatop::gpu {
@@ -19,7 +20,8 @@ public:
     const std::vector<Kernel>& kernels() const { return kernels_; }
 
     // The function around `address`, with its source lines between the instructions.
-    Result<std::vector<sym::ListingLine>> list_function(LinkAddress address) const;
+    Result<std::vector<sym::ListingLine>> list_function(LinkAddress address,
+                                                        Disassembler& disassembler) const;
 
 private:
     bool is_wave64(LinkAddress function) const;

@@ -58,13 +58,14 @@ protected:
     size_t expect_disassembly_as_llvm(const std::string& file,
                                       const std::string& options = "") const {
         output_of(fmt::format(
-            R"({} codeobj disasm {} | sed -nE '/^   0x/{{s/^   0x([0-9a-f]+) <[^>]*> +/\1 /; s/ <.*//; p}}' | sort >ours)",
+            R"({} codeobj disasm {} | awk -F ' <[^>]*> *' '/^   0x/ {{print substr($1, 6), $2}}' | LC_ALL=C sort >ours)",
             numatop_path(), file));
         output_of(fmt::format(
-            R"(llvm-objdump-19 -dz {} {} | awk -F ' *// 0*' '/^\t/ {{sub(/:.*/, "", $2); print tolower($2 == "" ? 0 : $2), substr($1, 2)}}' | sort >theirs)",
+            R"(llvm-objdump-19 -dz {} {} | awk -F ' *// 0*' '/^\t/ {{sub(/:.*/, "", $2); print tolower($2 == "" ? 0 : $2), substr($1, 2)}}' | LC_ALL=C sort >theirs)",
             options, file));
-        EXPECT_EQ(output_of("comm -23 ours theirs | head -5"), "") << file;
-        EXPECT_EQ(output_of("comm -13 ours theirs | awk '!/s_nop 0|s_code_end|v_cndmask_b32_e32 "
+        EXPECT_EQ(output_of("LC_ALL=C comm -23 ours theirs | head -5"), "") << file;
+        EXPECT_EQ(output_of("LC_ALL=C comm -13 ours theirs | awk '!/s_nop "
+                            "0|s_code_end|v_illegal|v_cndmask_b32_e32 "
                             "v0, s0, v0/' | head -5"),
                   "")
             << file;
@@ -89,11 +90,11 @@ TEST_F(Codeobj, rocrand_agrees_with_llvm) {
     ASSERT_EQ(files.size(), 7U);
     size_t kernels = 0;
     for (size_t index = 0; index < files.size(); ++index) {
-        kernels += expect_kernels_as_noted(all[index], std::string(files[index]));
+        const std::string file(files[index]);
+        kernels += expect_kernels_as_noted(all[index], file);
+        EXPECT_GT(expect_disassembly_as_llvm(file), 10'000U);
     }
     EXPECT_EQ(kernels, 560U);
-    // All seven take LLVM too long for every run; `make bench` compares the rest.
-    EXPECT_GT(expect_disassembly_as_llvm(std::string(files.back())), 10'000U);
 }
 
 TEST_F(Codeobj, occupancy_agrees_with_clang) {

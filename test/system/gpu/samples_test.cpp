@@ -80,6 +80,7 @@ TEST(Samples, csv_is_read_as_users_save_it) {
          {std::pair(header + "1,a,,0,X\n1,b", "line 3 has 2 fields"),
           {header + "1,\"a", "inside quotes"},
           {header, "no PC samples"},
+          {header + ",,,,\nns,,,,", "line 3 is not a sample"},
           {"Sample_Timestamp;Instruction", "between commas"},
           {R"({"rocprofiler-sdk-tool":[{"agents":7}]})", "key \"agents\""},
           {R"({"rocprofiler-sdk-tool":[{"agents":[)", "cut short"}}) {
