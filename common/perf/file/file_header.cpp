@@ -124,8 +124,7 @@ Result<Range<FileOffset>> read_file_header(int fd, uint64_t file_bytes,
     }
     if (description.is_part_of_directory()) {
         return fail(
-            "it is one part of a recording by `perf record --threads`; join the parts with "
-            "`perf inject -i FOLDER -o FILE`");
+            "it is one part of a recording by `perf record --threads`; record without that option");
     }
     return Range<FileOffset>{records.offset, records.offset + records.size};
 }
