@@ -1,3 +1,5 @@
+#include <absl/strings/ascii.h>
+
 #include <filesystem>
 
 #include "amd/gpu/object/parts.h"

@@ -28,6 +28,7 @@ struct ElfModule::Tables {
     std::optional<ElfImage::Ptr> debug_file, alternate_file, mini_debug_info;
     std::optional<SymbolTable> functions, variables;
     std::map<LinkAddress, Symbol> variables_by_end;  // those found so far, since samples ask again
+    std::string last_mangled, last_demangled;  // a listing asks for each instruction's function
     std::optional<PltStubs> stubs;
     std::optional<FrameTable> eh_frame, debug_frame;
     std::optional<dwarf::DebugInfo> dwarf;
@@ -137,8 +138,14 @@ std::optional<Symbol> ElfModule::vdso_body_at(LinkAddress address) {
 std::optional<Symbol> ElfModule::function_at(LinkAddress address) {
     auto symbol = symbols(SymbolTable::Kind::functions).find(address);
     // mold has symbols of its own for the stubs, which should read as every other linker's do.
-    if (symbol && symbol->name.find("$plt") == std::string::npos)
-        return demangled(std::move(symbol));
+    if (symbol && symbol->name.find("$plt") == std::string::npos) {
+        if (symbol->name != tables_->last_mangled) {
+            tables_->last_mangled = symbol->name;
+            tables_->last_demangled = demangle(symbol->name);
+        }
+        symbol->name = tables_->last_demangled;
+        return symbol;
+    }
     if (plt_section_at(*image_, address)) return stub_at(address);
     return path_ == "[vdso]" ? vdso_body_at(address) : demangled(std::move(symbol));
 }

@@ -1,6 +1,7 @@
 // KFD accounts for compute processes (HIP, OpenCL). Graphics and video go through DRM alone, which
 // accounts by descriptor. KFD's memory shows in both, so a process is read from only one.
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "amd/gpu/agents.h"

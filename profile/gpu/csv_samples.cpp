@@ -20,10 +20,10 @@ public:
         if (at_ == std::string_view::npos) return false;
         row_start_ = at_;
         fields.clear();
-        do {
+        for (;; ++at_) {
             fields.push_back(TRY(next_field()));
-        } while (at_ < text_.size() && text_[at_++] == ',');
-        return true;
+            if (at_ == text_.size() || text_[at_] != ',') return true;
+        }
     }
 
     size_t line() const {

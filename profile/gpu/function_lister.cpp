@@ -5,10 +5,10 @@
 namespace numatop::rocprof {
 
 void FunctionLister::note(const Frame& frame, const SharedCode& code, LinkAddress function_start,
-                          Sampled instruction) {
+                          const Sampled& instruction) {
     SampledFunction& function =
         functions_.try_emplace(frame.function, SampledFunction{code, function_start}).first->second;
-    function.instructions.try_emplace(frame.offset, std::move(instruction));
+    function.instructions.try_emplace(frame.offset, instruction);
 }
 
 std::vector<sym::ListingLine> FunctionLister::sampled_lines(const SampledFunction& function) {

@@ -24,7 +24,7 @@ public:
 
     // Without `code` there are no addresses either.
     void note(const Frame& frame, const SharedCode& code, LinkAddress function_start,
-              Sampled instruction);
+              const Sampled& instruction);
 
     // Does nothing if `code` has that listing already.
     void add_listing(Code& code, FunctionId function) const;

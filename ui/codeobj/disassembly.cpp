@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include "amd/gpu/object/object_code.h"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "common/base/safe_text.h"
 #include "sym/demangle.h"
 #include "ui/codeobj/printer.h"

@@ -133,7 +133,8 @@ private:
 
 bool parse_kernel_metadata(Bytes note, std::vector<KernelMetadata>& kernels) {
     MetadataVisitor visitor(kernels);
-    const bool whole = msgpack::parse(text_of(note).data(), note.size(), visitor);
+    const std::string_view text = text_of(note);
+    const bool whole = msgpack::parse(text.data(), text.size(), visitor);
     visitor.finish_kernel();
     return whole;
 }

@@ -1,3 +1,5 @@
+#include <absl/strings/ascii.h>
+
 #include "common/base/files.h"
 #include "profile/gpu/rocprof.h"
 #include "profile/snapshot/query.h"
