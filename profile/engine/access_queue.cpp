@@ -46,6 +46,11 @@ void AccessQueue::look_up_pages() {
     looked_up_ = accesses_.size();
     look_up(faults_);
     for (const Access& fault : faults_) {
+        // Mapping a page that is already there faults too. A new one would have been local.
+        if (fault.may_map_old_page &&
+            is_remote(nodes_.outcome(fault.key.cpu_node, fault.key.memory_node))) {
+            continue;
+        }
         fault.process->first_touches.add(
             fault.address, {fault.key.stack, fault.tid, fault.key.cpu_node, fault.key.memory_node,
                             static_cast<float>(fault.weight)});

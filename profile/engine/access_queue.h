@@ -21,6 +21,7 @@ public:
         VirtualAddress address{};
         double weight = 0;
         TallyKey key;
+        bool may_map_old_page = false;  // a fault in an object that others may have filled
     };
 
     AccessQueue(const os::Topology& topology, bool live);

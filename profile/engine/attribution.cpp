@@ -136,6 +136,8 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
         if (region.backing && region.range.size() >= kMinStripBytes && !region.executable) {
             process.touched_shared_memory.insert(region.range.start);
         }
+        access.may_map_old_page = region.backing && region.kind != RegionKind::variable &&
+                                  (region.predates_attach || region.kind == RegionKind::file);
         return accesses_.add_fault(access);
     }
     touch.cpu = sample.cpu.value_or(CpuId{});

@@ -13,7 +13,6 @@ std::vector<Finding> find_problems(const Snapshot& snapshot) {
     auto lines = find_contended_lines(snapshot, nodes, explained);
     const findings::Causes causes = find_causes(snapshot, nodes, explained);
 
-    // At equal cost, what the machine does comes before its effect on one program.
     std::vector<Finding> found = find_machine_problems(snapshot, nodes, causes);
     std::ranges::move(gpus, std::back_inserter(found));
     std::ranges::move(lines, std::back_inserter(found));

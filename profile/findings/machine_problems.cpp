@@ -130,7 +130,8 @@ private:
         }
         const Flows spilled =
             flows_where(causes_.remote, [&](const Flow& flow) { return flow.home == node.id; });
-        finding.cost = kSecondsPerPage * pages + cost_of(nodes_, spilled);
+        // One page more, so that it ranks above a program's finding about the very same accesses.
+        finding.cost = kSecondsPerPage * (pages + 1) + cost_of(nodes_, spilled);
         return finding;
     }
 

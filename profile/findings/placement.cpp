@@ -47,7 +47,9 @@ public:
 private:
     std::string what() const {
         if (!region_) return "memory";
-        return (case_.is_shared_object ? "shared " : "") + name_region(*region_);
+        const bool says_so =
+            region_->kind == RegionKind::file || region_->kind == RegionKind::anonymous_shared;
+        return (case_.is_shared_object && !says_so ? "shared " : "") + name_region(*region_);
     }
 
     // What keeps the pages from the threads' node, as the end of a sentence.

@@ -134,8 +134,7 @@ private:
                 pin ? "Pin the threads and move" : "Move", raw(home),
                 has_policy() ? "New pages still follow its policy until you" : "To make it last,"),
             .command = in_turn({pin ? pin_processes(running_, cpus) : "",
-                                migrate_pages(running_, sources_, home)}),
-            .needs_restart = has_policy()};
+                                migrate_pages(running_, sources_, home)})};
     }
 
     // For threads that each use memory of their own, on another node than they run on.

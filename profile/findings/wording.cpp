@@ -30,7 +30,7 @@ std::string without_arguments(const std::string& name) {
     std::string brief;
     int depth = 0;
     for (const char c :
-         absl::StrReplaceAll(name, {{"(anonymous namespace)::", ""}, {") const", ")"}})) {
+         absl::StrReplaceAll(name, {{"(anonymous namespace)::", ""}, {"}::operator()", "}"}, {") const", ")"}})) {
         if (c == '(' || c == '<') ++depth;
         if (depth == 0) brief += c;
         if ((c == ')' || c == '>') && --depth < 0) return name;

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -94,6 +95,11 @@ TEST_F(Serve, a_recording_is_served_until_a_signal) {
     EXPECT_THAT(fetch("http://" + address + "/metrics"), HasSubstr("numatop_intervals_total"));
     ::kill(server->pid(), SIGTERM);
     EXPECT_EQ(server->wait(), 0);
+}
+
+TEST(Demo, opens_and_has_findings) {
+    const Ran ran = run(numatop_path() + " report -i docs/demo.numatop");
+    EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("first-touch"), HasSubstr("slow-tier"))) << ran.err;
 }
 
 TEST(AlertRules, fire_for_a_lasting_finding_only) {
