@@ -58,7 +58,8 @@ void find_hidden_pages(ThreadId task, std::span<const VirtualAddress> addresses,
         if (nodes[i] != kNoNode) continue;
         uint64_t entry = 0;
         const FileOffset offset{raw(addresses[i]) / page_bytes * sizeof(entry)};
-        if (!read_at(pagemap->get(), offset, std::as_writable_bytes(std::span(&entry, 1)))) continue;
+        if (!read_at(pagemap->get(), offset, std::as_writable_bytes(std::span(&entry, 1))))
+            continue;
         const uint64_t frame = entry & kFrameBits;
         if ((entry & kPresent) == 0 || (entry & kFileOrExclusive) == 0 || frame == 0) continue;
         static const MemoryBlocks blocks(Root(), read_topology(Root()).value_or(Topology{}));

@@ -1,5 +1,7 @@
 #include "test/support/split_runs.h"
 
+#include <fmt/format.h>
+
 #include <filesystem>
 #include <nlohmann/json.hpp>
 

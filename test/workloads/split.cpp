@@ -31,7 +31,7 @@ constexpr size_t kRegionBytes = 8 * kMiB;
 constexpr size_t kRegions = 100;
 constexpr size_t kRegionStride = kRegionBytes + 2 * kMiB;
 
-// One thread's place in one array. Each pattern does some tens of microseconds of work per call.
+// One thread's place in one array. Each pattern does some microseconds of work per call.
 struct Walk {
     uint64_t* words = nullptr;
     size_t count = 0;  // a power of two
@@ -58,13 +58,13 @@ inline uint64_t next_random(uint64_t& state) {
 
 [[gnu::noinline]] void gather(Walk& walk) {
     Walk at = walk;
-    for (int i = 0; i < 4096; ++i) at.sum += at.words[next_random(at.random) & (at.count - 1)];
+    for (int i = 0; i < 1024; ++i) at.sum += at.words[next_random(at.random) & (at.count - 1)];
     walk = at;
 }
 
 [[gnu::noinline]] void scatter(Walk& walk) {
     Walk at = walk;
-    for (int i = 0; i < 4096; ++i) at.words[next_random(at.random) & (at.count - 1)] = i;
+    for (int i = 0; i < 1024; ++i) at.words[next_random(at.random) & (at.count - 1)] = i;
     walk = at;
 }
 
@@ -75,7 +75,7 @@ inline uint64_t next_random(uint64_t& state) {
 }
 
 [[gnu::noinline]] void copy(Walk& walk) {
-    constexpr size_t kWords = 32 << 10;
+    constexpr size_t kWords = 4 << 10;
     const size_t half = walk.count / 2;
     std::memcpy(walk.words + half + walk.position, walk.words + walk.position, kWords * 8);
     walk.position = (walk.position + kWords) & (half - 1);
@@ -101,7 +101,7 @@ inline uint64_t next_random(uint64_t& state) {
     Walk at = walk;
     const size_t lines = at.count / kWordsPerLine;
     const uint64_t doublings = __builtin_ctzll(lines);
-    for (int i = 0; i < 4096; ++i) {
+    for (int i = 0; i < 1024; ++i) {
         const uint64_t first = uint64_t{1} << ((next_random(at.random) >> 8) * doublings >> 32);
         const uint64_t rank = first + (next_random(at.random) & (first - 1));
         at.sum += at.words[(rank * 2654435761 & (lines - 1)) * kWordsPerLine];
@@ -111,7 +111,7 @@ inline uint64_t next_random(uint64_t& state) {
 
 [[gnu::noinline]] void regions(Walk& walk) {
     Walk at = walk;
-    for (int i = 0; i < 4096; ++i) {
+    for (int i = 0; i < 1024; ++i) {
         const uint64_t region = (next_random(at.random) >> 8) * kRegions >> 32;
         at.sum +=
             at.words[region * (kRegionStride / 8) + next_random(at.random) % (kRegionBytes / 8)];
@@ -150,14 +150,15 @@ double thread_seconds() {
 class Stopwatch {
 public:
     double lap() {
-        constexpr double kLongestStep = 0.002;
         const double before = last_;
         last_ = thread_seconds();
-        return std::min(last_ - before, kLongestStep);
+        shortest_ = std::min(shortest_, last_ - before);
+        return std::min(last_ - before, 0.002 + 4 * shortest_);
     }
 
 private:
     double last_ = thread_seconds();
+    double shortest_ = 1;
 };
 
 void check(bool succeeded, const char* what) {
