@@ -29,8 +29,8 @@ std::string without_arguments(const std::string& name) {
     if (!name.ends_with(')') && !name.ends_with(") const")) return name;
     std::string brief;
     int depth = 0;
-    for (const char c :
-         absl::StrReplaceAll(name, {{"(anonymous namespace)::", ""}, {"}::operator()", "}"}, {") const", ")"}})) {
+    for (const char c : absl::StrReplaceAll(
+             name, {{"(anonymous namespace)::", ""}, {"}::operator()", "}"}, {") const", ")"}})) {
         if (c == '(' || c == '<') ++depth;
         if (depth == 0) brief += c;
         if ((c == ')' || c == '>') && --depth < 0) return name;

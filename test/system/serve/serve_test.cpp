@@ -99,7 +99,8 @@ TEST_F(Serve, a_recording_is_served_until_a_signal) {
 
 TEST(Demo, opens_and_has_findings) {
     const Ran ran = run(numatop_path() + " report -i docs/demo.numatop");
-    EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("first-touch"), HasSubstr("slow-tier"))) << ran.err;
+    EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("first-touch"), HasSubstr("slow-tier")))
+        << ran.err;
 }
 
 TEST(AlertRules, fire_for_a_lasting_finding_only) {

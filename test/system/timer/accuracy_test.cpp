@@ -68,7 +68,8 @@ TEST_F(TimerAccuracy, DoesNotLockOntoAMillisecondCycleWithoutPrivileges) {
         GTEST_SKIP() << "perf_event_paranoid lets no plain user sample";
     }
     expect_true_split(profile_splits("--no-chains -F 1000", {kInStep},
-                                     "setpriv --reuid 65534 --regid 65534 --clear-groups")[0], kInStepTolerance);
+                                     "setpriv --reuid 65534 --regid 65534 --clear-groups")[0],
+                      kInStepTolerance);
 }
 
 }  // namespace

@@ -281,7 +281,7 @@ TEST(AddressRecovery, ComputesAddressesAsTheCpuDoes) {
              "lea eax, [rdi+rsi]; add eax, -5; neg rax; dec rax",
              "mov eax, edi; and eax, 0x80ff00ff; inc eax; cdqe",
              "movsx rax, dil; movzx esi, si; add rax, rsi; add rax, rcx",
-"movzx edx, dh; lea rax, [rcx+rdx]",
+             "movzx edx, dh; lea rax, [rcx+rdx]",
              "movsxd rax, edi; imul rax, rsi; imul edx, edx, -77; add rax, rdx",
              "mov rax, rdi; shl rax, 13; sar rsi, 9; shr edx, cl; xor rax, rsi; xor rax, rdx",
              "sar edi, 3; shl esi, cl; shr rdx, 1; lea rax, [rdi+rsi]; add rax, rdx",

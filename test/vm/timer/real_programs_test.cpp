@@ -52,7 +52,8 @@ void expect_told_apart(const std::string& comm, const std::string& outer_functio
     const auto by_node = profile_both_bindings(comm, script);
     const auto& right = by_node.at(0);
     const auto& wrong = by_node.at(1);
-    fmt::print("{}: remote share {} and {}\n", comm, right.at("remote_share").dump(), wrong.at("remote_share").dump());
+    fmt::print("{}: remote share {} and {}\n", comm, right.at("remote_share").dump(),
+               wrong.at("remote_share").dump());
     // Libraries' constants stay wherever the page cache has them.
     EXPECT_LT(right.at("remote_share").get<double>(), 0.25);
     EXPECT_GT(wrong.at("remote_share").get<double>(), 0.75);

@@ -29,7 +29,8 @@ void expect_remote_share(const SplitRun& run, double truth) {
     // those that are missing: few, unless a busy host keeps QEMU from delivering the ticks.
     const double missing = std::max(0.0, 1 - samples / (1000 * (run.a_seconds + run.b_seconds)));
     const double standard_error = std::sqrt(truth * (1 - truth) * missing / samples);
-    EXPECT_NEAR(run.remote_share.value_or(-1), truth, std::max(0.03, 6 * standard_error)) << run.command;
+    EXPECT_NEAR(run.remote_share.value_or(-1), truth, std::max(0.03, 6 * standard_error))
+        << run.command;
 }
 
 TEST(RemoteShare, IsTrueForEachAccessPattern) {
