@@ -163,14 +163,14 @@ bool runs_under_hypervisor(const Root& root) {
 
 // Firmware faults and numa=fake split one node's memory into several nodes that all claim its
 // CPUs. They lie at the local distance from it, and stand for it.
-const Node& with_its_cpus(const Topology& topology, const Node& node) {
-    if (!node.cpus.empty()) return node;
+const Node* with_its_cpus(const Topology& topology, const Node& node) {
+    if (!node.cpus.empty()) return &node;
     for (size_t index = 0; index < std::min(node.distances.size(), topology.nodes.size());
          ++index) {
         const Node& other = topology.nodes[index];
-        if (node.distances[index] == kLocalDistance && !other.cpus.empty()) return other;
+        if (node.distances[index] == kLocalDistance && !other.cpus.empty()) return &other;
     }
-    return node;
+    return &node;
 }
 
 bool is_nearest_memory(const Topology& topology, const Node& from, const Node& memory) {
@@ -209,7 +209,7 @@ Locality Topology::locality(NodeId cpu_node, NodeId memory_node) const {
     const Node* from = find(cpu_node);
     const Node* memory = find(memory_node);
     if (!from || !memory) return Locality::other_socket;
-    const Node& to = with_its_cpus(*this, *memory);
+    const Node& to = *with_its_cpus(*this, *memory);
     if (&to == from) return Locality::local;
     if (!from->has_memory() && is_nearest_memory(*this, *from, to)) return Locality::local;
     if (to.cpus.empty()) return Locality::cpuless;

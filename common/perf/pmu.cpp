@@ -1,5 +1,7 @@
 #include "common/perf/pmu.h"
 
+#include <algorithm>
+
 #include "common/base/real_number.h"
 #include "common/base/text.h"
 #include "common/perf/kernel.h"

@@ -16,8 +16,9 @@ using SocketAddress = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
 SocketAddress socket_address_of(const ListenAddress& address) {
     const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
-    ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
-    return {found, ::freeaddrinfo};
+    const int error =
+        ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+    return {error == 0 ? found : nullptr, ::freeaddrinfo};
 }
 
 // The library does not say why it could not listen, so the same steps are taken again.

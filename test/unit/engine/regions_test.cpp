@@ -78,7 +78,7 @@ TEST(FirstTouch, StaysBoundedAndStillCountsThePages) {
     for (uint64_t page = 0; page < kPages; ++page) touches.add(VirtualAddress{page << 12}, {});
     EXPECT_LE(touches.size(), 16'384);
     EXPECT_NEAR(touches.within({VirtualAddress{0}, VirtualAddress{kPages << 12}}).at(0).pages,
-                kPages, kPages / 10);
+                kPages, kPages * 0.1);
 }
 
 TEST(Residency, EachMappingCountsInItsOwnPageSize) {

@@ -25,9 +25,7 @@ constexpr const char* kBalancing = "/proc/sys/kernel/numa_balancing";
 constexpr const char* kZoneReclaim = "/proc/sys/vm/zone_reclaim_mode";
 
 std::string must_run(const std::string& command) {
-    const Time t0 = monotonic_now();
     const Ran ran = run(command);
-    std::cout << seconds(monotonic_now() - t0) << " TIMING " << command.substr(0, 70) << std::endl;
     EXPECT_EQ(ran.status, 0) << command << "\n" << ran.out << ran.err;
     return ran.out;
 }
