@@ -18,8 +18,8 @@ void add_to_strip(const AccessQueue::Access& access) {
     Activity& activity = *access.process->activity;
     const AddressRange range = activity.regions[raw(access.key.region)].range;
     if (range.size() < kMinStripBytes || !range.contains(access.address)) return;
-    const uint8_t slice = slice_of(range, access.address);
-    ++activity.slice_samples[{access.key.region, slice, access.key.cpu_node}];
+    ++activity
+          .slice_samples[{access.key.region, access.key.cpu_node}][slice_of(range, access.address)];
 }
 
 void add_to_shared_line(const AccessQueue::Access& access) {
@@ -131,7 +131,8 @@ void AccessQueue::judge_by_hardware(TallyKey& key) const {
 
 void AccessQueue::tally(Access& access) {
     access.key.latency_bucket = latency_bucket(access.latency);
-    first_tallies_.add(access.process->activity->tallies, access.key, sums_of(access));
+    Activity& activity = *access.process->activity;
+    adder_.add(activity.tallies, activity.tally_index, {access.key, sums_of(access)});
 }
 
 void AccessQueue::tally_without_address(Access access) {
@@ -162,6 +163,7 @@ void AccessQueue::settle() {
         add_to_strip(access);
         if (touch.served == Touch::Served::bouncing && touch.is_store) add_to_shared_line(access);
     }
+    adder_.flush();
     accesses_.clear();
     touches_.clear();
     looked_up_ = 0;

@@ -5,6 +5,7 @@
 
 #include "profile/engine/node_table.h"
 #include "profile/engine/tracked_process.h"
+#include "profile/snapshot/tally_adder.h"
 #include "profile/timer/working_sets.h"
 
 namespace numatop {
@@ -36,17 +37,14 @@ public:
     // Call soon after each batch: pages move, and processes exit.
     void look_up_pages();
 
-    // Gives every waiting access its verdict, and tallies it.
+    // Gives every waiting access its verdict. Afterwards all samples are in their tallies.
     void settle();
 
-    // Tallies at once a sample that has no data address.
+    // Tallies a sample that has no data address.
     void tally_without_address(Access access);
 
     // Tallies a sample under its key as it stands.
     void tally(Access& access);
-
-    // Call when the tallies of all processes have been taken.
-    void start_interval() { first_tallies_.clear(); }
 
     // Why pages could not be looked up, if that is for lack of permission.
     const std::string& problem() const { return problem_; }
@@ -58,7 +56,7 @@ private:
 
     NodeTable nodes_;
     WorkingSets working_sets_;
-    FirstTallies first_tallies_;
+    TallyAdder adder_;
     bool live_;
     std::vector<Access> accesses_;
     std::vector<Touch> touches_;  // beside accesses_

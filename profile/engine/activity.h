@@ -2,25 +2,28 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <tuple>
 #include <vector>
 
-#include "profile/engine/tally_table.h"
+#include "common/base/row_index.h"
 #include "profile/snapshot/process.h"
 
 namespace numatop {
 
 // What one process did in the interval under way. Its stacks are ids in the engine's StackTable.
 struct Activity {
-    using SliceKey = std::tuple<RegionIndex, uint8_t, NodeId>;
     using WriterKey = std::tuple<VirtualAddress, RegionIndex, ThreadIndex, NodeId, StackId>;
 
     CpuTime cpu;
     std::vector<Thread> threads;
     std::vector<Region> regions;
     absl::flat_hash_map<uint64_t, RegionIndex> regions_by_serial;
-    TallyRows tallies;
-    absl::flat_hash_map<SliceKey, uint64_t> slice_samples;
+    std::vector<Tally> tallies;
+    RowIndex tally_index;
+    // By the CPU's node. Most regions are used from few nodes.
+    absl::flat_hash_map<std::pair<RegionIndex, NodeId>, std::array<uint32_t, kStripSlices>>
+        slice_samples;
     absl::flat_hash_map<WriterKey, TallySums> shared_line_writes;
 
     // `describe` is called only for a region that is not listed yet.

@@ -185,7 +185,6 @@ Snapshot Engine::close_interval(bool lists_idle) {
         process.cgroup = it->second;
     });
     processes_.forget_retired();
-    accesses_.start_interval();
 
     const size_t budget = options_.scope.live ? kLiveStackBytes : kFileStackBytes;
     if (chains_.stacks().bytes() > budget ||

@@ -54,8 +54,11 @@ void add_first_touches(const TrackedProcess& tracked, Region& region, CodeBuilde
 
 void add_strips(const Activity& activity, std::vector<Region>& regions) {
     for (const auto& [key, samples] : activity.slice_samples) {
-        const auto& [region, slice, node] = key;
-        regions[raw(region)].strip.push_back({.slice = slice, .node = node, .samples = samples});
+        const auto& [region, node] = key;
+        for (uint8_t slice = 0; const uint32_t count : samples) {
+            if (count > 0) regions[raw(region)].strip.push_back({slice, node, 0, count});
+            ++slice;
+        }
     }
     for (Region& region : regions) {
         std::ranges::sort(region.strip, {},
@@ -125,7 +128,7 @@ Process take_summary(TrackedProcess& tracked, CodeBuilder& code) {
     const std::unique_ptr<Activity> activity = std::move(tracked.activity);
     if (!activity) return process;
 
-    process.tallies = std::move(activity->tallies.rows);
+    process.tallies = std::move(activity->tallies);
     for (Tally& tally : process.tallies) {
         tally.key.stack = code.add(tally.key.stack);
         process.counts.add(tally);

@@ -34,11 +34,11 @@ struct SnapshotMerger::State {
 
     // Each step halves the tallies that stay whole. Later ones halve all other rows too.
     void fold() {
-        RowCounts keep = scaled(limits, std::ldexp(0.5, -std::max(severity - 3, 0)));
+        RowCounts keep = scaled(limits, std::ldexp(0.5, -std::max(severity - 4, 0)));
         keep.tallies = limits.tallies >> (severity + 1);
         Snapshot snapshot = sum->take();
         sum = std::make_unique<SnapshotSum>();
-        fold_lightest_rows(snapshot, keep, static_cast<Folding>(std::clamp(severity - 1, 0, 2)));
+        fold_lightest_rows(snapshot, keep, static_cast<Folding>(std::clamp(severity - 1, 0, 3)));
         sum->add(std::move(snapshot));
     }
 

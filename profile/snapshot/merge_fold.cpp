@@ -1,6 +1,9 @@
 #include "profile/snapshot/merge_fold.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
+#include <numeric>
 
 namespace numatop {
 namespace {
@@ -9,30 +12,72 @@ constexpr std::string_view kOtherName = "[other]";
 constexpr ThreadId kOtherThreads{raw(kOtherProcesses)};
 constexpr uint64_t kOtherRegions = UINT64_MAX;
 
-// Is given the weight of every row, and is then asked about each in the same order.
+// Is given the rows of one kind, and is then asked about each in the same order.
 class Heaviest {
 public:
-    void add(double weight) { weights_.push_back(weight); }
+    struct Row {
+        double weight = 0;
+        size_t tallies = 0;
 
-    void keep(size_t count) {
-        if (count >= weights_.size()) return;
-        std::vector<double> sorted = weights_;
-        std::ranges::nth_element(sorted, sorted.begin() + count, std::greater());
-        threshold_ = sorted[count];
-        ties_ = count - std::ranges::count_if(weights_, [&](double w) { return w > threshold_; });
+        void add_tally(double tally_weight) {
+            weight += tally_weight;
+            ++tallies;
+        }
+    };
+
+    void add(Row row) { rows_.push_back(row); }
+
+    void keep(size_t most_rows, size_t most_tallies = SIZE_MAX) {
+        std::vector<uint32_t> order(rows_.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::stable_sort(order, std::greater{},
+                                 [&](size_t at) { return rows_[at].weight; });
+        order.resize(std::min(order.size(), most_rows));
+        kept_.resize(rows_.size());
+        for (const size_t at : order) {
+            if (rows_[at].tallies > most_tallies) continue;
+            most_tallies -= rows_[at].tallies;
+            kept_[at] = true;
+        }
     }
 
-    bool keeps_next() {
-        const double weight = weights_[next_++];
-        if (weight != threshold_ || ties_ == 0) return weight > threshold_;
-        --ties_;
-        return true;
-    }
+    bool keeps_next() { return kept_[next_++]; }
 
 private:
-    std::vector<double> weights_;
-    double threshold_ = -1;
-    size_t ties_ = 0, next_ = 0;
+    std::vector<Row> rows_;
+    std::vector<bool> kept_;
+    size_t next_ = 0;
+};
+
+// The same for rows that a process does not list, and that only its tallies name.
+template <typename Id>
+class HeaviestOfTallies {
+public:
+    void start_process() { row_of_.clear(); }
+
+    void add_tally(Id id, double weight) {
+        const auto [it, is_new] = row_of_.try_emplace(id, rows_.size());
+        if (is_new) rows_.emplace_back();
+        rows_[it->second].add_tally(weight);
+        row_of_tally_.push_back(it->second);
+    }
+
+    void keep(size_t most_tallies) {
+        Heaviest heaviest;
+        for (const Heaviest::Row& row : rows_) heaviest.add(row);
+        heaviest.keep(SIZE_MAX, most_tallies);
+        std::generate_n(std::back_inserter(kept_), rows_.size(),
+                        [&] { return heaviest.keeps_next(); });
+    }
+
+    bool keeps_next_tally() { return kept_[row_of_tally_[next_++]]; }
+
+private:
+    absl::flat_hash_map<Id, uint32_t> row_of_;
+    std::vector<Heaviest::Row> rows_;
+    std::vector<uint32_t> row_of_tally_;
+    std::vector<bool> kept_;
+    size_t next_ = 0;
 };
 
 class RowFolder {
@@ -54,10 +99,14 @@ public:
 
     void fold(const RowCounts& keep) {
         for (const Process& process : snapshot_.processes) weigh(process);
+        const auto tallies_for = [&](Folding step) {
+            return folding_ >= step ? keep.tallies : SIZE_MAX;
+        };
         processes_.keep(keep.processes);
-        threads_.keep(keep.threads);
-        regions_.keep(keep.regions);
-        tallies_.keep(keep.tallies);
+        stacks_.keep(tallies_for(Folding::callers));
+        threads_.keep(keep.threads, tallies_for(Folding::threads));
+        functions_.keep(tallies_for(Folding::functions));
+        regions_.keep(keep.regions, tallies_for(Folding::regions));
         touches_.keep(keep.touches);
         for (Process& process : snapshot_.processes) fold(process);
     }
@@ -78,8 +127,7 @@ private:
         return last_id<StackId>(code.stacks);
     }
 
-    StackId folded(StackId stack) {
-        if (folding_ != Folding::callers) return other_stack_;
+    StackId without_callers(StackId stack) {
         if (snapshot_.code[stack].count == 1) return stack;
         const FrameId leaf = snapshot_.code.frames_of(stack).front();
         StackId& folded = leaf_stacks_[raw(leaf)];
@@ -88,30 +136,34 @@ private:
     }
 
     void weigh(const Process& process) {
-        std::vector<double> threads(process.threads.size());
-        std::vector<double> regions(process.regions.size());
+        std::vector<Heaviest::Row> threads(process.threads.size()), regions(process.regions.size());
         // Of two idle processes, the one that still runs matters more.
         double total = share(process.cpu.total(), cpu_seconds_) + (process.exited ? 0 : 1e-15);
+        stacks_.start_process();
+        functions_.start_process();
+        const Code& code = snapshot_.code;
         for (const auto& [key, sums] : process.tallies) {
             const double weight = share(sums.samples, samples_) +
                                   share(is_remote(key.outcome) ? sums.weight : 0, remote_weight_);
-            tallies_.add(weight);
-            threads[raw(key.thread)] += weight;
-            if (key.region != kNoRegion) regions[raw(key.region)] += weight;
+            stacks_.add_tally(key.stack, weight);
+            functions_.add_tally(code[code.frames_of(key.stack).front()].function, weight);
+            threads[raw(key.thread)].add_tally(weight);
+            if (key.region != kNoRegion) regions[raw(key.region)].add_tally(weight);
             total += weight;
         }
-        processes_.add(total);
+        processes_.add({total});
         for (size_t i = 0; i < threads.size(); ++i) {
-            threads_.add(threads[i] + share(process.threads[i].cpu.total(), cpu_seconds_));
+            threads[i].weight += share(process.threads[i].cpu.total(), cpu_seconds_);
+            threads_.add(threads[i]);
         }
         for (size_t i = 0; i < regions.size(); ++i) {
             regions_.add(regions[i]);
             for (const FirstTouch& touch : process.regions[i].first_touches) {
-                touches_.add(regions[i] * touch.pages);
+                touches_.add({regions[i].weight * touch.pages});
             }
         }
         for (const SharedLine& line : process.shared_lines) {
-            for (const auto& writer : line.writers) touches_.add(share(writer.samples, samples_));
+            for (const auto& writer : line.writers) touches_.add({share(writer.samples, samples_)});
         }
     }
 
@@ -136,28 +188,13 @@ private:
         region.first_touches = std::move(kept);
     }
 
-    static Thread other_thread() { return {kOtherThreads, std::string(kOtherName)}; }
-
-    static Region other_region() {
-        return {
-            .serial = kOtherRegions, .kind = RegionKind::other, .name = std::string(kOtherName)};
-    }
-
-    void fold_tallies(Process& process, bool process_kept) {
-        const ThreadIndex threads_end{static_cast<uint32_t>(process.threads.size())};
-        const RegionIndex regions_end{static_cast<uint32_t>(process.regions.size())};
+    void fold_stacks(Process& process, bool process_kept) {
         for (auto& [key, sums] : process.tallies) {
-            if (tallies_.keeps_next() && process_kept) continue;
-            key.stack = process_kept ? folded(key.stack) : other_stack_;
-            if (folding_ != Folding::thread_and_region) continue;
-            key.thread = threads_end;
-            if (process.threads.size() == raw(threads_end)) {
-                process.threads.push_back(other_thread());
-            }
-            if (key.region == kNoRegion) continue;
-            key.region = regions_end;
-            if (process.regions.size() == raw(regions_end)) {
-                process.regions.push_back(other_region());
+            const bool stack_kept = stacks_.keeps_next_tally();
+            if (!functions_.keeps_next_tally() || !process_kept) {
+                key.stack = other_stack_;
+            } else if (!stack_kept) {
+                key.stack = without_callers(key.stack);
             }
         }
     }
@@ -166,17 +203,20 @@ private:
         const bool kept = processes_.keeps_next();
         for (Thread& thread : process.threads) {
             if (threads_.keeps_next() && kept) continue;
-            thread = {kOtherThreads, other_thread().comm, thread.cpu, thread.node_changes};
+            thread = {kOtherThreads, std::string(kOtherName), thread.cpu, thread.node_changes};
         }
         for (Region& region : process.regions) {
             fold_first_touches(region);
-            if (!regions_.keeps_next() || !kept) region = other_region();
+            if (regions_.keeps_next() && kept) continue;
+            region = {.serial = kOtherRegions,
+                      .kind = RegionKind::other,
+                      .name = std::string(kOtherName)};
         }
         for (SharedLine& line : process.shared_lines) {
             std::erase_if(line.writers, [&](const auto&) { return !touches_.keeps_next(); });
         }
         std::erase_if(process.shared_lines, [](const auto& line) { return line.writers.empty(); });
-        fold_tallies(process, kept);
+        fold_stacks(process, kept);
         if (kept) return;
         process = {.key = {kOtherProcesses},
                    .comm = std::string(kOtherName),
@@ -189,7 +229,9 @@ private:
     Snapshot& snapshot_;
     Folding folding_;
     double samples_ = 0, remote_weight_ = 0, cpu_seconds_ = 0;
-    Heaviest processes_, threads_, regions_, tallies_, touches_;
+    Heaviest processes_, threads_, regions_, touches_;
+    HeaviestOfTallies<StackId> stacks_;
+    HeaviestOfTallies<FunctionId> functions_;
     FrameId other_frame_{};
     StackId other_stack_{};
     std::vector<StackId> leaf_stacks_;  // by leaf frame

@@ -4,15 +4,18 @@
 
 namespace numatop {
 
-// What a light tally gives up. Each step includes those before it.
+// What light rows give up so that there are fewer tallies. Each step includes those before it.
 enum class Folding : uint8_t {
-    callers,            // its function's figures stay right
-    function,           // its thread's and its region's do
-    thread_and_region,  // its process's do
+    callers,
+    threads,  // a pool's threads are much alike, so they tell less than what they run
+    functions,
+    regions,
 };
 
 // Renames all but the `keep` heaviest rows of each kind to "other". They become one row when the
-// snapshot is next summed. A row is as heavy as its share of all samples, plus its share of all
+// snapshot is next summed. Of the kinds that `folding` names, only as many stay as have
+// `keep.tallies` tallies between them. A row goes with all of its tallies, so the shares of those
+// that stay are unbiased. A row is as heavy as its share of all samples, plus its share of all
 // remote weight, plus its share of all CPU time.
 void fold_lightest_rows(Snapshot& snapshot, const RowCounts& keep, Folding folding);
 

@@ -246,15 +246,15 @@ void SnapshotSum::add_process(Process later) {
     const auto translate = [&](RegionIndex& region) {
         if (region != kNoRegion) region = region_of[raw(region)];
     };
-    for (auto& [key, sums] : later.tallies) {
+    for (Tally& tally : later.tallies) {
+        TallyKey& key = tally.key;
         key.thread = thread_of[raw(key.thread)];
         translate(key.region);
         key.stack = code_.import_stack(key.stack);
         key.stall = stall_of_[key.stall];
-        const uint32_t index = position_of(positions.tallies, key, process.tallies);
-        process.tallies[index].key = key;
-        process.tallies[index].sums += sums;
+        adder_.add(process.tallies, positions.tallies, tally);
     }
+    adder_.flush();
     for (SharedLine& line : later.shared_lines) {
         translate(line.region);
         add_line(process, positions, line);

@@ -8,6 +8,7 @@
 
 #include "profile/snapshot/merge.h"
 #include "profile/snapshot/merge_code.h"
+#include "profile/snapshot/tally_adder.h"
 
 namespace numatop {
 
@@ -30,7 +31,7 @@ private:
     struct Positions {
         absl::flat_hash_map<ThreadId, uint32_t> threads;
         absl::flat_hash_map<uint64_t, uint32_t> regions;
-        absl::flat_hash_map<TallyKey, uint32_t> tallies;
+        RowIndex tallies;
         absl::flat_hash_map<VirtualAddress, uint32_t> lines;
         absl::flat_hash_map<std::tuple<VirtualAddress, ThreadId, NodeId, StackId>, uint32_t>
             writers;
@@ -45,6 +46,7 @@ private:
     bool empty_ = true;
     RowCounts rows_;
     CodeMerger code_{sum_.code};
+    TallyAdder adder_;
     absl::flat_hash_map<std::pair<ProcessId, uint32_t>, uint32_t> processes_;
     std::vector<Positions> positions_;  // beside sum_.processes
     absl::flat_hash_map<std::string, uint32_t> cgroups_, stall_reasons_;

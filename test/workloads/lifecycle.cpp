@@ -1,10 +1,12 @@
 // Tasks that come and go in the ways that a profiler must follow.
 //
 //   lifecycle late-thread | leader-exits | short-lived | dlopen | exec   waits for SIGUSR1 first
-//   lifecycle mappings COUNT | threads COUNT | resident MIB              then runs until killed
+//   lifecycle mappings COUNT | threads COUNT | processes COUNT | resident MIB | fork-storm
+//                                                                        runs until killed
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -67,6 +69,14 @@ void run_short_lived() {
     }
 }
 
+[[noreturn]] void run_fork_storm() {
+    say_ready();
+    for (bool execs = false;; execs = !execs) {
+        if (fork() == 0) _exit(execs ? execl("/bin/true", "true", nullptr) : 0);
+        wait(nullptr);
+    }
+}
+
 void run_loaded_code() {
     using Checksum = unsigned long (*)(unsigned long, const void*, unsigned);
     const auto adler32 =
@@ -91,6 +101,10 @@ void grow(std::string_view what, size_t count) {
     for (size_t i = 0; i < count; ++i) {
         pthread_t thread{};
         if (what == "threads") pthread_create(&thread, &small, sleep_forever, nullptr);
+        if (what == "processes" && fork() == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            sleep_forever(nullptr);
+        }
         // Neighbours differ, so that the kernel cannot merge them.
         if (what == "mappings") map(4096, i % 2 == 0 ? PROT_READ : PROT_READ | PROT_WRITE);
     }
@@ -107,6 +121,7 @@ int main(int argc, char** argv) {
         burn(600);
         return 0;
     }
+    if (mode == "fork-storm") run_fork_storm();
     if (mode == "burn") {
         burn(0.4);
         return 0;

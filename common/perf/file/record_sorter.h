@@ -29,27 +29,36 @@ public:
     // The oldest record, if nothing older can come or if `forced`. It is valid until the next call.
     std::optional<Entry> next(bool forced);
 
-    size_t overhead_bytes() const { return runs_.size() * sizeof(Run); }
+    size_t overhead_bytes() const { return heap_.size() * (sizeof(Run) + sizeof(Turn)); }
 
 private:
     struct Run {
         Entry first;
         const std::byte* end = nullptr;
-        uint64_t sequence = 0;
-        std::shared_ptr<Chunk> chunk;
+        std::shared_ptr<Chunk> chunk;  // without one, the run is empty
+    };
 
-        // For a heap with the oldest on top.
-        bool operator<(const Run& other) const {
-            return std::pair(first.time, sequence) > std::pair(other.first.time, other.sequence);
+    // With hundreds of CPUs every record moves its run through the heap, so this is kept small.
+    struct Turn {
+        Time time{};
+        uint64_t sequence = 0;
+        size_t run = 0;
+
+        bool operator>(const Turn& other) const {
+            return (time > other.time) | ((time == other.time) & (sequence > other.sequence));
         }
     };
 
     Entry entry_of(Bytes record) const;
-    void push(Run& run);
+    void finish_growing();
+    void sink_top();
 
     const FileDescription& description_;
-    std::vector<Run> runs_;   // a heap
-    Run growing_, draining_;  // outside it; without a chunk they are empty
+    std::vector<Run> runs_;
+    std::vector<size_t> free_runs_;
+    std::vector<Turn> heap_;  // the oldest on top
+    Run growing_;
+    std::shared_ptr<Chunk> last_chunk_;  // keeps the record that next() gave out
     uint64_t sequence_ = 0;
     Time last_added_{}, newest_{}, newest_of_last_round_{}, settled_until_{};
 };
