@@ -169,8 +169,15 @@ std::optional<Symbol> ElfModule::variable_at(LinkAddress address) {
 
 std::vector<SourceFrame> ElfModule::source_at(LinkAddress address) {
     if (!tables().dwarf) {
-        tables_->dwarf.emplace(dwarf::sections_of(debug_image()),
-                               [this] { return dwarf::sections_of(alternate_debug_image()); });
+        dwarf::SplitUnits::Files split_files{
+            .packages = [this] { return find_split_packages(path_, *places_); },
+            .objects =
+                [this](std::string_view directory, std::string_view name) {
+                    return find_split_objects(path_, directory, name, *places_);
+                }};
+        tables_->dwarf.emplace(
+            dwarf::sections_of(debug_image()),
+            [this] { return dwarf::sections_of(alternate_debug_image()); }, std::move(split_files));
     }
     std::vector<SourceFrame> frames = tables_->dwarf->frames_at(address);
     if (frames.empty()) return frames;

@@ -7,10 +7,17 @@
 namespace numatop::sym::dwarf {
 namespace {
 
+// GNU's split DWARF 4 has two attributes that version 5 lacks. They take numbers that it leaves
+// free.
+constexpr uint8_t kSplitIdAttribute = 0xfe, kSplitRangesBaseAttribute = 0xff;
+
 uint8_t standard_name(uint64_t name) {
     if (name == DW_AT_MIPS_linkage_name) return DW_AT_linkage_name;
     if (name == DW_AT_GNU_addr_base) return DW_AT_addr_base;
-    return name <= UINT8_MAX ? static_cast<uint8_t>(name) : 0;
+    if (name == DW_AT_GNU_dwo_name) return DW_AT_dwo_name;
+    if (name == DW_AT_GNU_dwo_id) return kSplitIdAttribute;
+    if (name == DW_AT_GNU_ranges_base) return kSplitRangesBaseAttribute;
+    return name < kSplitIdAttribute ? static_cast<uint8_t>(name) : 0;
 }
 
 Value* field_for(Entry& entry, uint8_t name) {
@@ -29,6 +36,9 @@ Value* field_for(Entry& entry, uint8_t name) {
     case DW_AT_str_offsets_base: return &entry.str_offsets_base;
     case DW_AT_addr_base: return &entry.addr_base;
     case DW_AT_rnglists_base: return &entry.rnglists_base;
+    case DW_AT_dwo_name: return &entry.split_file;
+    case kSplitIdAttribute: return &entry.split_id;
+    case kSplitRangesBaseAttribute: return &entry.split_ranges_base;
     default: return nullptr;
     }
 }

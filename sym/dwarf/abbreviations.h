@@ -14,6 +14,7 @@ struct Entry {
     Value low_pc, high_pc, ranges;
     Value call_file, call_line;
     Value line_program, directory, str_offsets_base, addr_base, rnglists_base;  // of a unit
+    Value split_file, split_id, split_ranges_base;  // of a skeleton unit
 };
 
 // The layout that the entries with one code share.
@@ -49,7 +50,7 @@ private:
 
         uint32_t constant = 0;  // DW_FORM_implicit_const; we need none that is wider
         uint16_t form = 0;
-        uint8_t name = 0;  // 0 stands for those from vendors
+        uint8_t name = 0;  // 0 stands for those of no interest
         uint8_t size = 0;
     };
 

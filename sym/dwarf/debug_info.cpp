@@ -6,9 +6,11 @@
 
 namespace numatop::sym::dwarf {
 
-DebugInfo::DebugInfo(Sections sections, OpenSupplement open_supplement)
+DebugInfo::DebugInfo(Sections sections, OpenSupplement open_supplement,
+                     SplitUnits::Files split_files)
     : units_({std::move(sections), [this] { return &supplement().file(); }}),
-      open_supplement_(std::move(open_supplement)) {}
+      open_supplement_(std::move(open_supplement)),
+      split_units_(std::move(split_files)) {}
 
 UnitDirectory& DebugInfo::supplement() {
     if (!supplement_) supplement_.emplace(DwarfFile{open_supplement_()});
@@ -18,7 +20,7 @@ UnitDirectory& DebugInfo::supplement() {
 DebugInfo::UnitTables& DebugInfo::tables_of(const Unit& unit) {
     std::unique_ptr<UnitTables>& tables = tables_[&unit];
     if (!tables) {
-        tables = std::make_unique<UnitTables>(unit);
+        tables = std::make_unique<UnitTables>(unit, split_units_.open(unit));
         table_bytes_ +=
             sizeof(UnitTables) + tables->lines.memory_bytes() + tables->scopes.memory_bytes();
     }
@@ -35,7 +37,9 @@ DebugInfo::EntryPlace DebugInfo::follow(const EntryPlace& from, const Value& ref
     case DW_FORM_ref_udata:
         return {from.directory, from.unit,
                 InfoOffset{raw(from.unit->header().start) + reference.number}};
-    case DW_FORM_ref_addr: return {from.directory, from.directory->containing(offset), offset};
+    case DW_FORM_ref_addr:
+        if (from.directory == nullptr) return {nullptr, from.unit, offset};
+        return {from.directory, from.directory->containing(offset), offset};
     case DW_FORM_ref_sup4:
     case DW_FORM_ref_sup8:
     case DW_FORM_GNU_ref_alt: return {&supplement(), supplement().containing(offset), offset};
@@ -57,10 +61,10 @@ std::string_view DebugInfo::stored_name(EntryPlace place) {
     return plain_name;
 }
 
-const std::string& DebugInfo::name_of(const Unit& unit, Scope& scope) {
+const std::string& DebugInfo::name_of(UnitDirectory* directory, const Unit& unit, Scope& scope) {
     if (scope.name != nullptr) return *scope.name;
     const InfoOffset entry{raw(unit.header().first_entry) + scope.entry};
-    const std::string_view stored = stored_name({&units_, &unit, entry});
+    const std::string_view stored = stored_name({directory, &unit, entry});
     std::unique_ptr<std::string>& name = demangled_[stored.empty() ? nullptr : stored.data()];
     if (!name) {
         name = std::make_unique<std::string>(demangle(std::string(stored)));
@@ -73,7 +77,7 @@ const std::string& DebugInfo::name_of(const Unit& unit, Scope& scope) {
 std::vector<SourceFrame> DebugInfo::frames_at(LinkAddress address) {
     const Unit* unit = units_.describing(address);
     if (unit == nullptr) return {};
-    auto& [lines, scopes] = tables_of(*unit);
+    auto& [split, lines, scopes] = tables_of(*unit);
     std::optional<SourceLine> source = lines.find(address);
     Scope* scope = scopes.innermost_at(address);
     if (scope == nullptr) {
@@ -82,15 +86,18 @@ std::vector<SourceFrame> DebugInfo::frames_at(LinkAddress address) {
     }
     std::vector<SourceFrame> frames;
     for (; scope != nullptr; scope = scopes.caller_of(*scope)) {
-        frames.push_back({name_of(*unit, *scope), source ? lines.path_of(source->file) : "",
-                          source ? source->line : 0});
+        const std::string& name =
+            split ? name_of(nullptr, *split, *scope) : name_of(&units_, *unit, *scope);
+        frames.push_back(
+            {name, source ? lines.path_of(source->file) : "", source ? source->line : 0});
         source = scope->call_site;
     }
     return frames;
 }
 
 size_t DebugInfo::memory_bytes() const {
-    return table_bytes_ + units_.memory_bytes() + (supplement_ ? supplement_->memory_bytes() : 0);
+    return table_bytes_ + units_.memory_bytes() + split_units_.memory_bytes() +
+           (supplement_ ? supplement_->memory_bytes() : 0);
 }
 
 }  // namespace numatop::sym::dwarf

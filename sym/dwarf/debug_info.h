@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sym/dwarf/scope_tree.h"
+#include "sym/dwarf/split_units.h"
 #include "sym/dwarf/unit_directory.h"
 #include "sym/location.h"
 
@@ -19,7 +20,8 @@ public:
     // Called at most once, if a name lies in the file that dwz split off.
     using OpenSupplement = std::function<Sections()>;
 
-    DebugInfo(Sections sections, OpenSupplement open_supplement);
+    DebugInfo(Sections sections, OpenSupplement open_supplement,
+              SplitUnits::Files split_files = {});
     DebugInfo(const DebugInfo&) = delete;
     DebugInfo& operator=(const DebugInfo&) = delete;
 
@@ -30,12 +32,14 @@ public:
 
 private:
     struct UnitTables {
-        explicit UnitTables(const Unit& unit) : lines(unit), scopes(unit) {}
+        UnitTables(const Unit& unit, const Unit* split)
+            : split(split), lines(unit), scopes(split ? *split : unit) {}
+        const Unit* split;  // which has the scopes, where the unit is only a skeleton
         LineTable lines;
         ScopeTree scopes;
     };
     struct EntryPlace {
-        UnitDirectory* directory = nullptr;
+        UnitDirectory* directory = nullptr;  // null for a split unit
         const Unit* unit = nullptr;
         InfoOffset offset{};
     };
@@ -44,11 +48,12 @@ private:
     UnitTables& tables_of(const Unit& unit);
     EntryPlace follow(const EntryPlace& from, const Value& reference);
     std::string_view stored_name(EntryPlace place);
-    const std::string& name_of(const Unit& unit, Scope& scope);
+    const std::string& name_of(UnitDirectory* directory, const Unit& unit, Scope& scope);
 
     UnitDirectory units_;
     OpenSupplement open_supplement_;
     std::optional<UnitDirectory> supplement_;
+    SplitUnits split_units_;
     absl::flat_hash_map<const Unit*, std::unique_ptr<UnitTables>> tables_;
     absl::flat_hash_map<const char*, std::unique_ptr<std::string>> demangled_;
     size_t table_bytes_ = 0;

@@ -5,7 +5,10 @@
 
 namespace numatop::sym::dwarf {
 
-// Reads nothing yet. A null image has no sections.
+// Of a section that may be missing.
+LazySection read_lazily(const ElfImage::Ptr& image, const Section* stored);
+
+// Reads no contents yet. A null image has no sections.
 Sections sections_of(const ElfImage::Ptr& image);
 
 }  // namespace numatop::sym::dwarf

@@ -22,13 +22,19 @@ LazySection LazySection::whole(std::function<Result<Buffer>()> read) {
     return section;
 }
 
+LazySection LazySection::from_start(Buffer contents, FillTo fill_to) {
+    LazySection section = whole([contents = std::move(contents)] { return contents; });
+    section.fill_to_ = std::move(fill_to);
+    return section;
+}
+
 void LazySection::open() {
     data_ = std::exchange(open_, nullptr)().value_or(Buffer{});
     size_ = data_.size();
     allowance_ = static_cast<int64_t>(size_ * kMaxPassesOverSection + kAllowanceOfSmallSections);
     if (read_piece_) {
         is_loaded_.resize((size_ + kPieceBytes - 1) / kPieceBytes);
-    } else {
+    } else if (!fill_to_) {
         loaded_bytes_ = size_;
     }
 }
@@ -46,7 +52,16 @@ bool LazySection::load(size_t first_piece, size_t end_piece) {
 Bytes LazySection::bytes(uint64_t offset, uint64_t count) {
     if (offset >= size() || count == 0) return {};
     count = std::min(count, size_ - offset);
-    const size_t end = loaded_bytes_ < size_ ? (offset + count - 1) / kPieceBytes + 1 : 0;
+    if (fill_to_ && offset + count > loaded_bytes_) {
+        const auto filled = fill_to_(offset + count);
+        if (!filled) {
+            size_ = loaded_bytes_;  // it ends at the damage, which is not inflated again
+            return {};
+        }
+        loaded_bytes_ = *filled;
+    }
+    const size_t end =
+        read_piece_ && loaded_bytes_ < size_ ? (offset + count - 1) / kPieceBytes + 1 : 0;
     for (size_t piece = offset / kPieceBytes; piece < end;) {
         const size_t first = piece++;
         if (is_loaded_[first]) continue;

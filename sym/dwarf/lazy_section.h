@@ -17,8 +17,11 @@ public:
     using ReadPiece = std::function<Result<Buffer>(uint64_t offset, uint64_t count)>;
 
     static LazySection in_pieces(uint64_t size, ReadPiece read);
-    // For one that must be decompressed or relocated.
+    // For one that must be relocated.
     static LazySection whole(std::function<Result<Buffer>()> read);
+    // For a compressed one. `fill_to` makes a start of `contents` valid, and says how long it is.
+    using FillTo = std::function<Result<uint64_t>(uint64_t wanted)>;
+    static LazySection from_start(Buffer contents, FillTo fill_to);
 
     uint64_t size() {
         if (open_) open();
@@ -57,6 +60,7 @@ private:
 
     std::function<Result<Buffer>()> open_;
     ReadPiece read_piece_;
+    FillTo fill_to_;
     Buffer data_;
     uint64_t size_ = 0, loaded_bytes_ = 0;
     int64_t allowance_ = 0;
@@ -72,6 +76,12 @@ struct Sections {
     // Taken at its word, a long discarded function would cover real code.
     bool is_linked(Range<LinkAddress> code) const {
         return code_start <= code.start && code.start < code.end;
+    }
+
+    size_t loaded_bytes() const {
+        size_t total = 0;
+        for_each(*this, [&](auto /*name*/, const LazySection& it) { total += it.loaded_bytes(); });
+        return total;
     }
 
     // Calls `visit(name, section)` for each, with the name that follows ".debug_".

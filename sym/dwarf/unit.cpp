@@ -21,7 +21,8 @@ std::optional<UnitHeader> read_unit_header(LazySection& info, InfoOffset offset)
         kind = in.read<uint8_t>();
         encoding.address_size = in.read<uint8_t>();
         header.abbreviations = read_sized(in, encoding.offset_size);
-        if (kind == DW_UT_skeleton) in.skip(sizeof(uint64_t));
+        if (kind == DW_UT_skeleton || kind == DW_UT_split_compile)
+            header.split_id = in.read<uint64_t>();
     } else {
         header.abbreviations = read_sized(in, encoding.offset_size);
         encoding.address_size = in.read<uint8_t>();
@@ -30,11 +31,13 @@ std::optional<UnitHeader> read_unit_header(LazySection& info, InfoOffset offset)
     header.is_readable = in.ok() && header.first_entry < header.end && encoding.version >= 2 &&
                          encoding.version <= 5 &&
                          (encoding.address_size == 4 || encoding.address_size == 8) &&
-                         (kind == DW_UT_compile || kind == DW_UT_partial || kind == DW_UT_skeleton);
+                         (kind == DW_UT_compile || kind == DW_UT_partial ||
+                          kind == DW_UT_skeleton || kind == DW_UT_split_compile);
     return header;
 }
 
-Unit::Unit(DwarfFile& file, const UnitHeader& header) : file_(&file), header_(header) {
+Unit::Unit(DwarfFile& file, const UnitHeader& header, const Unit* skeleton)
+    : file_(&file), header_(header), skeleton_(skeleton) {
     const auto [table, is_new] =
         file.abbreviations.try_emplace({header.abbreviations, header.encoding},
                                        file.sections.abbrev, header.abbreviations, header.encoding);
@@ -44,6 +47,22 @@ Unit::Unit(DwarfFile& file, const UnitHeader& header) : file_(&file), header_(he
     const Entry root = entry_at(header.first_entry);
     directory_ = root.directory;
     if (root.line_program) line_program_ = root.line_program.number;
+    split_file_ = root.split_file;
+    split_id_ = root.split_id ? root.split_id.number : header.split_id;
+    if (skeleton != nullptr) {
+        addr_base_ = skeleton->addr_base_;
+        base_address_ = skeleton->base_address_;
+        if (header.encoding.version < 5) {
+            split_ranges_base_ =
+                skeleton->entry_at(skeleton->header_.first_entry).split_ranges_base.number;
+            return;
+        }
+        // Its tables start right after the headers of its own sections.
+        const uint64_t length_size = header.encoding.offset_size == 8 ? 12 : 4;
+        str_offsets_base_ = length_size + 4;
+        rnglists_base_ = length_size + 8;
+        return;
+    }
     str_offsets_base_ = root.str_offsets_base.number;
     addr_base_ = root.addr_base.number;
     rnglists_base_ = root.rnglists_base.number;
@@ -76,15 +95,16 @@ uint64_t Unit::table_item(LazySection& section, uint64_t base, uint64_t index, s
 std::string_view Unit::text(const Value& value) const {
     switch (value.form) {
     case DW_FORM_string: return {value.text, value.number};
-    case DW_FORM_strp: return sections().str.string_at(value.number);
+    case DW_FORM_strp: return strings().string_at(value.number);
     case DW_FORM_line_strp: return sections().line_str.string_at(value.number);
     case DW_FORM_strx:
     case DW_FORM_strx1:
     case DW_FORM_strx2:
     case DW_FORM_strx3:
     case DW_FORM_strx4:
-        return sections().str.string_at(table_item(sections().str_offsets, str_offsets_base_,
-                                                   value.number, header_.encoding.offset_size));
+    case DW_FORM_GNU_str_index:
+        return strings().string_at(table_item(sections().str_offsets, str_offsets_base_,
+                                              value.number, header_.encoding.offset_size));
     case DW_FORM_strp_sup:
     case DW_FORM_GNU_strp_alt:
         if (!file_->supplement) return {};
@@ -95,7 +115,7 @@ std::string_view Unit::text(const Value& value) const {
 
 LinkAddress Unit::indexed_address(uint64_t index) const {
     return LinkAddress{
-        table_item(sections().addr, addr_base_, index, header_.encoding.address_size)};
+        table_item(linked_sections().addr, addr_base_, index, header_.encoding.address_size)};
 }
 
 std::optional<LinkAddress> Unit::address(const Value& value) const {
@@ -115,8 +135,8 @@ void Unit::read_ranges(const Entry& entry, std::vector<CodeRange>& ranges) const
     ranges.clear();
     if (entry.ranges) {
         const bool is_version_5 = header_.encoding.version >= 5;
-        LazySection& section = is_version_5 ? sections().rnglists : sections().ranges;
-        uint64_t offset = entry.ranges.number;
+        LazySection& section = is_version_5 ? sections().rnglists : linked_sections().ranges;
+        uint64_t offset = split_ranges_base_ + entry.ranges.number;
         if (entry.ranges.form == DW_FORM_rnglistx) {
             offset = rnglists_base_ +
                      table_item(section, rnglists_base_, offset, header_.encoding.offset_size);
@@ -129,7 +149,7 @@ void Unit::read_ranges(const Entry& entry, std::vector<CodeRange>& ranges) const
     } else if (const auto start = address(entry.low_pc)) {
         ranges.push_back({*start, address(entry.high_pc).value_or(*start + entry.high_pc.number)});
     }
-    std::erase_if(ranges, [&](CodeRange range) { return !sections().is_linked(range); });
+    std::erase_if(ranges, [&](CodeRange range) { return !linked_sections().is_linked(range); });
 }
 
 void Unit::read_version_4_ranges(ByteCursor& in, std::vector<CodeRange>& ranges) const {

@@ -15,6 +15,7 @@ enum class InfoOffset : uint64_t {};  // in .debug_info
 struct DwarfFile {
     Sections sections;
     std::function<DwarfFile*()> supplement;  // null in the supplementary file itself
+    LazySection* shared_strings = nullptr;   // the units of a .dwp file have one .debug_str
     // By offset and encoding. Many units may share one table.
     std::map<std::pair<uint64_t, Encoding>, Abbreviations> abbreviations;
     size_t abbreviation_bytes = 0;
@@ -23,6 +24,7 @@ struct DwarfFile {
 struct UnitHeader {
     InfoOffset start{}, first_entry{}, end{};
     uint64_t abbreviations = 0;
+    uint64_t split_id = 0;  // version 5: what a skeleton and its split unit share
     Encoding encoding;
     bool is_readable = false;  // of a version and kind that we know
 };
@@ -33,7 +35,8 @@ std::optional<UnitHeader> read_unit_header(LazySection& info, InfoOffset offset)
 // One unit of .debug_info: the context that gives its attribute values their meaning.
 class Unit {
 public:
-    Unit(DwarfFile& file, const UnitHeader& header);
+    // A split unit lies in a .dwo or .dwp file, and takes its addresses from its skeleton.
+    Unit(DwarfFile& file, const UnitHeader& header, const Unit* skeleton = nullptr);
 
     const UnitHeader& header() const { return header_; }
     Sections& sections() const { return file_->sections; }
@@ -43,6 +46,9 @@ public:
     uint64_t line_program() const { return line_program_; }
     std::string_view directory() const { return text(directory_); }
     std::vector<CodeRange> code_ranges() const;
+    // The .dwo file of a skeleton, as the compiler was told it; else empty.
+    std::string_view split_file() const { return text(split_file_); }
+    uint64_t split_id() const { return split_id_; }
 
     // Without attributes where there is no such entry.
     Entry entry_at(InfoOffset offset) const;
@@ -53,6 +59,10 @@ public:
     void read_ranges(const Entry& entry, std::vector<CodeRange>& ranges) const;
 
 private:
+    LazySection& strings() const {
+        return file_->shared_strings ? *file_->shared_strings : sections().str;
+    }
+    Sections& linked_sections() const { return skeleton_ ? skeleton_->sections() : sections(); }
     uint64_t table_item(LazySection& section, uint64_t base, uint64_t index, size_t size) const;
     LinkAddress indexed_address(uint64_t index) const;
     std::optional<LinkAddress> address(const Value& value) const;
@@ -62,7 +72,9 @@ private:
     DwarfFile* file_;
     UnitHeader header_;
     const Abbreviations* abbreviations_ = nullptr;
-    Value directory_;
+    const Unit* skeleton_;
+    Value directory_, split_file_;
+    uint64_t split_id_ = 0, split_ranges_base_ = 0;
     LinkAddress base_address_{};
     uint64_t line_program_ = UINT64_MAX;
     uint64_t str_offsets_base_ = 0, addr_base_ = 0, rnglists_base_ = 0;

@@ -99,9 +99,7 @@ const Unit* UnitDirectory::describing(LinkAddress address) {
 
 size_t UnitDirectory::memory_bytes() const {
     size_t total = opened_.size() * sizeof(Unit) + file_.abbreviation_bytes +
-                   std::span(boundaries_).size_bytes();
-    Sections::for_each(file_.sections,
-                       [&](auto /*name*/, const LazySection& it) { total += it.loaded_bytes(); });
+                   std::span(boundaries_).size_bytes() + file_.sections.loaded_bytes();
     for (const auto* index : {&listed_, &unlisted_}) {
         if (*index) total += (*index)->intervals.memory_bytes();
     }

@@ -85,12 +85,16 @@ Result<Buffer> Buffer::allocate(uint64_t size) {
 }
 
 Result<Buffer> Buffer::allocate_to_fill(uint64_t size) {
-    constexpr uint64_t kMostOnTrust = 64 << 20;  // the size may be a damaged file's claim
     Buffer buffer = TRY(allocate(size));
-    if (size >= kLargeBuffer) {
-        ::madvise(buffer.writable().data(), std::min(size, kMostOnTrust), MADV_POPULATE_WRITE);
-    }
+    buffer.prepare_to_fill();
     return buffer;
+}
+
+void Buffer::prepare_to_fill() {
+    constexpr size_t kMostOnTrust = 64 << 20;  // the size may be a damaged file's claim
+    if (size() >= kLargeBuffer) {
+        ::madvise(span_.data(), std::min(size(), kMostOnTrust), MADV_POPULATE_WRITE);
+    }
 }
 
 Status ByteSource::check_range(FileOffset offset, uint64_t count) const {

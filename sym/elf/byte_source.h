@@ -24,6 +24,9 @@ public:
     // For bytes that are all written at once: their pages are got in one call, not one fault each.
     static Result<Buffer> allocate_to_fill(uint64_t size);
 
+    // Gets the pages now, in one call.
+    void prepare_to_fill();
+
     Bytes bytes() const { return span_; }
     std::span<std::byte> writable() { return span_; }
     size_t size() const { return span_.size(); }

@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "sym/elf/compression.h"
 
@@ -118,6 +119,14 @@ ElfImage::Ptr by_debug_link(const ElfImage& image, const std::string& path,
     return nullptr;
 }
 
+std::vector<ElfImage::Ptr> open_each(std::initializer_list<std::string> paths,
+                                     const DebugPlaces& places) {
+    std::vector<ElfImage::Ptr> files;
+    for (const std::string& path : paths)
+        std::ranges::move(places.open(path), std::back_inserter(files));
+    return files;
+}
+
 }  // namespace
 
 std::vector<ElfImage::Ptr> DebugPlaces::open(const std::string& path) const {
@@ -149,6 +158,17 @@ ElfImage::Ptr find_alternate_debug_file(const ElfImage& debug_file, const std::s
     if (auto file = with_build_id(path, build_id, places)) return file;
     if (auto file = installed_by_build_id(build_id, places)) return file;
     return downloaded(build_id, places);
+}
+
+std::vector<ElfImage::Ptr> find_split_packages(const std::string& path, const DebugPlaces& places) {
+    return open_each({path + ".dwp", "/usr/lib/debug" + path + ".dwp"}, places);
+}
+
+std::vector<ElfImage::Ptr> find_split_objects(const std::string& path, std::string_view directory,
+                                              std::string_view name, const DebugPlaces& places) {
+    // Where it was compiled, else beside a program that has been moved since.
+    const std::filesystem::path folder = folder_of(path), object = name;
+    return open_each({folder / directory / object, folder / object.filename()}, places);
 }
 
 ElfImage::Ptr read_mini_debug_info(const ElfImage& image) {

@@ -28,6 +28,11 @@ ElfImage::Ptr find_debug_file(const ElfImage& image, const std::string& path,
 ElfImage::Ptr find_alternate_debug_file(const ElfImage& debug_file, const std::string& own_path,
                                         const DebugPlaces& places);
 
+// What may be the .dwp package of the file at `path`, or the .dwo file that one of its units names.
+std::vector<ElfImage::Ptr> find_split_packages(const std::string& path, const DebugPlaces& places);
+std::vector<ElfImage::Ptr> find_split_objects(const std::string& path, std::string_view directory,
+                                              std::string_view name, const DebugPlaces& places);
+
 // The symbols that a distribution keeps compressed in .gnu_debugdata.
 ElfImage::Ptr read_mini_debug_info(const ElfImage& image);
 

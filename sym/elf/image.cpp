@@ -192,9 +192,8 @@ Result<Buffer> ElfImage::read(LinkAddress address, uint64_t size) const {
 
 Result<Buffer> ElfImage::read(const Section& section) const {
     if (section.type == SHT_NOBITS) return Buffer{};
-    Result<Buffer> bytes = TRY(read(section.offset, section.size));
-    if (section.compressed())
-        bytes = decompress_section(*bytes, section, is_64_bit(), source_->largest_table());
+    Result<Buffer> bytes = section.compressed() ? CompressedSection::read_all(*this, section)
+                                                : TRY(read(section.offset, section.size));
     if (bytes && header_.e_type == ET_REL && (section.flags & SHF_ALLOC) == 0 &&
         section.type == SHT_PROGBITS) {
         bytes = relocated(*this, section, *bytes);

@@ -57,6 +57,7 @@ public:
     const std::string& name() const { return name_; }
     uint64_t size() const { return source_->size(); }
     std::optional<uid_t> owner() const { return source_->owner(); }
+    uint64_t largest_table() const { return source_->largest_table(); }
     bool is_64_bit() const { return header_.e_ident[EI_CLASS] == ELFCLASS64; }
     // Widened where the file is ELF32.
     const Elf64_Ehdr& header() const { return header_; }

@@ -239,11 +239,32 @@ TEST_F(BuiltPrograms, LinesRemainWithoutTheFileThatDwzSplitOff) {
     EXPECT_GT(unnamed, 0U);
 }
 
-TEST_F(BuiltPrograms, SplitDwarfGivesLines) {
+TEST_F(BuiltPrograms, SplitDwarfGivesWhatWholeDwarfDoes) {
+    for (const char* tool : {"dwp", "llvm-dwp-19"}) SKIP_WITHOUT_PROGRAM(tool);
+    build("sed -i /^\\ *TIMES4/d first.cpp");
+    for (const auto& [compile, pack] : {std::pair{"g++ -gdwarf-4", "dwp"},
+                                        {"g++ -gdwarf-5 -gz -fdebug-types-section", ""},
+                                        {"clang++-19 -gdwarf-4", "llvm-dwp-19"},
+                                        {"clang++-19 -gdwarf-5", "llvm-dwp-19"}}) {
+        SCOPED_TRACE(compile);
+        build(
+            fmt::format("rm -f out.dwp; {0} $O $L $S -o plain; {0} $O -gsplit-dwarf -c $S; "
+                        "{0} $L first.o second.o -o out",
+                        compile));
+        expect_inlines_agree("out", "plain");
+        if (*pack == 0) continue;
+        build(fmt::format("{} first.dwo second.dwo -o out.dwp; rm *.dwo", pack));
+        expect_inlines_agree("out", "plain");
+    }
+}
+
+TEST_F(BuiltPrograms, SplitDwarfOfAnotherBuildGivesOnlyLines) {
     build(
         "sed -i /^\\ *TIMES4/d first.cpp; clang++-19 $O -gsplit-dwarf -c $S; "
-        "g++ $L first.o second.o -o out; rm *.dwo");
-    EXPECT_GT(expect_agreement(scratch_ / "out", scratch_ / "out", 2000).with_line, 50U);
+        "g++ $L first.o second.o -o out; clang++-19 $O -gsplit-dwarf -Dpair=other -c $S");
+    const Agreement agreement = expect_agreement(scratch_ / "out", scratch_ / "out", 2000);
+    EXPECT_GT(agreement.with_line, 50U);
+    EXPECT_EQ(agreement.inlined, 0U);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "sym/dwarf/debug_info.h"
+#include "sym/dwarf/image_sections.h"
 #include "sym/elf_module.h"
 #include "test/support/programs.h"
 #include "test/support/scratch.h"
@@ -55,6 +56,32 @@ TEST(LazySection, RefusesToBeParsedWithoutEnd) {
     uint64_t passes = 0;
     while (passes < 1000 && !section.bytes_to_parse(0, section.size()).empty()) ++passes;
     EXPECT_EQ(passes, kMaxPassesOverSection + 1);
+}
+
+TEST(LazySection, InflatesOnlyAsFarAsAskedAndEndsAtDamage) {
+    const test::Scratch scratch;
+    std::string plain;
+    for (int i = 0; i < 400'000; ++i) plain += std::to_string(i) + '\0';
+    scratch.write("plain", plain);
+    ASSERT_EQ(test::run("cd " + scratch.path() +
+                        " && objcopy --add-section .debug_str=plain /bin/true big && "
+                        "objcopy --compress-debug-sections=zlib big")
+                  .status,
+              0);
+    const ElfImage::Ptr image = ElfImage::open(scratch / "big").value();
+    const Section& stored = *image->section(".debug_str");
+    LazySection section = sections_of(image).str;
+    for (const size_t offset : {size_t{0}, plain.size() / 4, plain.size() / 8}) {
+        EXPECT_EQ(text_of(section.bytes(offset, 100)), plain.substr(offset, 100));
+        EXPECT_LT(section.loaded_bytes(), plain.size() / 3);
+    }
+    EXPECT_TRUE(text_of(section.bytes(0, UINT64_MAX)) == plain);
+
+    LazySection cut = sections_of(image).str;
+    EXPECT_EQ(cut.string_at(2), "1");
+    std::filesystem::resize_file(scratch / "big", raw(stored.offset) + stored.size / 2);
+    EXPECT_EQ(cut.string_at(plain.size() - 2), "");
+    EXPECT_EQ(cut.string_at(4), "2");
 }
 
 std::string string_of(std::initializer_list<int> bytes) {
