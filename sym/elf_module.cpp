@@ -234,6 +234,12 @@ std::optional<CodeBlock> ElfModule::code_around(FileOffset offset) {
 }
 
 std::string ElfModule::problem() const {
+    if (image_->header().e_shoff != 0 && image_->sections().empty()) {
+        return fmt::format(
+            "{} is cut short or damaged: without its section headers, only exported symbols can "
+            "have names",
+            path_);
+    }
     return tables_ && tables_->functions ? tables_->functions->problem() : "";
 }
 

@@ -126,6 +126,10 @@ Result<SymbolEntry> find_export(const ElfImage::Ptr& image, std::string_view nam
         if (entry.section != SHN_UNDEF) named.push_back(entry);
     }));
     if (named.empty() && is_imported) return fail("{} uses {} but does not define it", file, shown);
+    if (const size_t at = name.find('@'); named.empty() && at != name.npos) {
+        return fail("{} names a version: give {} alone, and its default version is taken", shown,
+                    printable(name.substr(0, at)));
+    }
     if (named.empty()) return fail("{} does not export {} (C++ names go mangled)", file, shown);
     if (named.size() > 1) {
         std::erase_if(named,

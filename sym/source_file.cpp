@@ -8,6 +8,8 @@
 #include <future>
 
 #include "common/base/files.h"
+#include "sym/store/stall_guard.h"
+#include "sym/store_options.h"
 
 namespace numatop::sym {
 namespace {
@@ -41,9 +43,7 @@ Status become_in_this_thread(uid_t user) {
     return {};
 }
 
-}  // namespace
-
-Result<std::string> read_source_file(const std::string& path, uid_t owner) {
+Result<std::string> read_as(uid_t owner, const std::string& path) {
     if (::geteuid() != 0 || owner == 0) return read_regular_file(path);
     const int dumpable = ::prctl(PR_GET_DUMPABLE);  // a change of user clears it for the process
     auto text = std::async(std::launch::async, [&]() -> Result<std::string> {
@@ -52,6 +52,14 @@ Result<std::string> read_source_file(const std::string& path, uid_t owner) {
                 }).get();
     ::prctl(PR_SET_DUMPABLE, dumpable);
     return text;
+}
+
+}  // namespace
+
+Result<std::string> read_source_file(const std::string& path, uid_t owner) {
+    // A path does not tell its device, so while one read hangs no source is read at all.
+    static thread_local StallGuard guard(StoreOptions{}.stall_limit);
+    return guard.run(0, [path, owner] { return read_as(owner, path); });
 }
 
 }  // namespace numatop::sym

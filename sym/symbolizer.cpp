@@ -65,7 +65,10 @@ public:
         : pid_(pid), code_(std::move(warn)), find_foreign_(std::move(find_foreign)) {}
 
     Status read_mappings() {
-        std::vector<os::MemoryMapping> mappings = TRY(os::read_memory_maps(os::Root{}, pid_));
+        auto listed = os::read_memory_maps(os::Root{}, pid_);
+        if (!listed && listed.error().code == ENOENT)
+            return fail("there is no process {}", raw(pid_));
+        std::vector<os::MemoryMapping> mappings = TRY(std::move(listed));
         if (mappings.empty()) {
             return fail("process {} has no memory: it has exited, or is a kernel thread",
                         raw(pid_));

@@ -7,6 +7,7 @@ namespace numatop::sym {
 namespace {
 
 constexpr int kRuleCacheBits = 14;
+constexpr int kMaxUnrecordedWords = 2;
 
 // The registers of one frame, as far as they are known, over the sampled stack.
 class FrameState {
@@ -105,9 +106,23 @@ const UnwindRule& Unwinder::rule_at(Location location, bool is_exact,
 
 bool Unwinder::unwind(AddressSpace& space, const StackSample& sample,
                       std::vector<Location>& frames) {
-    Location location = space.locate(sample.pc);
-    frames.push_back(location);
+    frames.push_back(space.locate(sample.pc));
     if (sample.architecture == Architecture::other) return false;
+    const size_t leaf_only = frames.size();
+    const End end = walk(space, sample, 0, frames);
+    if (end == End::outermost || frames.size() > leaf_only) return end != End::cut;
+    // Assembly may push without telling its table, as the C library's i386 memcpy does. A return
+    // address that is found further up counts only if tables lead from it to the outermost frame.
+    for (int words = 1; words <= kMaxUnrecordedWords; ++words) {
+        if (walk(space, sample, words, frames) == End::outermost) return true;
+        frames.resize(leaf_only);
+    }
+    return false;
+}
+
+Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int unrecorded_words,
+                             std::vector<Location>& frames) {
+    Location location = frames.back();
     const bool is_arm = sample.architecture == Architecture::arm64;
     const UnwindRegisters& numbers = is_arm                                      ? kArm64Unwind
                                      : sample.architecture == Architecture::i386 ? kI386Unwind
@@ -117,14 +132,24 @@ bool Unwinder::unwind(AddressSpace& space, const StackSample& sample,
     FrameState state(sample, numbers);
     bool is_exact = true, followed_frame_pointer = false;
     for (size_t depth = 1; location.module && depth < kMaxFrames; ++depth) {
-        const UnwindRule& rule = rule_at(location, is_exact, numbers);
-        if (rule.return_address.kind == Recovery::Kind::undefined) return true;
+        UnwindRule rule = rule_at(location, is_exact, numbers);
+        if (unrecorded_words != 0 && rule.is_guess) return End::cut;
+        if (unrecorded_words != 0 && depth == 1) {
+            if (rule.cfa.kind != Recovery::Kind::sum || rule.cfa.base != numbers.stack_pointer)
+                return End::cut;
+            rule.cfa =
+                Recovery::sum(rule.cfa.base, int64_t{rule.cfa.offset} +
+                                                 int64_t{unrecorded_words} * numbers.word_bytes);
+        }
+        if (rule.return_address.kind == Recovery::Kind::undefined) return End::outermost;
         // A signal handler returns to the first instruction of its trampoline, not from a call.
         if (rule.is_signal_frame && !is_exact) frames.back().offset = location.offset + 1;
-        if (rule.is_guess && state.get(numbers.frame_pointer) == 0) return followed_frame_pointer;
+        if (rule.is_guess && state.get(numbers.frame_pointer) == 0)
+            return followed_frame_pointer ? End::null : End::cut;
         const auto return_address = state.step(rule, is_exact);
-        if (!return_address) return false;
-        if (*return_address == 0) return !rule.is_guess || followed_frame_pointer;
+        if (!return_address) return End::cut;
+        if (*return_address == 0)
+            return !rule.is_guess || followed_frame_pointer ? End::null : End::cut;
         followed_frame_pointer = rule.is_guess;
         // A return address may already lie in the next function.
         is_exact = rule.is_signal_frame;
@@ -132,7 +157,7 @@ bool Unwinder::unwind(AddressSpace& space, const StackSample& sample,
             space.locate(VirtualAddress{*return_address & address_mask} - (is_exact ? 0 : 1));
         if (location.module) frames.push_back(location);
     }
-    return false;
+    return End::cut;
 }
 
 }  // namespace numatop::sym

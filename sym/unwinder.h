@@ -41,6 +41,16 @@ private:
         UnwindRule rule;
     };
 
+    enum class End : uint8_t {
+        outermost,  // a rule says so
+        null,       // a return address or frame pointer of 0, as runtimes end their stacks
+        cut,
+    };
+
+    // Appends the callers of the last frame, as if it had pushed `unrecorded_words` more than its
+    // rule says.
+    End walk(AddressSpace& space, const StackSample& sample, int unrecorded_words,
+             std::vector<Location>& frames);
     const UnwindRule& rule_at(Location location, bool is_exact, const UnwindRegisters& registers);
 
     std::vector<CachedRule> cache_;  // by file and offset, so every process shares it

@@ -1,4 +1,5 @@
 // An input is the sections of one file and then of its dwz supplement, with a marker between them.
+// The last piece also serves as a .dwp and as a .dwo file.
 #include <absl/strings/str_split.h>
 
 #include "sym/dwarf/debug_info.h"
@@ -25,7 +26,12 @@ sym::dwarf::Sections take_sections(std::span<const std::string>& pieces) {
 void look_up(const std::string& input) {
     const std::vector<std::string> pieces = absl::StrSplit(input, "<next>");
     std::span<const std::string> rest(pieces);
-    sym::dwarf::DebugInfo info(take_sections(rest), [&] { return take_sections(rest); });
+    const auto split_file = [&](auto... /*names*/) {
+        const auto image = sym::ElfImage::from_bytes(pieces.back(), "split");
+        return image ? std::vector{*image} : std::vector<sym::ElfImage::Ptr>{};
+    };
+    sym::dwarf::DebugInfo info(take_sections(rest), [&] { return take_sections(rest); },
+                               {split_file, split_file});
     // Where the seeds have their code.
     for (uint64_t address = 0x1000; address < 0x1200; address += 7) {
         info.frames_at(LinkAddress{address});

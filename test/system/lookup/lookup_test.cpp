@@ -107,6 +107,7 @@ TEST_F(Lookup, AgreesWithDlsymAndRefusesWhatDoesNotCount) {
     EXPECT_THAT(refusal(library, "hidden"), HasSubstr("does not export hidden"));
     EXPECT_THAT(refusal(library, "getpid"), HasSubstr("does not define"));
     EXPECT_THAT(refusal(library, "chosen"), HasSubstr("ifunc"));
+    EXPECT_THAT(refusal(library, "versioned@@V2"), testing::HasSubstr("give versioned alone"));
     EXPECT_THAT(refusal(library, "absolute"), HasSubstr("is absolute"));
     EXPECT_THAT(refusal(library, "per_thread"), HasSubstr("thread-local"));
     EXPECT_THAT(run(numatop_path() + " lookup -p 2147483647 libc x").err, HasSubstr("no process"));

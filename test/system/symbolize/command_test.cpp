@@ -88,6 +88,7 @@ TEST_F(SymbolizeCommand, FailsWithTheCause) {
         {"echo 10000000000000000 | symbolize -e program", "64 bits"},
         {"symbolize -e program </dev/zero", "not a list of addresses"},
         {"symbolize -e program 0 >/dev/full", "No space"},
+        {"symbolize -p 2147483647 0", "there is no process"},
         {"symbolize -p x 0", "process id"},
     };
     for (const auto& [script, cause] : cases) {
@@ -95,6 +96,11 @@ TEST_F(SymbolizeCommand, FailsWithTheCause) {
         EXPECT_NE(ran.status, 0) << script;
         EXPECT_THAT(ran.err, HasSubstr(cause)) << script;
     }
+}
+
+TEST_F(SymbolizeCommand, SaysThatAFileIsCutShort) {
+    EXPECT_THAT(shell("head -c -100 program >cut; symbolize -e cut $WORK").err,
+                HasSubstr("cut is cut short"));
 }
 
 TEST_F(SymbolizeCommand, NamesCodeAndDataOfALiveProcess) {

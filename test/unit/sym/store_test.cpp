@@ -10,6 +10,7 @@
 
 #include "sym/elf/debug_files.h"
 #include "sym/elf_module.h"
+#include "sym/source_file.h"
 #include "test/unit/sym/built_programs.h"
 
 namespace numatop::sym {
@@ -83,8 +84,9 @@ TEST_F(Store, EveryLinkersLayoutHasTheSameFunctionsAndVariables) {
     SKIP_WITHOUT_PROGRAM("mold");
     shell("mkdir lld; ln -s $(which ld.lld-19) lld/ld; gcc -c -fPIE main.c");
     for (const std::string flags :
-         {"", "-no-pie", "-static", "-Blld", "-Blld -no-pie", "-fuse-ld=mold",
-          "-fuse-ld=mold -no-pie", "-Wl,-z,noseparate-code", "-Wl,-Ttext-segment=0x30000000"}) {
+         {"", "-no-pie", "-static", "-fuse-ld=gold", "-fuse-ld=gold -no-pie", "-Blld",
+          "-Blld -no-pie", "-fuse-ld=mold", "-fuse-ld=mold -no-pie", "-Wl,-z,noseparate-code",
+          "-Wl,-Ttext-segment=0x30000000"}) {
         SCOPED_TRACE(flags);
         shell("gcc main.o -o program " + flags);
         AddressSpace space = space_of(store, start(scratch / "program"));
@@ -272,6 +274,9 @@ TEST_F(Store, StalledFileSystemIsLeftBehind) {
             EXPECT_THAT(locate_in(own, stalled).module->problem(), HasSubstr("does not answer"));
         }
         EXPECT_EQ(name_of(locate_in(own, good)), "hot");
+        for (int file = 0; file < 200; ++file) {
+            EXPECT_EQ(read_source_file(scratch / "dead/main.c", 0).error().code, ETIMEDOUT);
+        }
         spaces.clear();
         ::umount2((scratch / "dead").c_str(), MNT_FORCE | MNT_DETACH);
     }).join();

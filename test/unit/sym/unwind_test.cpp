@@ -230,6 +230,23 @@ TEST_F(Unwind, PcBeyondASignalFrameIsExactColdAndWarm) {
     EXPECT_THAT(chain_of(tracee, 64), ElementsAre("handler", "cut"));
 }
 
+TEST_F(Unwind, AssemblyThatPushesWithoutTellingItsTable) {
+    scratch.write("program.c", R"(
+        __asm__(".type careless, @function; careless: .cfi_startproc;"
+                "push $0; int3; push $7; int3; push $7; int3; add $24, %rsp; ret;"
+                ".cfi_endproc; .size careless, .-careless");
+        void careless(void);
+        int main(void) { careless(); return 0; })");
+    shell("gcc -O2 program.c -o program");
+    Tracee tracee(scratch / "program");
+    for (int words = 1; words <= 2; ++words) {
+        RUN_TO_BREAKPOINT(tracee);
+        EXPECT_THAT(chain_of(tracee), ElementsAre("careless", "main", "_start")) << words;
+    }
+    RUN_TO_BREAKPOINT(tracee);
+    EXPECT_THAT(chain_of(tracee), ElementsAre("careless", "cut"));
+}
+
 TEST_F(Unwind, GeneratedCodeIsCrossedByFramePointer) {
     scratch.write("jit.c", R"(
         #include <string.h>
