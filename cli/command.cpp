@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "common/base/output_file.h"
 #include "common/base/safe_text.h"
@@ -20,6 +21,36 @@ auto& registered_commands() {
 }
 
 std::vector<std::string> words_after_separator;
+int failure_status = kFailed;
+
+auto& takers_of_trailing_words() {
+    static std::set<const CLI::App*> takers;
+    return takers;
+}
+
+// The subcommand that the line starts with, or else the program.
+const CLI::App& addressed_command(const CLI::App& program, int argc, char** argv) {
+    const auto named = program.get_subcommands(
+        [&](const CLI::App* command) { return argc > 1 && command->check_name(argv[1]); });
+    return named.empty() ? program : *named.front();
+}
+
+// The monitor's options have the same names as a subcommand's, which would never see them.
+Status check_option_order(const CLI::App& program) {
+    if (program.get_subcommands().empty() || program.parse_order().empty()) return {};
+    const std::string& name = program.get_subcommands().front()->get_name();
+    return fail("{} is the monitor's here; write numatop {} first, and its own options after it",
+                program.parse_order().front()->get_name(), name);
+}
+
+std::string stray_word_message(const CLI::App& program, bool takes_input) {
+    std::vector<std::string> words = program.remaining(true);
+    std::erase(words, "--");
+    const std::string word = words.empty() ? "--" : words.front();
+    if (word.starts_with('-')) return fmt::format("there is no option {} here", word);
+    return fmt::format("'{}' was not expected{}", word,
+                       takes_input ? "; a program to run goes after --, and a file after -i" : "");
+}
 
 CLI::Option* add_parsed(CLI::App& app, const std::string& names, const std::string& value_name,
                         const Command::Parser& parse, const std::string& help) {
@@ -52,9 +83,10 @@ void Command::flag(const std::string& names, bool& target, const std::string& he
 
 void Command::option(const std::string& names, const std::string& value_name, std::string& target,
                      const std::string& help) {
-    const auto assign = [&target](const std::string& value) {
+    const auto assign = [&target](const std::string& value) -> Status {
+        if (value.empty()) return fail("the name is empty");
         target = value;
-        return Status{};
+        return {};
     };
     option(names, value_name, assign, help);
 }
@@ -89,6 +121,10 @@ void Command::footer(const std::string& text) {
     app_->footer(text);
 }
 
+void Command::take_trailing_words() {
+    takers_of_trailing_words().insert(app_);
+}
+
 void Command::on_run(Action action) {
     // CLI11 calls back the innermost command first.
     app_->final_callback([chosen = chosen_, action = std::move(action)] {
@@ -100,14 +136,15 @@ const std::vector<std::string>& trailing_words() {
     return words_after_separator;
 }
 
+void set_failure_status(int status) {
+    failure_status = status;
+}
+
 Registration::Registration(int rank, void (*declare)(Command&)) noexcept {
     registered_commands().emplace(rank, declare);
 }
 
 int run_program(int argc, char** argv) {
-    char** const separator = std::find(argv + 1, argv + argc, std::string_view("--"));
-    if (separator != argv + argc) words_after_separator.assign(separator + 1, argv + argc);
-
     CLI::App app("Shows which process, thread, data and call chain pay for remote memory.",
                  "numatop");
     app.get_formatter()->column_width(32);
@@ -115,6 +152,12 @@ int run_program(int argc, char** argv) {
     Command::Action chosen;
     Command program(app, chosen);
     for (const auto& [rank, declare] : registered_commands()) declare(program);
+
+    const bool takes_input =
+        takers_of_trailing_words().contains(&addressed_command(app, argc, argv));
+    char** const end = argv + argc;
+    char** const separator = takes_input ? std::find(argv + 1, end, std::string_view("--")) : end;
+    if (separator != end) words_after_separator.assign(separator + 1, end);
     try {
         app.parse(static_cast<int>(separator - argv), argv);
     } catch (const CLI::Success& request) {
@@ -122,12 +165,18 @@ int run_program(int argc, char** argv) {
         app.exit(request, text, text);
         const Status printed = print(text.str());
         return printed ? 0 : complain(printed.error().message, kFailed);
+    } catch (const CLI::ExtrasError&) {
+        return complain(stray_word_message(app, takes_input) + "; see --help", kBadUsage);
     } catch (const CLI::ParseError& error) {
         return complain(fmt::format("{}; see --help", error.what()), kBadUsage);
     }
+    if (const Status ordered = check_option_order(app); !ordered)
+        return complain(ordered.error().message, kBadUsage);
+    if (separator != end && words_after_separator.empty())
+        return complain("the program to run is missing after --", kBadUsage);
     if (!chosen) return complain("a command is missing; see --help", kBadUsage);
     const Result<int> status = chosen();
-    return status ? *status : complain(status.error().message, kFailed);
+    return status ? *status : complain(status.error().message, failure_status);
 }
 
 }  // namespace numatop::cli

@@ -26,6 +26,7 @@ public:
     Command subcommand(const std::string& name, const std::string& help);
 
     void flag(const std::string& names, bool& target, const std::string& help);
+    // Refuses an empty value, as from an unset shell variable, which would read as none at all.
     void option(const std::string& names, const std::string& value_name, std::string& target,
                 const std::string& help);
     void option(const std::string& names, const std::string& value_name, const Parser& parse,
@@ -38,6 +39,8 @@ public:
                 std::string& target, const std::string& help);
     void require(const std::string& name);
     void footer(const std::string& text);
+    // Makes the words after "--" trailing_words(). Otherwise they are operands.
+    void take_trailing_words();
 
     // What to do if this is the command that was typed. It must own whatever the options point to.
     void on_run(Action action);
@@ -49,6 +52,9 @@ private:
 
 // The words after "--".
 const std::vector<std::string>& trailing_words();
+
+// The exit status if the action fails, in place of 1.
+void set_failure_status(int status);
 
 // A file in cli/ adds its command by defining one of these. `rank` orders them in --help.
 struct Registration {

@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "cli/input_kinds.h"
+#include "cli/output_path.h"
 #include "common/base/safe_text.h"
 #include "profile/findings/findings.h"
 #include "profile/snapshot/merge.h"
@@ -34,6 +35,7 @@ Status check_combination(const InputOptions& options) {
 Result<std::unique_ptr<Input>> Input::open(const InputOptions& options, Purpose purpose) {
     TRY(check_combination(options));
     if (!options.log_file.empty()) {
+        TRY(check_not_input(options.log_file, options));
         start_log(TRY(OutputFile::create(options.log_file)), options.log_level);
     }
     return options.file.empty() ? open_live_input(options, purpose)

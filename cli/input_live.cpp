@@ -54,7 +54,12 @@ public:
             return os::stop_requested() || (command_ && command_->exit_status());
         };
         run_ = TRY(LiveRun::open(std::move(options), perf::real_kernel()));
-        return command_ ? command_->release() : Status{};
+        if (!command_) return {};
+        // As in a shell.
+        constexpr int kNotExecutable = 126, kNotFound = 127;
+        return command_->release().or_else([](const Error& error) {
+            set_failure_status(error.code == ENOENT ? kNotFound : kNotExecutable);
+        });
     }
 
     ~LiveInput() override { remove_empty_output(); }

@@ -98,6 +98,7 @@ void declare_input(Command& command, InputOptions& options) {
     declare_enum(command, "-l,--log-level", {"0", "1", "2"}, options.log_level,
                  "What goes to the log: nothing, problems, everything");
     command.option("-f,--log", "LOG", options.log_file, "Write a log to this file");
+    command.take_trailing_words();
     command.footer(
         "INPUT is the whole machine, or one of -p, --cgroup, -i and, last on the line, -- "
         "COMMAND.");

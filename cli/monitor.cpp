@@ -39,11 +39,13 @@ Result<int> run_monitor_command(MonitorCommand& options) {
 
     const bool stdin_has_keys =
         ::isatty(STDIN_FILENO) == 0 && !has_command && options.input.file != "-";
-    const Status ran =
-        ui::run_monitor(input->feed(), {.on_screen = on_screen,
-                                        .dump = dump ? &*dump : nullptr,
-                                        .piped_keys = stdin_has_keys ? STDIN_FILENO : -1,
-                                        .start = ui::window_named(options.view)});
+    const bool is_browsing_file = on_screen && !options.input.file.empty();
+    const Status ran = ui::run_monitor(
+        input->feed(), {.on_screen = on_screen,
+                        .dump = dump ? &*dump : nullptr,
+                        .piped_keys = stdin_has_keys ? STDIN_FILENO : -1,
+                        .start = ui::window_named(options.view),
+                        .time_limit = is_browsing_file ? options.input.time_limit : std::nullopt});
     const int status = input->finish();
     TRY(ran);
     return status;
@@ -56,6 +58,13 @@ void declare_monitor(Command& program) {
         "-d,--dump", "FILE", options->dump,
         "Write every row of the open window to FILE at each interval; - is standard output");
     program.choice("--view", ui::window_names(), options->view, "Start in this window");
+    program.option(
+        "-o", "X",
+        [](const std::string& /*value*/) {
+            tell("-o is ignored; -d writes the dump, and -f the log");
+            return Status{};
+        },
+        "Ignored, as in Intel's numatop");
     program.on_run([options] { return run_monitor_command(*options); });
 }
 

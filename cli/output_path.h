@@ -10,7 +10,8 @@ namespace numatop::cli {
 // Refuses to write over the file that is being read.
 inline Status check_not_input(const std::string& output, const InputOptions& input) {
     std::error_code missing;
-    if (!std::filesystem::equivalent(output, input.file, missing)) return {};
+    const std::string read = input.file == "-" ? "/proc/self/fd/0" : input.file;
+    if (output == "-" || !std::filesystem::equivalent(output, read, missing)) return {};
     return fail("{} is the input; write to another file", output);
 }
 

@@ -21,6 +21,7 @@ struct ReportOptions {
 constexpr size_t kReportRows = 10, kJsonChains = 100;
 
 Status check_report(const ReportOptions& options) {
+    if (options.lines && options.no_lines) return fail("give --lines or --no-lines, not both");
     const bool has_views = options.format == "text" || options.format == "csv";
     if (!options.view.empty() && !has_views) {
         return fail("--view applies to --format text and csv, not {}", options.format);
@@ -75,6 +76,9 @@ Result<int> run_report(ReportOptions& options) {
     if (!trailing_words().empty()) file = TRY(OutputFile::create(options.output));
     const auto input = TRY(Input::open(options.input, purpose_of(options)));
     if (!file && options.input.file.empty()) file = TRY(OutputFile::create(options.output));
+    const bool is_endless =
+        options.input.file.empty() && !options.input.time_limit && trailing_words().empty();
+    if (is_endless && ::isatty(STDERR_FILENO) != 0) tell("sampling; Ctrl-C stops and reports");
     const Status written = input->summary().and_then([&](const Snapshot& snapshot) -> Status {
         if (!file) file = TRY(OutputFile::create(options.output));
         return write_report(*file, snapshot, options);

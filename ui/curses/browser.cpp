@@ -141,7 +141,7 @@ Focus Browser::focus() const {
 
 const Line& Browser::cell(const Column& column, size_t row) {
     const auto [it, is_new] = cells_.try_emplace(std::pair(&column, row));
-    if (is_new) it->second = column.shown(row);
+    if (is_new) it->second = column.shown_briefly(row);
     return it->second;
 }
 

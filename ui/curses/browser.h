@@ -25,6 +25,7 @@ struct Visit {
     // The screen keeps these.
     size_t top = 0;
     size_t pan = 0;  // steps to the right; from 1 on, no column is left out or cut
+    size_t columns_left_out = 0;
     absl::flat_hash_map<std::string, size_t> widths;  // they only grow, so columns hold still
 };
 

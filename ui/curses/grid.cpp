@@ -7,6 +7,8 @@ namespace {
 
 // Beyond this, a name is cut unless there is room to spare.
 constexpr size_t kWidestName = 20;
+// Rather than lose a much needed column, text is cut down to this: "0:60%,1:40%".
+constexpr size_t kNarrowestText = 11;
 
 struct Slot {
     const Column* column;
@@ -54,24 +56,43 @@ size_t leading_width(const std::vector<Slot>& slots) {
     return total;
 }
 
+// What the text of a column may take: `main` for what the rows are about, else `other`.
+struct TextLimits {
+    size_t main, other;
+
+    size_t width_of(const Slot& slot) const {
+        const Column& column = *slot.column;
+        if (!column.aligns_left()) return slot.natural;
+        const bool is_main = column.format == Format::subject && column.need == Need::always;
+        return std::min(slot.natural, std::max(is_main ? main : other, slot.heading.width()));
+    }
+};
+
 // Leaves out the least needed columns, from the right, and gives what room is left to names.
 void fit_columns(std::vector<Slot>& slots, size_t width) {
-    for (Slot& slot : slots) {
-        const bool is_main =
-            slot.column->format == Format::subject && slot.column->need == Need::always;
-        if (slot.column->aligns_left())
-            slot.width = std::min(slot.width, is_main ? width * 2 / 5 : kWidestName);
-    }
+    const TextLimits tight{width / 4, kNarrowestText}, usual{width * 2 / 5, kWidestName};
     for (const Need need : {Need::low, Need::medium, Need::high}) {
+        if (need == Need::high && total_width(slots) <= width) break;
+        for (Slot& slot : slots) slot.width = (need == Need::high ? tight : usual).width_of(slot);
         for (size_t index = slots.size(); index-- > 0 && total_width(slots) > width;) {
             if (slots[index].column->need == need && !slots[index].is_sorted)
                 slots.erase(slots.begin() + index);
         }
     }
-    for (size_t index = slots.size(); index-- > 0;) {
-        const size_t spare = width - std::min(width, total_width(slots));
-        slots[index].width = std::min(slots[index].natural, slots[index].width + spare);
-    }
+    const auto widen = [&](Slot& slot, size_t wanted) {
+        slot.width = std::min(wanted, slot.width + width - std::min(width, total_width(slots)));
+    };
+    for (Slot& slot : slots) widen(slot, usual.width_of(slot));
+    for (size_t index = slots.size(); index-- > 0;) widen(slots[index], slots[index].natural);
+}
+
+// A path is told by its end.
+Line fitted_cell(const Line& cell, size_t width, bool aligns_right) {
+    constexpr std::string_view kCut = "..";
+    if (cell.width() <= width || width <= kCut.size() || !cell.text().starts_with('/'))
+        return cell.fitted(width, aligns_right);
+    const size_t kept = width - kCut.size();
+    return Line(kCut, Tone::faint).add(cell.slice(cell.width() - kept, kept));
 }
 
 }  // namespace
@@ -88,7 +109,9 @@ std::vector<Line> draw_rows(Browser& browser, size_t width, size_t height) {
     const size_t whole = total_width(slots), stride = std::max<size_t>(width / 2, 1);
     const size_t overhang = whole - std::min(whole, width);
     visit.pan = std::min(visit.pan, (overhang + stride - 1) / stride);
+    const size_t all_columns = slots.size();
     if (visit.pan == 0) fit_columns(slots, width);
+    visit.columns_left_out = all_columns - slots.size();
     const size_t first = std::min(visit.pan * stride, overhang);
     const size_t gap = total_width(slots) + slots.size() <= width ? 2 : 1;
 
@@ -102,7 +125,7 @@ std::vector<Line> draw_rows(Browser& browser, size_t width, size_t height) {
                      .paint(slot.is_sorted ? Tone::sorted_heading : Tone::heading));
         for (size_t index = 0; index < rows.size(); ++index) {
             lines[index + 1].pad_to(start).add(
-                browser.cell(*slot.column, rows[index]).fitted(slot.width, aligns_right));
+                fitted_cell(browser.cell(*slot.column, rows[index]), slot.width, aligns_right));
         }
     }
     const size_t held = std::min(leading_width(slots), width / 2);

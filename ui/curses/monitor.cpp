@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include <array>
+#include <climits>
 
 #include "common/base/safe_text.h"
 #include "ui/curses/screen.h"
@@ -29,6 +30,7 @@ public:
           controls_(feed, options.start),
           terminal_(terminal),
           piped_keys_(options.piped_keys) {
+        if (options.time_limit) deadline_ = monotonic_now() + *options.time_limit;
         if (options.dump != nullptr) dump_.emplace(*options.dump);
     }
 
@@ -44,13 +46,22 @@ public:
             TRY(flush());
             if (controls_.status.error) return Failure(*controls_.status.error);
             // Keys that wait in the pipe apply even to a run of one interval.
-            wait_and_press(controls_.status.finished ? 0 : -1);
+            wait_and_press(controls_.status.finished ? 0 : milliseconds_left());
+            if (milliseconds_left() == 0) return flush();
             if (controls_.status.finished || controls_.wants_to_quit) return flush();
         }
     }
 
 private:
     Status flush() { return dump_ ? dump_->flush() : Status{}; }
+
+    // As poll takes it.
+    int milliseconds_left() const {
+        if (!deadline_) return -1;
+        const auto left =
+            std::chrono::ceil<std::chrono::milliseconds>(*deadline_ - monotonic_now());
+        return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT_MAX));
+    }
 
     void draw() {
         if (terminal_ == nullptr || terminal_->is_away()) return;
@@ -74,7 +85,7 @@ private:
             sources[3] = {terminal_->signalled().fd(), POLLIN};
         }
         ::poll(sources.data(), sources.size(),
-               is_away && milliseconds < 0 ? kForegroundCheckMs : milliseconds);
+               is_away && milliseconds != 0 ? kForegroundCheckMs : milliseconds);
         if (terminal_ != nullptr) {
             terminal_->attend();
             for (const Key key : terminal_->read_keys()) press(key);
@@ -120,6 +131,7 @@ private:
     int piped_keys_;
     size_t piped_key_allowance_ = 0;  // none before the first rows, which keys may need
     std::optional<TextSink> dump_;
+    std::optional<Time> deadline_;
 };
 
 }  // namespace

@@ -11,9 +11,10 @@ struct MonitorOptions {
     const OutputFile* dump = nullptr;  // gets the current window at each interval
     int piped_keys = -1;               // a descriptor whose bytes are keys; its end ends nothing
     Window start = Window::processes;
+    std::optional<Time> time_limit;  // for a feed that keeps none itself
 };
 
-// Runs until Q, or until the feed finishes or fails.
+// Runs until Q or the time limit, or until the feed finishes or fails.
 Status run_monitor(Feed& feed, const MonitorOptions& options);
 
 }  // namespace numatop::ui

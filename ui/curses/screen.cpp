@@ -107,7 +107,13 @@ Line title_line(const Browser& browser, size_t width, bool scrolls) {
     if (scrolls)
         right.add(fmt::format(" {}/{}", browser.visit().cursor + 1, browser.rows().size()),
                   Tone::faint);
-    return with_right_end(Line(browser.table().title, Tone::strong), right, width);
+    const Line title(browser.table().title, Tone::strong);
+    if (const size_t hidden = browser.visit().columns_left_out; hidden > 0) {
+        Line more(fmt::format("Right: {} more", hidden), Tone::faint);
+        more.add(right.width() > 0 ? " " : "").add(right);
+        if (title.width() + more.width() < width) right = more;
+    }
+    return with_right_end(title, right, width);
 }
 
 // A rule, and beneath it as much of the details as fits in `height` lines with it.
@@ -159,7 +165,7 @@ Lines details_page(Browser& browser) {
         page.push_back(Line(column->heading, Tone::label)
                            .add(" ")
                            .pad_to(kLabelWidth)
-                           .add(browser.cell(*column, browser.rows()[browser.visit().cursor])));
+                           .add(column->shown(browser.rows()[browser.visit().cursor])));
     }
     page.emplace_back();
     append(page, browser.shown().notes);

@@ -151,7 +151,8 @@ void write_rows(TextSink& out, const Table& table, const TextStyle& style) {
         // A chain's details repeat its names.
         const bool skips_names = is_detailed && table.layout == Table::Layout::chains;
         write_line([&](const Column& column) {
-            return skips_names && column.format == Format::subject ? Line() : column.shown(row);
+            if (skips_names && column.format == Format::subject) return Line();
+            return style.is_brief ? column.shown_briefly(row) : column.shown(row);
         });
         if (!is_detailed) continue;
         for (const Line& line : table.details(row)) {

@@ -11,6 +11,7 @@ struct TextStyle {
     Need least = Need::low;
     size_t detailed_rows = 0;  // so many have their details beneath them
     std::string_view indent;
+    bool is_brief = false;  // see Column::brief_cell
 };
 
 // Headings and rows, without the title and the notes.

@@ -49,7 +49,8 @@ public:
                    {.most_rows = is_by_node ? SIZE_MAX : style_.most_rows,
                     .least = Need::medium,
                     .detailed_rows = detailed_rows,
-                    .indent = subject.process ? "    " : "  "});
+                    .indent = subject.process ? "    " : "  ",
+                    .is_brief = true});
     }
 
     void write_process(const Process& process) {

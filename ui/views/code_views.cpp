@@ -209,8 +209,9 @@ Table chains_view(const Scene& scene) {
         return top_stack(scene, tallies(row));
     };
     add_code_counts(table, scene, samples, sum_tallies(*scene.process, scene.filter));
-    table.add({"CHAIN", Format::subject},
-              [&code, stack](size_t row) { return chain_text(code, stack(row)); });
+    table.add_names({"CHAIN", Format::subject}, [&code, stack](size_t row, Parameters parameters) {
+        return chain_text(code, stack(row), parameters);
+    });
     if (!rows.empty() && code[stack(0)].end == StackEnd::leaf_only && scene.has_addresses()) {
         table.notes.emplace_back("Callers were not collected for these samples.", Tone::warning);
     }

@@ -226,7 +226,7 @@ void add_outcomes(Table& table, const Scene& scene, const RowSamples& samples) {
                   });
     };
     // With one node, how much goes to memory at all is what there is to see.
-    const Need first = scene.has_shares() ? Need::medium : Need::low;
+    const Need first = scene.has_shares() ? Need::high : Need::low;
     const Need rest = scene.has_shares() ? Need::low : Need::high;
     add_part("COVER%", first,
              [](const Counts& sum) { return sum.local + sum.remote + sum.cached; });
@@ -304,15 +304,16 @@ std::optional<uint32_t> heaviest(
 }
 
 void add_top_function(Table& table, const Scene& scene, const RowSamples& samples) {
-    table.add({"TOP.FUNCTION", Format::subject, scene.has_shares() ? Need::medium : Need::high,
-               scene.has_samples()},
-              [&scene, tallies = samples.tallies](size_t row) {
-                  const Code& code = scene.snapshot.code;
-                  const auto top = heaviest(scene, tallies(row), [&](const TallyKey& key) {
-                      return raw(code.leaf_function(key.stack));
-                  });
-                  return top ? Cell(code[FunctionId{*top}].name) : Cell();
-              });
+    table.add_names({"TOP.FUNCTION", Format::subject,
+                     scene.has_shares() ? Need::medium : Need::high, scene.has_samples()},
+                    [&scene, tallies = samples.tallies](size_t row, Parameters parameters) {
+                        const Code& code = scene.snapshot.code;
+                        const auto top = heaviest(scene, tallies(row), [&](const TallyKey& key) {
+                            return raw(code.leaf_function(key.stack));
+                        });
+                        return top ? Cell(function_text(code[FunctionId{*top}].name, parameters))
+                                   : Cell();
+                    });
 }
 
 }  // namespace numatop::ui

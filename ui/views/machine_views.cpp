@@ -7,7 +7,8 @@
 namespace numatop::ui {
 namespace {
 
-// Up to this many nodes, the matrix has them all; beyond, those with samples.
+// Up to this many nodes, the matrix has all that have memory, and the machine's has all that have
+// CPUs. Otherwise it has those with samples.
 constexpr size_t kWholeMatrixNodes = 8;
 
 Cell node_cpu_cell(const Scene& scene, const os::Node& node) {
@@ -182,7 +183,7 @@ Table matrix_view(const Scene& scene) {
     }
     for (const os::Node& node : scene.topology().nodes) {
         if (scene.topology().nodes.size() > kWholeMatrixNodes || total == 0) break;
-        if (!node.cpus.empty()) cpu_nodes.insert(node.id);
+        if (!node.cpus.empty() && scene.process == nullptr) cpu_nodes.insert(node.id);
         if (node.has_memory()) memory_nodes.insert(node.id);
     }
     Table table;

@@ -121,7 +121,7 @@ Table regions_view(const Scene& scene) {
               [region](size_t row) { return nodes_cell(region(row).residency); });
     table.add({"POLICY", Format::name, Need::medium},
               [region](size_t row) { return region(row).policy; });
-    table.add({"PAGE", Format::size, Need::medium},
+    table.add({"PAGE", Format::size, Need::low},
               [region](size_t row) { return region(row).page_bytes; });
     table.add({"KIND", Format::name, Need::low},
               [region](size_t row) { return name_of(region(row).kind); });
@@ -225,8 +225,9 @@ Table first_touch_view(const Scene& scene) {
               [&rows](size_t row) { return address_cell(rows[row].region->range.start); });
     table.add({"DATA", Format::name, Need::high},
               [&rows](size_t row) { return base_name(rows[row].region->name); });
-    table.add({"CHAIN", Format::subject},
-              [&code, &rows](size_t row) { return chain_text(code, rows[row].placed.stack); });
+    table.add_names({"CHAIN", Format::subject}, [&code, &rows](size_t row, Parameters parameters) {
+        return chain_text(code, rows[row].placed.stack, parameters);
+    });
     table.opens = Window::chain;
     table.subject_of = [&scene, &code, &rows](size_t row) {
         const auto& [region, placed] = rows[row];

@@ -23,6 +23,9 @@ std::optional<std::string_view> known(std::string_view text);
 
 std::string_view base_name(std::string_view path);
 
+// "Table::find" for "Table::find(Key const&) const". Any name without a parameter list stays whole.
+std::string_view without_parameters(std::string_view function);
+
 // Nothing in it is measured where the snapshot has no state for that node.
 const NodeState& state_of(const Machine& machine, NodeId node);
 

@@ -12,8 +12,12 @@ std::string_view basis_phrase(Basis basis) {
 
 }  // namespace
 
-std::string samples_text(uint64_t count) {
-    return fmt::format("{} sample{}", count, count == 1 ? "" : "s");
+std::string counted(uint64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string_view function_text(std::string_view name, Parameters parameters) {
+    return parameters == Parameters::shown ? name : without_parameters(name);
 }
 
 Tone tone_of(const Share& remote) {
@@ -55,6 +59,13 @@ std::vector<std::string> caveats_of(const Snapshot& snapshot) {
     return caveats;
 }
 
+bool is_out_of_reach(const Scene& scene, const Process& process) {
+    constexpr double kSurelySampled = 20;  // timer ticks
+    const Measurement& measurement = scene.measurement();
+    return process.tallies.empty() && measurement.source == Source::timer &&
+           process.cpu.total() * measurement.rate_hz.value_or(0) > kSurelySampled;
+}
+
 Line summary_of(const Scene& scene) {
     const Process& process = *scene.process;
     Line line(process.comm, Tone::strong);
@@ -67,22 +78,25 @@ Line summary_of(const Scene& scene) {
     }
     if (scene.region != nullptr) line.add(" > ").add(base_name(scene.region->name), Tone::strong);
     if (!scene.has_samples()) return line;
+    if (is_out_of_reach(scene, process))
+        return line.add(": it ran, but was not sampled", Tone::warning);
     const Counts counts = sum_tallies(process, scene.filter);
     line.add(": ");
     if (const auto share = scene.snapshot.remote_share(counts)) {
         line.add(fmt::format("{:.1f}% remote", 100 * share->value), tone_of(*share));
         line.add(fmt::format(" +-{:.1f}, ", 100 * share->error));
     }
-    line.add(samples_text(counts.samples));
+    line.add(counted(counts.samples, "sample"));
     if (const auto coverage = counts.coverage(); coverage && scene.has_addresses()) {
         line.add(fmt::format(", {:.0f}% covered", 100 * *coverage));
     }
     return line;
 }
 
-std::string chain_text(const Code& code, StackId stack, size_t most_names) {
+std::string chain_text(const Code& code, StackId stack, Parameters parameters, size_t most_names) {
     std::vector<std::string_view> names;
-    for (const Call& call : calls_of(code, stack)) names.push_back(call.name);
+    for (const Call& call : calls_of(code, stack))
+        names.push_back(function_text(call.name, parameters));
     if (code[stack].end == StackEnd::cut) names.push_back(kCutMark);
     if (names.size() > most_names) {
         names.resize(most_names);

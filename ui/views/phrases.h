@@ -5,12 +5,15 @@
 
 #include "ui/views/names.h"
 #include "ui/views/scene.h"
+#include "ui/views/table.h"
 
 // Lines of prose that several views, the screen's head and the text report have in common.
 namespace numatop::ui {
 
 // "1 sample", "2 samples"
-std::string samples_text(uint64_t count);
+std::string counted(uint64_t count, std::string_view noun);
+
+std::string_view function_text(std::string_view name, Parameters parameters);
 
 // Faint where the error leaves little to say.
 Tone tone_of(const Share& remote);
@@ -21,11 +24,15 @@ Line measurement_line(const Snapshot& snapshot);
 // What the figures cannot tell on this machine, and why.
 std::vector<std::string> caveats_of(const Snapshot& snapshot);
 
+// It ran for long enough to be sampled and was not, as with another user's process.
+bool is_out_of_reach(const Scene& scene, const Process& process);
+
 // "redis (812) > [heap]: 71.2% remote +-2.0, 812 samples, 93% covered"
 Line summary_of(const Scene& scene);
 
 // "chase < worker < main", innermost first.
-std::string chain_text(const Code& code, StackId stack, size_t most_names = SIZE_MAX);
+std::string chain_text(const Code& code, StackId stack, Parameters parameters,
+                       size_t most_names = SIZE_MAX);
 
 // One line for each function, with its module and source line.
 std::vector<Line> chain_lines(const Code& code, StackId stack);

@@ -112,6 +112,10 @@ Table process_list(const Scene& scene, Figure remote, Figure local) {
         return cpu_cell(scene, cpu(row).total(), cpus);
     });
     add_placement(table, scene, samples, cpu);
+    Column& sample_count = *std::ranges::find(table.columns, "SAMPLES", &Column::heading);
+    sample_count.cell = [&scene, &rows, count = std::move(sample_count.cell)](size_t row) {
+        return is_out_of_reach(scene, *rows[row]) ? Cell() : count(row);
+    };
     table.add(
         {"RESIDENT.ON", Format::text, scene.has_samples() ? Need::low : Need::high, has_residency},
         [&rows](size_t row) { return nodes_cell(rows[row]->residency); });
@@ -141,18 +145,18 @@ void add_task_counters(Table& table, const Scene& scene, const RowSamples& sampl
 
 std::vector<Line> process_notes(const Scene& scene) {
     const Process& process = *scene.process;
-    Line facts;
+    std::vector<Line> notes(1);
     const auto add_fact = [&](std::string_view label, const std::string& value) {
-        if (!value.empty()) facts.add(label, Tone::label).add(" " + value + "  ");
+        if (!value.empty()) notes.back().add(label, Tone::label).add(" " + value + "  ");
     };
     add_fact("program", process.executable);
     if (const os::Cgroup* cgroup = cgroup_of(scene, process)) add_fact("cgroup", cgroup->name);
+    notes.emplace_back();
     add_fact("may run on CPUs", format_id_list(process.allowed_cpus));
     add_fact("may allocate on nodes", format_id_list(process.allowed_nodes));
     add_fact("policy", process.policy);
     for (const gpu::AgentUse& use : process.gpus) add_fact("uses", agent_name(use.agent));
-    std::vector<Line> notes;
-    if (facts.width() > 0) notes.push_back(facts);
+    std::erase_if(notes, [](const Line& facts) { return facts.width() == 0; });
     if (process.residency && process.residency->probed_pages > 0) {
         const uint32_t probed = process.residency->probed_pages;
         notes.emplace_back(fmt::format("~ estimated from {} pages, within {:.1f}% of the total",

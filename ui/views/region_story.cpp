@@ -9,6 +9,7 @@ namespace numatop::ui {
 namespace {
 
 constexpr size_t kChainsTold = 3, kNamesTold = 4, kLabelWidth = 11;
+constexpr uint64_t kBasePageBytes = 4096;
 
 Line labelled(std::string_view label) {
     return Line(label, Tone::label).pad_to(kLabelWidth);
@@ -51,7 +52,9 @@ void add_strip(const Scene& scene, const Region& region, std::vector<Line>& line
         where.add(page.symbol(), page.total == 0 ? Tone::faint : Tone::plain);
         who.add(user.symbol(), tone);
     }
-    lines.insert(lines.end(), {where, who});
+    // The pages of a process that has exited, or is not being looked at, were not probed.
+    if (std::ranges::any_of(pages, &SliceOwner::total)) lines.push_back(where);
+    if (std::ranges::any_of(users, &SliceOwner::total)) lines.push_back(who);
 }
 
 std::string node_phrase(std::string_view preposition, NodeId node) {
@@ -61,16 +64,21 @@ std::string node_phrase(std::string_view preposition, NodeId node) {
 std::string chain_with_line(const Code& code, StackId stack) {
     const std::string line = source_line(calls_of(code, stack).front().source);
     return fmt::format("{}{}{}", base_name(line), line.empty() ? "" : " ",
-                       chain_text(code, stack, kNamesTold));
+                       chain_text(code, stack, Parameters::left_out, kNamesTold));
 }
 
 void add_placers(const Scene& scene, const Region& region, std::vector<Line>& lines) {
     const Code& code = scene.snapshot.code;
     std::vector<Placement> placements = placements_of(code, region);
+    // A few late faults did not place an area that was full before we attached.
+    std::erase_if(placements, [&](const Placement& placed) {
+        const uint64_t bytes = placed.pages * region.page_bytes.value_or(kBasePageBytes);
+        return region.predates_attach && bytes < region.range.size() / 1000;
+    });
     placements.resize(std::min(placements.size(), kChainsTold));
     for (const Placement& placed : placements) {
         lines.push_back(labelled("placed by")
-                            .add(fmt::format("~{} pages{}{}: ", placed.pages,
+                            .add(fmt::format("~{}{}{}: ", counted(placed.pages, "page"),
                                              node_phrase("on", placed.memory_node),
                                              node_phrase("from", placed.cpu_node)))
                             .add(chain_with_line(code, placed.stack), Tone::strong));
@@ -94,7 +102,7 @@ void add_payers(const Scene& scene, const Tallies& tallies, std::vector<Line>& l
         Line line = labelled(counts.remote > 0 ? "paid by" : "used by");
         if (counts.remote > 0)
             line.add(fmt::format("{} remote", counts.remote), Tone::bad).add(" of ");
-        line.add(samples_text(counts.samples)).add(": ");
+        line.add(counted(counts.samples, "sample")).add(": ");
         lines.push_back(line.add(chain_with_line(code, stack), Tone::strong));
     }
 }
@@ -103,11 +111,14 @@ void add_payers(const Scene& scene, const Tallies& tallies, std::vector<Line>& l
 
 std::vector<Line> region_story(const Scene& scene, const Region& region, const Tallies& tallies) {
     Line facts(region.name, Tone::strong);
-    facts.add(fmt::format("  {}, {}", name_of(region.kind), format_size(region.range.size())));
-    if (region.page_bytes) facts.add(fmt::format(", {} pages", format_size(*region.page_bytes)));
+    facts.add(fmt::format("  {}, {} at {:X}", name_of(region.kind),
+                          format_size(region.range.size()), raw(region.range.start)));
+    // The kernel states the base size for transparent huge pages too, so that size says nothing.
+    if (region.page_bytes > kBasePageBytes)
+        facts.add(fmt::format(", {} pages", format_size(*region.page_bytes)));
     if (!region.policy.empty()) facts.add(", policy " + region.policy);
     std::vector<Line> lines{facts};
-    if (!region.strip.empty()) add_strip(scene, region, lines);
+    add_strip(scene, region, lines);
     add_placers(scene, region, lines);
     add_payers(scene, tallies, lines);
     return lines;

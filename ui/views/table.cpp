@@ -23,15 +23,27 @@ std::string format_number(double number, Format format) {
     }
 }
 
-}  // namespace
-
-Line Column::shown(size_t row) const {
-    const Cell value = cell(row);
+Line line_of(const Cell& value, Format format, std::string_view unit) {
     if (!value.text.empty()) return Line(value.text, value.tone);
     if (!value.number) return Line(format == Format::bar ? "" : "-", Tone::faint);
     const bool is_dull = *value.number == 0 && value.tone == Tone::plain && format != Format::id;
     return Line(format_number(*value.number, format).append(unit),
                 is_dull ? Tone::faint : value.tone);
+}
+
+}  // namespace
+
+Line Column::shown(size_t row) const {
+    return line_of(cell(row), format, unit);
+}
+
+Line Column::shown_briefly(size_t row) const {
+    return line_of(brief_cell ? brief_cell(row) : cell(row), format, unit);
+}
+
+void Table::add_names(Column column, const std::function<Cell(size_t row, Parameters)>& cell) {
+    column.brief_cell = [cell](size_t row) { return cell(row, Parameters::left_out); };
+    add(std::move(column), [cell](size_t row) { return cell(row, Parameters::shown); });
 }
 
 void Table::add(Column column, std::function<Cell(size_t row)> cell) {

@@ -45,6 +45,8 @@ enum class Format : uint8_t {
     bar,  // of a percentage; only for the eye
 };
 
+enum class Parameters : uint8_t { shown, left_out };
+
 // On a narrow screen the least needed columns go first.
 enum class Need : uint8_t { always, high, medium, low };
 
@@ -58,12 +60,16 @@ struct Column {
     char sort_key = 0;
     std::string_view unit;  // follows the number
     std::function<Cell(size_t row)> cell;
+    // Where set, a shorter text for the screen's rows and the text report, which have the whole one
+    // nearby.
+    std::function<Cell(size_t row)> brief_cell;
 
     bool aligns_left() const { return format <= Format::text || format == Format::bar; }
     bool is_numeric() const { return format >= Format::id; }
     bool is_searched() const { return format <= Format::subject || format == Format::id; }
 
     Line shown(size_t row) const;
+    Line shown_briefly(size_t row) const;
 };
 
 // One view of a snapshot, which must outlive it. Cells are worked out when they are asked for, so
@@ -109,6 +115,8 @@ public:
     }
 
     void add(Column column, std::function<Cell(size_t row)> cell);
+    // A column of function names, which is brief without their parameters.
+    void add_names(Column column, const std::function<Cell(size_t row, Parameters)>& cell);
 
     // The measured columns up to a need, in the order for people: subjects go last.
     std::vector<const Column*> shown_columns(Need least = Need::low) const;

@@ -85,6 +85,8 @@ TEST_F(LiveInput, ACommandsStatusIsOursAndItsOutputStaysOutOfTheReport) {
     EXPECT_EQ(json::parse(ran.out)["version"], 1);
     EXPECT_THAT(ran.err, HasSubstr("noise"));
     EXPECT_EQ(test::run(report("-- sh -c 'kill -TERM $$'")).status, 128 + SIGTERM);
+    EXPECT_EQ(test::run(report("-- no-such-program")).status, 127);
+    EXPECT_EQ(test::run(report("-- " + scratch_.write("text", ""))).status, 126);
     EXPECT_EQ(test::run(report("-o " + scratch_ / "out" + " -- echo mine")).out, "mine\n");
 }
 

@@ -122,6 +122,8 @@ TEST_F(Batch, AMistakeLosesNeitherTheInputNorAnEarlierReport) {
     for (const auto& [command, cause] :
          {std::pair("report -i run -o ./run", "is the input"),
           {"-i run -d run", "is the input"},
+          {"report -i run -f run", "is the input"},
+          {"report -i - -o run <run", "is the input"},
           {"report -i missing -o old", "missing"},
           {"-i missing -d old", "missing"},
           {"report -i run --format json --view nodes -o old", "--view applies"},
@@ -133,6 +135,22 @@ TEST_F(Batch, AMistakeLosesNeitherTheInputNorAnEarlierReport) {
     EXPECT_EQ(scratch.read("run"), recording);
     EXPECT_EQ(scratch.read("old"), "kept");
     EXPECT_FALSE(std::filesystem::exists(scratch / "ran"));
+}
+
+TEST_F(Batch, ALineThatWouldMeasureSomethingElseIsRefused) {
+    for (const auto& [arguments, cause] :
+         {std::pair("-i run report -t 0.1", "write numatop report first"),
+          {"report -t 0.1 -i ''", "the name is empty"},
+          {"report -t 0.1 --cgroup ''", "the name is empty"},
+          {"report -t 0.1 --", "missing after --"},
+          {"report ./app", "goes after --"},
+          {"report --nope", "no option --nope"},
+          {"info -- app", "'app' was not expected"}}) {
+        const Ran ran = shell(fmt::format("numatop {}", arguments));
+        EXPECT_EQ(ran.status, 2) << arguments;
+        EXPECT_THAT(ran.err, HasSubstr(cause));
+    }
+    EXPECT_EQ(shell("numatop -i run -s HIGH -l 2 -o ignored -d dump").status, 0);
 }
 
 TEST_F(Batch, ReportsSumTheWholeRun) {
@@ -250,6 +268,22 @@ TEST_F(OnTerminal, FollowsALiveProcessThroughItsExecAndItsExit) {
     ::kill(target.pid(), SIGKILL);
     target.wait();
     EXPECT_TRUE(terminal->shows(fmt::format("sleep ({}) has exited.", target.pid())));
+}
+
+TEST_F(OnTerminal, TheTimeLimitEndsTheScreenOfAFile) {
+    terminal->type_line(fmt::format("{} -t 0.3; echo status $?.", replay()));
+    EXPECT_TRUE(terminal->shows("status 0."));
+}
+
+TEST_F(OnTerminal, UnderSudoTheCommandOwnsTheFileThatTakesItsOutput) {
+    SKIP_UNLESS_ROOT();
+    std::filesystem::permissions(scratch.path(), std::filesystem::perms::all);
+    terminal->type_line(fmt::format(
+        "TMPDIR={} SUDO_UID=65534 {} -- sh -c 'echo said >/dev/stderr'; echo status $?.",
+        shell_word(scratch.path()), program));
+    ASSERT_TRUE(terminal->shows("status 0."));
+    EXPECT_EQ(shell("stat -c '%u %a' numatop-output-*; cat numatop-output-*").out,
+              "65534 600\nsaid\n");
 }
 
 TEST_F(OnTerminal, AnUnknownTerminalTypeIsNamed) {

@@ -16,6 +16,7 @@
 #include "ui/export/json_report.h"
 #include "ui/export/table_text.h"
 #include "ui/export/text_report.h"
+#include "ui/views/names.h"
 #include "ui/views/windows.h"
 
 namespace numatop::ui {
@@ -185,7 +186,8 @@ TEST(Views, SamplesThatCouldNotBeJudgedHaveNoRemoteCost) {
 
 TEST(Views, RegionShowsItsStripAndWhoPlacedItBesideWhoPays) {
     const std::string text = view_text(snapshot_of({}), Window::region);
-    EXPECT_THAT(text, HasSubstr("/SYSV0052e2c1  sysv-shm, 1G, 2M pages, policy default\n"));
+    EXPECT_THAT(text, HasSubstr("/SYSV0052e2c1  sysv-shm, 1G at 7F"));
+    EXPECT_THAT(text, HasSubstr(", 2M pages, policy default\n"));
     EXPECT_THAT(text,
                 HasSubstr("pages on   " + std::string(32, '1') + std::string(32, '.') + "\n"));
     EXPECT_THAT(text, HasSubstr("used from  " + std::string(8, '0') + std::string(56, '.') + "\n"));
@@ -193,6 +195,62 @@ TEST(Views, RegionShowsItsStripAndWhoPlacedItBesideWhoPays) {
         text,
         HasSubstr("placed by  ~256 pages on node 1 from node 1: init_buffers < main\n"
                   "paid by    500 remote of 500 samples: heap.h:12 next_tuple < scan < execute"));
+}
+
+TEST(Views, ARegionClaimsNothingThatWasNotMeasured) {
+    test::SnapshotBuilder builder;
+    builder.process(1, "app");
+    Region& region = builder.region("[anon]");
+    region.strip = {{.slice = 0, .node = NodeId{0}, .samples = 5}};
+    region.page_bytes = 4096;
+    region.predates_attach = true;
+    region.first_touches = {{builder.stack({"late"}), ThreadId{1}, NodeId{0}, NodeId{0}, 1, 1}};
+    builder.access({5});
+    const std::string text = view_text(builder.build(), Window::region);
+    EXPECT_THAT(text, HasSubstr("used from  0..."));
+    EXPECT_THAT(text, HasSubstr("placed by  unknown: before numatop attached"));
+    EXPECT_THAT(text, Not(testing::ContainsRegex("pages on|4K pages")));
+}
+
+TEST(Views, AProcessThatCouldNotBeSampledHasNoSampleCount) {
+    test::SnapshotBuilder builder;
+    builder.process(1, "foreign").cpu.add(NodeId{0}, 1);
+    builder.process(2, "idle");
+    const Snapshot snapshot = builder.build();
+    EXPECT_THAT(view_csv(snapshot, Window::processes), HasSubstr("\n1,foreign,,,,,25,,,,,,"));
+    EXPECT_THAT(view_csv(snapshot, Window::processes), HasSubstr("\n2,idle,,,,,0,,,,,0,"));
+    EXPECT_THAT(view_text(snapshot, Window::process),
+                HasSubstr("foreign (1): it ran, but was not sampled\n"));
+}
+
+TEST(Names, LoseTheirParameterListAndNothingElse) {
+    for (const auto& [whole, brief] :
+         {std::pair("Table::find(Key const&) const", "Table::find"),
+          {"(anonymous namespace)::each(void (*)(int))", "(anonymous namespace)::each"},
+          {"run(int)::{lambda()#1}::operator()() const &", "run(int)::{lambda()#1}::operator()"},
+          {"scan(int) [clone .cold]", "scan"}}) {
+        EXPECT_EQ(without_parameters(whole), brief);
+    }
+    for (const char* name :
+         {"main", "operator()", "(anonymous namespace)::each", ")", "a)", "main.(*Table).Find",
+          "leaf (app.js:1)", "app (deleted)+0x10", "call<void (Table::*)(int) const>"}) {
+        EXPECT_EQ(without_parameters(name), name);
+    }
+}
+
+TEST(TextReport, SummariesAreBriefButFunctionsAndViewsAreWhole) {
+    test::SnapshotBuilder builder;
+    builder.process(1, "app");
+    builder.region("[anon]");
+    builder.access({50, 0, 1, {"find(Key const&)", "run(int)"}});
+    const Snapshot snapshot = builder.build();
+    const std::string report = squeezed(report_of(snapshot));
+    EXPECT_THAT(report, HasSubstr(" find\n"));
+    EXPECT_THAT(report, HasSubstr("50 samples: find < run\n"));
+    EXPECT_THAT(report, HasSubstr(" app find(Key const&)\n"));
+    EXPECT_THAT(report, HasSubstr("CPU.NODE MEM0 MEM1\n 0 0.0 100.0\n\n"));
+    EXPECT_THAT(view_csv(snapshot, Window::chains), HasSubstr("find(Key const&) < run(int)"));
+    EXPECT_THAT(dump_of(snapshot, {}), HasSubstr("find(Key const&)"));
 }
 
 TEST(Views, SumsByCgroupSharedObjectAndNodePair) {

@@ -97,6 +97,19 @@ TEST(Screen, HomeAt80By24HasMetersSourceAndRankedProcesses) {
                 Not(HasSubstr("gpu")));
 }
 
+TEST(Screen, At80ColumnsNamesGiveWayToTheSharesErrorAndCoverage) {
+    test::SnapshotBuilder builder;
+    builder.process(4194303, "kworker/u5:0-events_unbound");
+    builder.region("/usr/lib/x86_64-linux-gnu/some/folder/libjemalloc.so.2");
+    for (const int node : {0, 1}) builder.access({2000, node, 1 - node});
+    User user(builder.build());
+    const std::string home = user.type();
+    EXPECT_THAT(home, ContainsRegex("REMOTE% +ERR +.REM.TIME +COVER% +RUNS.ON +MEMORY.ON"));
+    EXPECT_THAT(home, ContainsRegex(" 100 0:50%,1:50% 0:50%,1:50%\n"));
+    EXPECT_THAT(home, ContainsRegex("Right: [0-9]+ more\n"));
+    EXPECT_THAT(user.type("l"), ContainsRegex("COVER%.* \\.\\.[^\n]*/libjemalloc.so.2\n"));
+}
+
 TEST(Screen, OneNodeShowsWhatGoesToMemoryAndRanksByCpu) {
     const std::string screen = User(snapshot_of({.nodes = 1})).type();
     EXPECT_THAT(
@@ -151,7 +164,7 @@ TEST(Keys, RankSortAndFilter) {
     user.type("-");
     EXPECT_THAT(user.selected(), HasSubstr("sleeper"));
     EXPECT_THAT(user.type("1"), HasSubstr("RMA(K) is not measured"));
-    EXPECT_THAT(user.type("0/USER.sl\r"), Not(HasSubstr("100 ")));
+    EXPECT_THAT(user.type("0/USER.sl\r"), Not(HasSubstr("\n100 ")));
     EXPECT_THAT(user.selected(), HasSubstr("redis"));
     user.type(
         "\x1b"
