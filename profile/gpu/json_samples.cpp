@@ -23,6 +23,8 @@ public:
                 if (key != "rocprofiler-sdk-tool") return;
                 for (const Json run : runs.get_array()) read_run(run);
             });
+            if (document.current_location().error() == simdjson::SUCCESS)
+                return fail("more text follows its JSON; give one rocprofv3 file at a time");
         } catch (const simdjson::simdjson_error& error) {
             if (last_key_.empty())
                 return fail("its JSON is malformed or cut short: {}", error.what());

@@ -20,6 +20,7 @@ constexpr CodeObjectId kNoCodeObject{0};
 
 struct SampleTimes {
     uint64_t first = UINT64_MAX, last = 0;  // nanoseconds
+    bool rounded = false;                   // by a spreadsheet, to the form 3.9E+14
 
     void add(uint64_t time) {
         first = std::min(first, time);
@@ -83,6 +84,9 @@ struct PcSamples {
 
 // `text` is the whole file. The JSON parser needs room after it, which it reserves.
 Result<PcSamples> parse_json(std::string& text);
+
+// The name by which the CSV is known, in lower case.
+constexpr std::string_view kTimeColumn = "sample_timestamp";
 
 // Its samples have no code object, and `instruction` tells them apart.
 Result<PcSamples> parse_csv(std::string_view text);

@@ -178,12 +178,15 @@ private:
                 "rocprofv3's CSV has no addresses, so samples are ranked by instruction and "
                 "source line, not by kernel; for kernels, run it with --output-format json.");
         }
+        if (samples_.times.rounded) {
+            notices.emplace_back(
+                "A spreadsheet has rounded the times, so the length of the run may be wrong.");
+        }
         if (!gone_.empty()) {
             notices.push_back(
                 fmt::format("{} of the sampled code objects cannot be read, so their samples go to "
-                            "the kernel listed "
-                            "before each address, device functions included; --symfs finds files "
-                            "that have moved ({}).",
+                            "the kernel listed before each address, device functions included; "
+                            "--symfs finds files that have moved ({}).",
                             gone_.size(), gone_.begin()->second));
         }
         if (samples_.host_trap) {
@@ -209,7 +212,7 @@ private:
 bool is_sample_file(std::string_view start) {
     const std::string text = absl::AsciiStrToLower(std::string(without_preamble(start)));
     const bool is_json = text.starts_with('{');
-    return text.find(is_json ? "rocprofiler-sdk-tool" : "sample_timestamp") != std::string::npos;
+    return text.find(is_json ? "rocprofiler-sdk-tool" : kTimeColumn) != std::string::npos;
 }
 
 Result<SampledRun> read_samples(std::string text, const ReadOptions& options) {

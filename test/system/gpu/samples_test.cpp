@@ -78,12 +78,28 @@ TEST(Samples, csv_is_read_as_users_save_it) {
                               "\r\n\"1\", \"a, b\",k:1,0,X\r3,c,\"\",1,Y";
     EXPECT_TRUE(rocprof::is_sample_file(saved));
     EXPECT_EQ(with_listings(saved), clean);
+    const auto with_separator = [&](char separator) {
+        std::string names = header;
+        std::ranges::replace(names, ',', separator);
+        return names;
+    };
+    for (const std::string& text :
+         {"sep=;\nRun 1, by me\n" + with_separator(';') +
+              "1.000.001;a, b;k:1;0,0;X\n1.000.003,00;c;;1,0;Y\n",
+          with_separator('\t') + "1,000,001\ta, b\tk:1\tFALSE\tX\n \n1000003.0\tc\t\tTRUE\tY\n"}) {
+        EXPECT_EQ(with_listings(text), clean) << text;
+    }
+    const Snapshot rounded = with_listings(header + "3.9E+14,a,,0,X\n3.91E+14,a,,0,X\n");
+    EXPECT_EQ(rounded.duration, std::chrono::seconds(1000));
+    EXPECT_THAT(rounded.measurement.notices, Contains(HasSubstr("has rounded the times")));
     for (const auto& [text, cause] :
          {std::pair(header + "1,a,,0,X\n1,b", "line 3 has 2 fields"),
           {header + "1,\"a", "inside quotes"},
           {header, "no PC samples"},
           {header + ",,,,\nns,,,,", "line 3 is not a sample"},
-          {"Sample_Timestamp;Instruction", "between commas"},
+          {header + "1,a,,maybe,X", "not 0 or 1"},
+          {"Sample_Timestamp|Instruction", "no Instruction column"},
+          {R"({"rocprofiler-sdk-tool":[]} {"rocprofiler-sdk-tool":[]})", "more text follows"},
           {R"({"rocprofiler-sdk-tool":[{"agents":7}]})", "key \"agents\""},
           {R"({"rocprofiler-sdk-tool":[{"agents":[)", "cut short"}}) {
         EXPECT_THAT(rocprof::read_samples(text, {}).error().message, HasSubstr(cause));
