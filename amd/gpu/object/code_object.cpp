@@ -13,6 +13,27 @@ uint64_t end_of(FileOffset start, uint64_t size) {
     return size > UINT64_MAX - raw(start) ? UINT64_MAX : raw(start) + size;
 }
 
+std::string why_not_gpu_code(const sym::ElfImage& image) {
+    if (image.section(".hip_fatbin") != nullptr) {
+        return fmt::format(
+            "{} is a host file with code objects inside; `numatop codeobj kernels` gives the URI "
+            "of each",
+            image.name());
+    }
+    if (std::ranges::any_of(image.sections(), [](const sym::Section& section) {
+            return section.name.starts_with("__CLANG_OFFLOAD_BUNDLE__") ||
+                   section.name == ".llvm.offloading";
+        })) {
+        return fmt::format(
+            "the GPU code of {} is not linked yet, as after -fgpu-rdc; give the program or library",
+            image.name());
+    }
+    return fmt::format(
+        "{} holds no AMD GPU code: it is an ELF file for machine {}, with no .hip_fatbin section "
+        "in use",
+        image.name(), image.header().e_machine);
+}
+
 }  // namespace
 
 std::string_view opencl_role_of(std::string_view section) {
@@ -79,10 +100,7 @@ Result<CodeObject> CodeObject::of(sym::ElfImage::Ptr image) {
     } else if (std::ranges::none_of(image->sections(), [](const sym::Section& section) {
                    return !opencl_role_of(section.name).empty();
                })) {
-        return Failure(Error{fmt::format("{} holds no AMD GPU code: it is an ELF file for machine "
-                                         "{}, with no .hip_fatbin section in use",
-                                         image->name(), header.e_machine),
-                             ENOEXEC});
+        return Failure(Error{why_not_gpu_code(*image), ENOEXEC});
     }
     object.image = std::move(image);
     return object;

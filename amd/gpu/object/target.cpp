@@ -81,6 +81,7 @@ constexpr Processor kProcessors[] = {
 
 Target target_of(uint32_t elf_flags, unsigned code_object_version) {
     const uint8_t machine = elf_flags & 0xff;
+    if (machine == 0) return {nullptr, "none"};
     const Processor* known = std::ranges::find(kProcessors, machine, &Processor::machine);
     Target target = known != std::end(kProcessors)
                         ? Target{known, std::string(known->name)}
@@ -99,7 +100,9 @@ Target target_of(uint32_t elf_flags, unsigned code_object_version) {
 }
 
 bool target_matches(std::string_view name, std::string_view wanted) {
-    const std::string lower = absl::AsciiStrToLower(std::string(trimmed(wanted)));
+    std::string lower = absl::AsciiStrToLower(std::string(trimmed(wanted)));
+    // A bundle's id, and the metadata, put the triple first.
+    lower.erase(0, lower.find("gfx") == std::string::npos ? 0 : lower.find("gfx"));
     const auto parts = split(name, ":");
     return std::ranges::all_of(split(lower, ":"), [&](std::string_view part) {
         return std::ranges::count(parts, part) > 0;

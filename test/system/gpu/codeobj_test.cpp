@@ -186,6 +186,9 @@ TEST_F(Codeobj, library_holds_plain_and_compressed_bundles) {
     EXPECT_THAT(refusal_of("codeobj extract lib.so --section .text"),
                 HasSubstr("--target or --object"));
     EXPECT_THAT(refusal_of("codeobj list lib.so --target gfx803"), HasSubstr("gfx1100"));
+    EXPECT_THAT(refusal_of("symbolize --uri file://lib.so 0"), HasSubstr("code objects inside"));
+    compile_hip("--offload-arch=gfx90a -fgpu-rdc -c -o unlinked.o");
+    EXPECT_THAT(refusal_of("codeobj list unlinked.o"), HasSubstr("not linked yet"));
 
     patch("a.fb", 4096, "junk");
     const Ran damaged = in_folder(numatop_path() + " codeobj kernels a.fb --format json");

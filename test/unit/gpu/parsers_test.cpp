@@ -144,6 +144,8 @@ TEST(Target, features_are_spelled_as_clang_does) {
     EXPECT_EQ(target_of(0x12f, 3).name, "gfx906:xnack+");
     EXPECT_EQ(target_of(0xfe, 6).name, "unknown-0xfe");
     EXPECT_TRUE(target_matches("gfx90a:sramecc-:xnack+", "GFX90A:xnack+"));
+    EXPECT_EQ(target_of(0, 5).name, "none");
+    EXPECT_TRUE(target_matches("gfx90a:xnack+", "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+"));
     EXPECT_FALSE(target_matches("gfx90a:xnack+", "gfx90"));
 }
 
