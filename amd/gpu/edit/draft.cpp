@@ -128,6 +128,15 @@ Result<Edited> Draft::finish() && {
     for (auto note = metadata_.rbegin(); note != metadata_.rend(); ++note) {
         TRY(replace_note(document_, note->place, note->top.packed()));
     }
+    for (const auto& [symbol, entry] : symbols_) {
+        if (entry.section < document_.sections.size() &&
+            document_.sections[entry.section].needs_address) {
+            return fail(
+                "the metadata of {} would outgrow its place, and no address may move: the symbol "
+                "{} lies there",
+                name(), symbol);
+        }
+    }
     TRY(add_symbols(document_, new_symbols_));
     return Edited{TRY(write_document(std::move(document_))), std::move(report_)};
 }

@@ -62,12 +62,17 @@ MetadataNode metadata_value(std::string_view text) {
 }
 
 Status set_metadata(MetadataNode& map, const std::string& key, std::string_view value) {
-    constexpr std::string_view kAlsoStatedElsewhere[] = {".symbol",
+    constexpr std::string_view kAlsoStatedElsewhere[] = {".name",
+                                                         ".symbol",
                                                          ".vgpr_count",
+                                                         ".agpr_count",
                                                          ".sgpr_count",
                                                          ".group_segment_fixed_size",
                                                          ".private_segment_fixed_size",
+                                                         ".kernarg_segment_size",
                                                          ".wavefront_size",
+                                                         ".uses_dynamic_stack",
+                                                         ".workgroup_processor_mode",
                                                          "amdhsa.target"};
     if (std::ranges::count(kAlsoStatedElsewhere, key) > 0) {
         return fail(
@@ -79,7 +84,16 @@ Status set_metadata(MetadataNode& map, const std::string& key, std::string_view 
     if (old != nullptr && (old->is_map() || old->is_array())) {
         return fail("{} is a list or a map in the metadata; only single values can be set", key);
     }
-    map.set(key, metadata_value(value));
+    // The runtime refuses an object in which a key that it knows has another type.
+    MetadataNode node = metadata_value(value);
+    if (old != nullptr && old->as_text() && !node.as_text()) node = MetadataNode::of_text(value);
+    if (key.starts_with('.') && old != nullptr &&
+        (old->as_count().has_value() != node.as_count().has_value() ||
+         old->is_flag() != node.is_flag())) {
+        return fail("{} is {} in the metadata, which '{}' is not", key,
+                    old->is_flag() ? "true or false" : "a count", value);
+    }
+    map.set(key, std::move(node));
     return {};
 }
 

@@ -115,6 +115,11 @@ Status raise_reservation(Draft& draft, const Kernel& kernel, const Reservation& 
     return {};
 }
 
+bool has_second_entry(Draft& draft, const Kernel& kernel) {
+    const auto descriptor = descriptor_of(draft, kernel);
+    return descriptor && kPreloadedArguments.in(*descriptor) != 0;
+}
+
 Status add_entry_stub(Draft& draft, const Kernel& kernel) {
     const Processor& processor = *TRY(draft.processor());
     const std::span<char> descriptor = TRY(descriptor_of(draft, kernel));
@@ -132,8 +137,7 @@ Status add_entry_stub(Draft& draft, const Kernel& kernel) {
     }
     const uint64_t entry_offset = draft.next_code_address(kEntryAlignment) - *kernel.descriptor;
     TRY(add_stub_code(draft, kernel, name, *kernel.entry));
-    // Firmware that has preloaded the arguments enters 256 bytes further on.
-    if (kPreloadedArguments.in(descriptor) != 0) {
+    if (has_second_entry(draft, kernel)) {
         TRY(add_stub_code(draft, kernel, name + ".preloaded", *kernel.entry + kEntryAlignment));
     }
     kEntryLow.set(descriptor, entry_offset);

@@ -16,13 +16,14 @@ struct FirstToken : msgpack::null_visitor {
     }
     bool start_map(uint32_t /*size*/) { return !(is_map = true); }
     bool start_array(uint32_t /*size*/) { return !(is_array = true); }
+    bool visit_boolean(bool /*value*/) { return is_flag = true; }
     bool visit_positive_integer(uint64_t value) { return (count = value).has_value(); }
     bool visit_str(const char* start, uint32_t size) {
         text.emplace(start, size);
         return true;
     }
 
-    bool is_map = false, is_array = false;
+    bool is_map = false, is_array = false, is_flag = false;
     std::optional<uint64_t> count;
     std::optional<std::string_view> text;
 };
@@ -78,6 +79,10 @@ bool MetadataNode::is_map() const {
 
 bool MetadataNode::is_array() const {
     return FirstToken(packed_).is_array;
+}
+
+bool MetadataNode::is_flag() const {
+    return FirstToken(packed_).is_flag;
 }
 
 std::optional<uint64_t> MetadataNode::as_count() const {

@@ -18,6 +18,7 @@ public:
 
     bool is_map() const;
     bool is_array() const;
+    bool is_flag() const;
     std::optional<uint64_t> as_count() const;
     std::optional<std::string> as_text() const;
 

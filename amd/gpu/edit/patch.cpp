@@ -22,6 +22,8 @@ struct PatchedFunction {
     const NamedSymbol* symbol = nullptr;
     CodeRange own;       // as its symbol says
     CodeRange extended;  // with the padding before the next function
+    bool wave64 = false, has_second_entry = false;
+    std::string code;  // of the extended range
     Instructions instructions;
 };
 
@@ -36,15 +38,22 @@ bool depends_on_its_address(const sym::Instruction& instruction) {
                                    "s_prefetch_data_pc"});
 }
 
-Result<Instructions> decode_for(Draft& draft, LinkAddress function, LinkAddress start,
-                                std::string_view code) {
-    const Kernels kernels = TRY(read_kernels(draft.original()));
-    const auto kernel = std::ranges::find(kernels.all, std::optional(function), &Kernel::entry);
-    const Kernel* model = kernel != kernels.all.end() ? &*kernel
-                          : kernels.all.empty()       ? nullptr
-                                                      : &kernels.all.front();
-    const bool wave64 = model != nullptr && model->needs.wavefront_size == 64U;
-    return Disassembler(draft.original().target).decode(wave64, start, bytes_of(code));
+Result<Instructions> decode_for(const Draft& draft, const PatchedFunction& function,
+                                LinkAddress start, std::string_view code) {
+    return Disassembler(draft.original().target).decode(function.wave64, start, bytes_of(code));
+}
+
+// A device function has the wavefront size of its callers.
+Status add_launch_facts(Draft& draft, PatchedFunction& function) {
+    const std::vector<Kernel> kernels = TRY(read_kernels(draft.original())).all;
+    if (kernels.empty()) return {};
+    // A kernel that has a stub is entered there, and is known only by its name.
+    const auto own = std::ranges::find_if(kernels, [&](const Kernel& kernel) {
+        return kernel.entry == function.own.start || kernel.symbol == function.symbol->name;
+    });
+    function.wave64 = (own != kernels.end() ? *own : kernels.front()).needs.wavefront_size == 64U;
+    function.has_second_entry = own != kernels.end() && has_second_entry(draft, *own);
+    return {};
 }
 
 Result<PatchedFunction> function_around(Draft& draft, LinkAddress address) {
@@ -54,7 +63,9 @@ Result<PatchedFunction> function_around(Draft& draft, LinkAddress address) {
     PatchedFunction function;
     for (const NamedSymbol& symbol : draft.symbols()) {
         if (is_function(symbol) && symbol.entry.address <= address &&
-            (!function.symbol || symbol.entry.address > function.symbol->entry.address)) {
+            (!function.symbol ||
+             std::pair(symbol.entry.address, symbol.entry.size) >
+                 std::pair(function.symbol->entry.address, function.symbol->entry.size))) {
             function.symbol = &symbol;
         }
     }
@@ -75,7 +86,9 @@ Result<PatchedFunction> function_around(Draft& draft, LinkAddress address) {
     function.extended = {start, end};
     function.own = {start, size == 0 ? end : start + size};
     if (!function.own.contains(address)) return no_function;
-    function.instructions = TRY(decode_for(draft, start, start, {bytes.data(), end - start}));
+    TRY(add_launch_facts(draft, function));
+    function.code.assign(bytes.data(), end - start);
+    function.instructions = TRY(decode_for(draft, function, start, function.code));
     return function;
 }
 
@@ -93,9 +106,10 @@ bool follows_get_pc(const Instructions& all, size_t index) {
 }
 
 // Runs of s_nop that nothing falls or jumps into. Other NOPs are there to wait out a hazard.
+// Between functions that had sections of their own, as templates do, the linker leaves zeros.
 std::vector<CodeRange> unreachable_padding(const Draft& draft, const PatchedFunction& function) {
-    // Kernels with preloaded arguments have a second entry.
-    absl::flat_hash_set<LinkAddress> entries{function.own.start + kEntryAlignment};
+    absl::flat_hash_set<LinkAddress> entries;
+    if (function.has_second_entry) entries.insert(function.own.start + kEntryAlignment);
     for (const NamedSymbol& symbol : draft.symbols()) entries.insert(symbol.entry.address);
     const Instructions& all = function.instructions;
     bool has_computed_jump = false;
@@ -109,7 +123,9 @@ std::vector<CodeRange> unreachable_padding(const Draft& draft, const PatchedFunc
         const LinkAddress at = instruction.address;
         const bool is_inside = function.own.contains(at);
         if (entries.contains(at) || (has_computed_jump && is_inside)) reachable = true;
-        if (!reachable && is_any_of(instruction, {"s_nop"})) {
+        const bool is_zeros = function.code.substr(at - function.own.start, instruction.size)
+                                  .find_first_not_of('\0') == std::string::npos;
+        if (!reachable && (is_any_of(instruction, {"s_nop"}) || (is_zeros && !is_inside))) {
             if (runs.empty() || runs.back().end != at || at == function.own.end) {
                 runs.push_back({at, at});
             }
@@ -213,8 +229,7 @@ Status apply_patch(Draft& draft, const Patch& patch) {
                     old.text, raw(old.address));
     }
 
-    const Instructions replacement =
-        TRY(decode_for(draft, function.own.start, old.address, patch.code));
+    const Instructions replacement = TRY(decode_for(draft, function, old.address, patch.code));
     std::vector<std::string_view> texts;
     for (const sym::Instruction& instruction : replacement) texts.push_back(instruction.text);
     const std::string text = fmt::format("{}", fmt::join(texts, "; "));

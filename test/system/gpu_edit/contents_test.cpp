@@ -54,7 +54,15 @@ TEST_F(Workshop, SetsMetadataAndTheTargetThatItNames) {
             .out,
         ".tuned:true\namdhsa.target:'amdgcn-amd-amdhsa--gfx942:xnack-'\ncount:-7\ntag:!str'007'\n");
     expect_refusal("--set-metadata amdhsa.kernels=0", "a list or a map");
+    expect_refusal("--set-metadata .max_flat_workgroup_size=many", "is a count");
+    expect_refusal("--set-metadata .name=same", "must agree");
+    expect_refusal("--set-metadata .kernarg_segment_size=1", "must agree");
     expect_refusal("--add-section .rodata=/bin/sh", "no address may move");
+}
+
+TEST_F(Workshop, ANoteWithASymbolInItDoesNotMove) {
+    assemble("gfx90a", "s_endpgm", ".section .note,\"a\",@note\n.globl notes\nnotes:");
+    expect_refusal("--set-metadata revision=" + std::string(100, 'r'), "no address may move");
 }
 
 // What an object holds, as the reader sees it.

@@ -114,11 +114,13 @@ TEST_F(KernelEdits, FarStubsOfOtherGenerationsLand) {
 TEST_F(KernelEdits, AVendorLibrarysKernelsGetStubs) {
     const std::string library(trimmed(run("g++ -print-file-name=librocrand.so.1").out));
     if (!std::filesystem::exists(library)) GTEST_SKIP() << "needs librocrand1";
-    for (const char* target : {"gfx90a:xnack+", "gfx1030"}) {
+    // Debian's build has these, and neither gfx942 nor gfx1100.
+    for (const char* target :
+         {"gfx803", "gfx900", "gfx906", "gfx908", "gfx90a:xnack+", "gfx90a:xnack-", "gfx1030"}) {
         shell(fmt::format("rm -rf one; codeobj extract {} --target {} -o one; cp one/* in.co",
                           library, target));
         edit("--entry-stub --vgprs 200");
-        EXPECT_GT(expect_stubs_land(), 50U);
+        EXPECT_EQ(expect_stubs_land(), 80U) << target;
         EXPECT_THAT(shell("llvm-readelf-19 -n out.co | awk '/\\.vgpr_count/ && $2 < 200'"), "");
         expect_same("llvm-objdump-19 -s -j .text -j .debug_info -j .debug_line");
         shell(
@@ -126,6 +128,34 @@ TEST_F(KernelEdits, AVendorLibrarysKernelsGetStubs) {
                         "cmp out.co direct.co",
                         library, target));
     }
+}
+
+// HIP reads the metadata through this library, which finds it by the program headers.
+TEST_F(KernelEdits, RocmsOwnReaderFindsANoteThatHasMoved) {
+    if (run("python3 -c 'import ctypes; ctypes.CDLL(\"libamd_comgr.so.2\")'").status != 0)
+        GTEST_SKIP() << "needs python3 and libamd-comgr2";
+    compile("gfx90a");
+    const std::string revision(100, 'r');
+    edit("--entry-stub --vgprs 200 --set-metadata revision=" + revision);
+    scratch_.write("read.py", R"(from ctypes import *
+comgr, data = CDLL("libamd_comgr.so.2"), open("out.co", "rb").read()
+def handle(function, *arguments):
+    result = c_uint64()
+    assert getattr(comgr, "amd_comgr_" + function)(*arguments, byref(result)) == 0, function
+    return result
+def text(node, key):
+    node, size = handle("metadata_lookup", node, key), c_size_t()
+    comgr.amd_comgr_get_metadata_string(node, byref(size), None)
+    value = create_string_buffer(size.value)
+    comgr.amd_comgr_get_metadata_string(node, byref(size), value)
+    return value.value.decode()
+executable = handle("create_data", 8)
+comgr.amd_comgr_set_data(executable, c_size_t(len(data)), data)
+top = handle("get_data_metadata", executable)
+kernel = handle("index_list_metadata", handle("metadata_lookup", top, b"amdhsa.kernels"), c_size_t(1))
+print(text(top, b"revision"), text(kernel, b".vgpr_count"))
+)");
+    EXPECT_EQ(shell("python3 read.py"), revision + " 200\n");
 }
 
 TEST_F(KernelEdits, WhatIsAlreadyMetChangesNoByte) {

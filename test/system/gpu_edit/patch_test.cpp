@@ -63,6 +63,21 @@ TEST_P(Patches, ALongerOneTakesTheNearestUnreachablePaddingWithRoom) {
               symbols_of("out.co").at(fmt::format("k.patch.{:x}", site + 8)));
 }
 
+TEST_P(Patches, PaddingAtByte256ServesUnlessTheKernelIsEnteredThere) {
+    assemble(GetParam(), ".rept 62\nv_not_b32 v1, v2\n.endr\ns_endpgm\n.fill 4, 4, 0xbf800000");
+    const uint64_t site = address_of("v_not");
+    edit(option(site, kLonger));
+    EXPECT_EQ(expect_detour(site), site + 252);
+    if (GetParam() == "gfx1100") return;
+    shell(fmt::format(
+        "sed -i 's/^.end_amdhsa_kernel/.amdhsa_user_sgpr_kernarg_preload_length 1\\n&/' in.s; "
+        "clang-19 -target amdgcn-amd-amdhsa -mcpu={} in.s -o in.co",
+        GetParam()));
+    const uint64_t moved = address_of("v_not");
+    edit(option(moved, kLonger));
+    EXPECT_EQ(expect_detour(moved), symbols_of("out.co").at(fmt::format("k.patch.{:x}", moved)));
+}
+
 TEST_P(Patches, NopsAfterAnEarlierPatchAreNotPadding) {
     assemble(GetParam(), "v_not_b32 v1, v2\n.fill 4, 4, 0xbf800000\nv_rcp_f32 v1, v2\ns_endpgm");
     const uint64_t first = address_of("v_not"), second = address_of("v_rcp");
@@ -74,10 +89,12 @@ TEST_P(Patches, NopsAfterAnEarlierPatchAreNotPadding) {
 
 TEST_P(Patches, FarFromTheNewSegmentOnlyPaddingServes) {
     const std::string body = "v_not_b32 v1, v2\ns_endpgm", far = "\n.bss\n.zero 1 << 20";
-    assemble(GetParam(), body, ".fill 8, 4, 0xbf800000" + far);
-    const uint64_t site = address_of("v_not");
-    edit(option(site, kLonger));
-    EXPECT_EQ(expect_detour(site), site + 8);
+    for (const char* padding : {".fill 8, 4, 0xbf800000", ".zero 32"}) {
+        assemble(GetParam(), body, padding + far);
+        const uint64_t site = address_of("v_not");
+        edit(option(site, kLonger));
+        EXPECT_EQ(expect_detour(site), site + 8) << padding;
+    }
     assemble(GetParam(), body,
              ".type other,@function\nother: s_endpgm\n.fill 8, 4, 0xbf800000" + far);
     expect_refusal(option(address_of("v_not"), kLonger), "no branch reaches");
