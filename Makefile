@@ -35,7 +35,7 @@ COMPILE = $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP
 ABSEIL = $(shell $(PKG_CONFIG) --libs absl_flat_hash_map absl_flat_hash_set absl_strings absl_btree)
 LIBS = -Wl,--as-needed \
     -Wl,-Bstatic -Wl,--start-group $(ABSEIL) -Wl,--end-group -liberty -ldeflate -lunistring -lzstd \
-    -lnuma -lncursesw -ltinfo -lelf -llzma -Wl,-Bdynamic -lfmt -lz -lZydis -lsimdjson \
+    -lnuma -lncursesw -ltinfo -llzma -Wl,-Bdynamic -lelf -lfmt -lz -lZydis -lsimdjson \
     -lprometheus-cpp-pull -lprometheus-cpp-core -ldl -pthread
 
 .PHONY: all run clean

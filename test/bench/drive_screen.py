@@ -37,7 +37,6 @@ for key in keys * 2:
     os.write(terminal, key.encode())
     select.select([terminal], [], [], 5)
     longest = max(longest, time.monotonic() - pressed)
-    if os.environ.get("V"): print(repr(key), time.monotonic() - pressed, file=sys.stderr)
     drain(0.3)
 drain(1)
 before = cpu_seconds()

@@ -2,26 +2,30 @@
 ((EUID == 0)) || { skip scale "needs root"; exit; }
 watch() { python3 "$(dirname "${BASH_SOURCE[0]}")/drive_screen.py" 10 "$@"; }
 
-# crowd JOB WORKLOAD OUR_OPTIONS KEYS TOP_OPTIONS: each tool refreshes five times.
+# crowd JOB WORKLOAD OUR_OPTIONS KEYS TOP_OPTIONS. Sampling goes on between refreshes, so the cost of
+# one is taken from what 35 more of them add.
 crowd() {
-    local ours top wait_ms
+    local seldom often top wait_ms
     exec 3< <(exec "$BUILD/workloads/lifecycle" $2)
     workload=$!
     trap 'kill $workload' EXIT
     read -r _ <&3
-    read -r ours wait_ms < <(watch "$4" "$NUMATOP" --interval 2 ${3/PID/$workload})
+    read -r seldom wait_ms < <(watch "$4" "$NUMATOP" --interval 2 ${3/PID/$workload})
+    read -r often _ < <(watch '' "$NUMATOP" --interval 0.25 ${3/PID/$workload})
     read -r top _ < <(watch '' top -d 2 ${5/PID/$workload})
     kill $workload
     trap - EXIT
     cat <&3
     row "$1: slowest key" ms "$wait_ms" "the limit" 50 1
-    row "$1: five refreshes" "CPU s" "$ours" "top${5:+ -H}" "$top" 1
+    row "$1: a refresh" "CPU ms" "$(awk "BEGIN {print ($often - $seldom) * 1000 / 35}")" \
+        "top${5:+ -H}" "$(awk "BEGIN {print $top * 1000 / 5}")" 1
+    row "$1: in all" "% of a core" "$(awk "BEGIN {print $seldom * 10}")" "the budget" 5.1 1
 }
 
-crowd "10,000 processes" "processes 10000" '' $'>>-0nh\rlcwh' ''
 crowd "30,000 threads" "threads 30000" '-p PID --view threads' '>>-0lbcb' '-H -p PID'
 crowd "60,000 mappings" "mappings 60000" '' $'>>-0nh\rlcwh' ''
 crowd "A fork storm" fork-storm '' $'>>-0nh\rlcwh' ''
+crowd "10,000 processes" "processes 10000" '' $'>>-0nh\rlcwh' ''
 
 for source in timer loads; do
     "$BUILD/workloads/server_stream" $source 10 >"$INPUTS/server.data"

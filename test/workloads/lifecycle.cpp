@@ -4,6 +4,7 @@
 //   lifecycle mappings COUNT | threads COUNT | processes COUNT | resident MIB | fork-storm
 //                                                                        runs until killed
 #include <dlfcn.h>
+#include <err.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -100,8 +101,12 @@ void grow(std::string_view what, size_t count) {
     pthread_attr_setguardsize(&small, 0);
     for (size_t i = 0; i < count; ++i) {
         pthread_t thread{};
-        if (what == "threads") pthread_create(&thread, &small, sleep_forever, nullptr);
-        if (what == "processes" && fork() == 0) {
+        if (what == "threads" && pthread_create(&thread, &small, sleep_forever, nullptr) != 0) {
+            errx(1, "no room for thread %zu", i);
+        }
+        const pid_t child = what == "processes" ? fork() : getpid();
+        if (child < 0) errx(1, "no room for process %zu", i);
+        if (child == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             sleep_forever(nullptr);
         }
