@@ -2,7 +2,12 @@
 VERSION := 0.1.0
 BUILD ?= build
 CXXFLAGS ?= -O2 -g1
-PKG_CONFIG ?= pkg-config
+# For another architecture, its tools' prefix, such as aarch64-linux-gnu-
+ifdef CROSS_COMPILE
+CXX := $(CROSS_COMPILE)g++ -Wno-psabi
+AR := $(CROSS_COMPILE)ar
+endif
+PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:

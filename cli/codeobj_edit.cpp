@@ -1,7 +1,6 @@
 #include "cli/codeobj_edit.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <fcntl.h>
 
 #include <filesystem>
@@ -62,7 +61,9 @@ Result<std::string> parse_code(std::string_view text) {
                 "order, which reverses each word",
                 text);
         }
-        code += absl::HexStringToBytes(std::string(digits));
+        for (; !digits.empty(); digits.remove_prefix(2)) {
+            code += static_cast<char>(*parse_hex(digits.substr(0, 2)));
+        }
     }
     if (code.empty()) return fail("the replacement is empty; s_nop 0 is 000080bf");
     return code;
