@@ -8,7 +8,7 @@ CXX := $(CROSS_COMPILE)g++ -Wno-psabi
 AR := $(CROSS_COMPILE)ar
 endif
 PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
-MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
+MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -18,7 +18,6 @@ find_sources = $(sort $(shell find $1 -name '*.cpp' 2>/dev/null))
 
 # Each folder is compiled as one unit, which makes a whole build much quicker. SEPARATE=1 compiles
 # each file alone, which suits editing.
-SEPARATE ?= $(filter fuzz%,$(MAKECMDGOALS))
 ifeq ($(SEPARATE),)
 objects_of = $(patsubst %/,$(BUILD)/obj/%/folder.o,$(sort $(dir $1)))
 else

@@ -3,18 +3,22 @@
 TEST_FOLDERS := $(patsubst %/,%,$(sort $(dir $(wildcard test/unit/*/*.cpp test/system/*/*.cpp test/vm/*/*.cpp))))
 TEST_PROGRAMS := $(addprefix $(BUILD)/,$(TEST_FOLDERS))
 GUEST_PROGRAMS := $(filter $(BUILD)/test/vm/%,$(TEST_PROGRAMS))
+HOST_PROGRAMS := $(filter-out $(GUEST_PROGRAMS),$(TEST_PROGRAMS))
 SUPPORT := $(BUILD)/libtestsupport$(if $(SEPARATE),,-folders).a
 WORKLOADS := $(patsubst test/workloads/%.cpp,$(BUILD)/workloads/%,$(wildcard test/workloads/*.cpp))
 TEST_PRECOMPILED := $(BUILD)/precompiled/test.h
 # Optimizing GoogleTest's macros triples the compile time and gains nothing.
 TEST_FLAGS := -O0
 
-.PHONY: test test-programs workloads
+.PHONY: test test-host test-programs workloads
 workloads: $(WORKLOADS)
 test-programs: $(PROGRAM) $(TEST_PROGRAMS) $(WORKLOADS)
 
 test: test-programs
 	@test/run $(BUILD) $(TEST_PROGRAMS)
+
+test-host: $(PROGRAM) $(HOST_PROGRAMS) $(WORKLOADS)
+	@test/run $(BUILD) $(HOST_PROGRAMS)
 
 # `make test` boots Linux 6.1. These run the guest's tests alone.
 GUEST_TARGETS := test-guest-6.1 test-guest-6.12
@@ -38,9 +42,10 @@ $(TEST_PROGRAMS): $(BUILD)/%: $$(call objects_of,$$(call find_sources,$$*)) $(SU
 	@mkdir -p $(@D)
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lgmock_main -lgmock -lgtest -lrapidcheck -lpfm $(LIBS)
 
-# Workloads are built as distributions build programs, whatever flags the product gets.
+# Workloads are built as distributions build programs, whatever compiler the product gets.
+WORKLOAD_CXX ?= g++
 $(BUILD)/workloads/%: test/workloads/%.cpp $(wildcard test/workloads/*.h)
 	@mkdir -p $(@D)
 	@echo "CXX $<"
-	@$(CXX) $(LANGUAGE) $(WARNINGS) -O2 -g -fomit-frame-pointer -c -o $@.o $<
-	@$(CXX) -o $@ $@.o -Wl,--as-needed -lnuma -pthread
+	@$(WORKLOAD_CXX) $(LANGUAGE) $(WARNINGS) -O2 -g -fomit-frame-pointer -c -o $@.o $<
+	@$(WORKLOAD_CXX) -o $@ $@.o -Wl,--as-needed -lnuma -pthread

@@ -1,0 +1,14 @@
+# `make test-asan` and `make test-tsan` run the tests on sanitized builds, each in its own folder.
+# The fuzzers share the first.
+SANITIZE_asan := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+    -D_GLIBCXX_ASSERTIONS
+SANITIZE_tsan := -fsanitize=thread
+SANITIZER_CXX ?= clang++-19
+
+# sanitized(asan or tsan): the arguments of a make for that build.
+sanitized = --no-print-directory BUILD=$(BUILD)/$1 CXX='$(SANITIZER_CXX)' WERROR= \
+    CXXFLAGS='-O1 -gline-tables-only -Wno-deprecated-declarations $(SANITIZE_$1)'
+
+.PHONY: test-asan test-tsan
+test-asan test-tsan: test-%:
+	@$(MAKE) $(call sanitized,$*) test-host
