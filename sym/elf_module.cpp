@@ -1,7 +1,6 @@
 #include "sym/elf_module.h"
 
 #include <filesystem>
-#include <map>
 
 #include "sym/demangle.h"
 #include "sym/dwarf/debug_info.h"
@@ -14,12 +13,6 @@ namespace numatop::sym {
 namespace {
 
 constexpr uint64_t kMaxFunctionBytes = 16 << 20;
-constexpr size_t kMaxRememberedVariables = 1024;
-
-std::optional<Symbol> demangled(std::optional<Symbol> symbol) {
-    if (symbol) symbol->name = demangle(std::move(symbol->name));
-    return symbol;
-}
 
 }  // namespace
 
@@ -27,8 +20,6 @@ std::optional<Symbol> demangled(std::optional<Symbol> symbol) {
 struct ElfModule::Tables {
     std::optional<ElfImage::Ptr> debug_file, alternate_file, mini_debug_info;
     std::optional<SymbolTable> functions, variables;
-    std::map<LinkAddress, Symbol> variables_by_end;  // those found so far, since samples ask again
-    std::string last_mangled, last_demangled;  // a listing asks for each instruction's function
     std::optional<PltStubs> stubs;
     std::optional<FrameTable> eh_frame, debug_frame;
     std::optional<dwarf::DebugInfo> dwarf;
@@ -138,16 +129,10 @@ std::optional<Symbol> ElfModule::vdso_body_at(LinkAddress address) {
 std::optional<Symbol> ElfModule::function_at(LinkAddress address) {
     auto symbol = symbols(SymbolTable::Kind::functions).find(address);
     // mold has symbols of its own for the stubs, which should read as every other linker's do.
-    if (symbol && symbol->name.find("$plt") == std::string::npos) {
-        if (symbol->name != tables_->last_mangled) {
-            tables_->last_mangled = symbol->name;
-            tables_->last_demangled = demangle(symbol->name);
-        }
-        symbol->name = tables_->last_demangled;
+    if (symbol && !symbol->name.ends_with("$plt") && !symbol->name.ends_with("$pltgot"))
         return symbol;
-    }
     if (plt_section_at(*image_, address)) return stub_at(address);
-    return path_ == "[vdso]" ? vdso_body_at(address) : demangled(std::move(symbol));
+    return path_ == "[vdso]" ? vdso_body_at(address) : symbol;
 }
 
 std::optional<Symbol> ElfModule::function_at(FileOffset offset) {
@@ -156,15 +141,7 @@ std::optional<Symbol> ElfModule::function_at(FileOffset offset) {
 }
 
 std::optional<Symbol> ElfModule::variable_at(LinkAddress address) {
-    auto& known = tables().variables_by_end;
-    if (const auto it = known.upper_bound(address);
-        it != known.end() && it->second.start <= address) {
-        return it->second;
-    }
-    auto symbol = demangled(symbols(SymbolTable::Kind::variables).find(address));
-    if (known.size() == kMaxRememberedVariables) known.clear();
-    if (symbol) known.emplace(symbol->start + symbol->size, *symbol);
-    return symbol;
+    return symbols(SymbolTable::Kind::variables).find(address);
 }
 
 std::vector<SourceFrame> ElfModule::source_at(LinkAddress address) {

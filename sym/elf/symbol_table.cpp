@@ -1,9 +1,9 @@
 #include "sym/elf/symbol_table.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <tuple>
+
+#include "sym/demangle.h"
 
 namespace numatop::sym {
 namespace {
@@ -12,6 +12,7 @@ constexpr uint32_t kNoRow = UINT32_MAX;
 constexpr uint64_t kMaxSymbolSize = (uint64_t{1} << 48) - 1;
 constexpr int kMaxNesting = 64;
 constexpr int kMaxAliases = 16;
+constexpr size_t kMaxRememberedNameBytes = 16 << 20;
 constexpr uint8_t kIfuncRank = 1;
 
 uint8_t rank_of(const SymbolEntry& entry) {
@@ -122,34 +123,59 @@ void SymbolTable::arrange(std::vector<Row>& rows) {
     }
 }
 
-std::optional<Symbol> SymbolTable::find_in(const std::vector<Row>& rows, LinkAddress address) {
+uint32_t SymbolTable::row_around(const std::vector<Row>& rows, LinkAddress address) {
     auto index = static_cast<uint32_t>(std::ranges::upper_bound(rows, address, {}, &Row::start) -
                                        rows.begin() - 1);
     for (int depth = 0; index != kNoRow && !rows[index].contains(address); ++depth) {
         index = depth < kMaxNesting ? rows[index].enclosing : kNoRow;
     }
-    if (index == kNoRow) return std::nullopt;
+    return index;
+}
+
+std::string SymbolTable::best_name(const std::vector<Row>& rows, uint32_t index) {
     const Row& found = rows[index];
-    Symbol symbol{.start = found.start, .size = found.size};
+    std::string best;
     for (int aliases = 0; index != kNoRow && aliases < kMaxAliases; --index, ++aliases) {
         const Row& row = rows[index];
         if (row.start != found.start || row.size != found.size || row.rank != found.rank) break;
         std::string name = name_of(row);
-        if (symbol.name.empty() || is_plainer(name, symbol.name)) symbol.name = std::move(name);
+        if (best.empty() || is_plainer(name, best)) best = std::move(name);
     }
-    if (symbol.name.empty()) return std::nullopt;
-    return symbol;
+    return demangle(std::move(best));
+}
+
+const std::string& SymbolTable::remembered_name(uint32_t index) {
+    if (name_bytes_ > kMaxRememberedNameBytes) {
+        names_.clear();
+        name_bytes_ = 0;
+    }
+    std::string& name = names_[index];
+    if (name.empty()) {
+        name = best_name(*rows_, index);
+        name.shrink_to_fit();
+        name_bytes_ += name.size();
+    }
+    return name;
 }
 
 std::optional<Symbol> SymbolTable::find(LinkAddress address) {
+    const auto symbol_of = [](const Row& row, std::string name) {
+        return name.empty() ? std::nullopt
+                            : std::optional(Symbol{std::move(name), row.start, row.size});
+    };
     // One question may be all there is, and a pass over the file answers it without a table.
     if (!std::exchange(asked_before_, true)) {
         const std::vector<Row> around = read_rows(address);
         // Only its neighbours tell how far a symbol without a size reaches.
-        if (around.empty() || !around.back().sizeless) return find_in(around, address);
+        if (around.empty() || !around.back().sizeless) {
+            const uint32_t index = row_around(around, address);
+            return index == kNoRow ? std::nullopt
+                                   : symbol_of(around[index], best_name(around, index));
+        }
     }
     if (!rows_) rows_ = read_rows(std::nullopt);
-    return find_in(*rows_, address);
+    const uint32_t index = row_around(*rows_, address);
+    return index == kNoRow ? std::nullopt : symbol_of((*rows_)[index], remembered_name(index));
 }
 
 std::string SymbolTable::ifunc_name(LinkAddress resolver) {
@@ -170,6 +196,7 @@ std::string SymbolTable::name_of(const Row& row) {
 
 size_t SymbolTable::memory_bytes() const {
     size_t bytes = rows_ ? rows_->capacity() * sizeof(Row) : 0;
+    bytes += name_bytes_ + names_.capacity() * sizeof(decltype(names_)::value_type);
     for (const SymbolEntries& table : tables_) bytes += table.memory_bytes();
     return bytes;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <optional>
 #include <vector>
 
@@ -8,7 +10,7 @@
 
 namespace numatop::sym {
 
-// The functions, or the variables, of one or more symbol tables, by address. Names stay mangled.
+// The functions, or the variables, of one or more symbol tables, by address.
 class SymbolTable {
 public:
     enum class Kind : uint8_t { functions, variables };
@@ -17,7 +19,7 @@ public:
         : tables_(std::move(tables)), kind_(kind) {}
 
     // Of the symbols that cover the address: the nearest start, then the nearest end, then global
-    // before weak before local, then the plainest name.
+    // before weak before local, then the plainest name. The name is demangled.
     std::optional<Symbol> find(LinkAddress address);
 
     // The ifunc that this is the resolver of; empty where there is none.
@@ -45,14 +47,17 @@ private:
     std::optional<Row> row_for(const SymbolEntry& entry, size_t table) const;
     std::vector<Row> read_rows(std::optional<LinkAddress> only_around);
     static void arrange(std::vector<Row>& rows);
-    std::optional<Symbol> find_in(const std::vector<Row>& rows, LinkAddress address);
-
+    static uint32_t row_around(const std::vector<Row>& rows, LinkAddress address);
+    std::string best_name(const std::vector<Row>& rows, uint32_t index);
+    const std::string& remembered_name(uint32_t index);
     std::string name_of(const Row& row);
 
     std::vector<SymbolEntries> tables_;
     Kind kind_;
     bool asked_before_ = false;
     std::optional<std::vector<Row>> rows_;
+    absl::flat_hash_map<uint32_t, std::string> names_;  // by row; demangling is most of a lookup
+    size_t name_bytes_ = 0;
     std::string problem_;
 };
 
