@@ -65,10 +65,15 @@ public:
                                             const OpenEvent* group_leader) override {
         perf_event_attr copy = attr;  // the kernel writes to one that it finds too large
         const bool cgroup = target.cgroup_fd >= 0;
-        const long fd =
-            ::syscall(SYS_perf_event_open, &copy, cgroup ? target.cgroup_fd : raw(target.thread),
-                      raw(target.cpu), group_leader != nullptr ? group_leader->fd() : -1,
-                      PERF_FLAG_FD_CLOEXEC | (cgroup ? PERF_FLAG_PID_CGROUP : 0));
+        const auto open_with = [&](uint64_t read_format) {
+            copy.read_format = read_format;
+            return ::syscall(SYS_perf_event_open, &copy,
+                             cgroup ? target.cgroup_fd : raw(target.thread), raw(target.cpu),
+                             group_leader != nullptr ? group_leader->fd() : -1,
+                             PERF_FLAG_FD_CLOEXEC | (cgroup ? PERF_FLAG_PID_CGROUP : 0));
+        };
+        long fd = open_with(attr.read_format | PERF_FORMAT_LOST);
+        if (fd < 0 && errno == EINVAL) fd = open_with(attr.read_format);
         if (fd < 0) return fail_errno("perf_event_open");
         return std::make_unique<RealEvent>(UniqueFd(static_cast<int>(fd)));
     }

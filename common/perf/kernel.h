@@ -23,6 +23,7 @@ struct Target {
 struct Reading {
     uint64_t count = 0;
     uint64_t enabled_ns = 0, running_ns = 0;
+    uint64_t lost = 0;  // records that found the ring full; always 0 before Linux 6.0
 
     // What scales a count up for the time that other events had its counter. Nothing, if it never
     // ran.

@@ -18,6 +18,11 @@ public:
         : control_(reinterpret_cast<perf_event_mmap_page*>(mapping.data())),
           data_(mapping.subspan(control_->data_offset, control_->data_size)) {}
 
+    size_t free_bytes() const {
+        return data_.size() - (std::atomic_ref(control_->data_head).load() -
+                               std::atomic_ref(control_->data_tail).load());
+    }
+
     // Passes each waiting record to `use` and gives its room back to the kernel, until `use`
     // declines one. A record that wraps around the end is first put together in `scratch`.
     template <typename Use>

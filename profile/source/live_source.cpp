@@ -32,6 +32,11 @@ Basis live_basis_of(Source source) {
                                                              : Basis::cpu_time;
 }
 
+Error why_no_addresses(Source source) {
+    return {fmt::format("its samples have no data addresses, as happens {}",
+                        source == Source::ibs ? "before Linux 6.1" : "in virtual machines")};
+}
+
 // Chooses the events, says what their samples mean, and keeps their cost within the budget.
 class MachineSource final : public LiveSource {
 public:
@@ -118,7 +123,11 @@ public:
         if (!sampler_) return Progress{.until = monotonic_now()};
         const Time until = sampler_->deliver(
             [&](const perf::Sample& sample, SampleRole role, double weight) {
-                sink.on_sample(sample, meaning_of(sample, role, weight));
+                const SampleMeaning meaning = meaning_of(sample, role, weight);
+                if (role == SampleRole::memory && survey_.native == Source::ibs) {
+                    return sink.on_sample(live::at_interrupt(sample, registers_), meaning);
+                }
+                sink.on_sample(sample, meaning);
             },
             [&](const perf::Record& record) { sink.on_record(record); });
         if (monotonic_now() - window_start_ >= kReviewInterval) review();
@@ -189,11 +198,12 @@ private:
         heard_cycles_ = heard_cycles_ || role == SampleRole::cycles;
         if (role != SampleRole::memory) return meaning;
 
-        // IBS picks ops of every kind, and before Linux 6.1 describes none.
+        heard_sample_ = true;
+        heard_access_ = heard_access_ || sample.data_address;
+        // IBS picks ops of every kind.
         const uint64_t origin = sample.data_source.value_or(0);
         const perf::MemoryOperation operation = perf::decode_memory_operation(origin);
         if (survey_.native == Source::ibs && operation == perf::MemoryOperation::other) return {};
-        heard_access_ = true;
         meaning.level = perf::decode_data_source(origin, survey_.cpu.vendor);
         meaning.is_store = operation == perf::MemoryOperation::store;
         if (sample.physical_address)
@@ -214,8 +224,7 @@ private:
     void replace_silent_events() {
         if (judged_silence_ || busy_seconds_ < std::max(kSilentSeconds, 100 / rate())) return;
         judged_silence_ = true;
-        const Error silence{
-            "it gave no usable sample on busy CPUs, as happens in virtual machines"};
+        const Error silence{"it gave no sample on busy CPUs, as happens in virtual machines"};
         bool changed = false;
         if (survey_.counters.at(Event::cycles) && !heard_cycles_) {
             for (auto& [counter, specs] : survey_.counters) specs = Failure(silence);
@@ -224,12 +233,13 @@ private:
         }
         Source source = source_;
         if (source_ != Source::timer && !heard_access_) {
+            const Error why = heard_sample_ ? why_no_addresses(source_) : silence;
             if (options_.source == SourceChoice::automatic) {
-                note_timer_instead(silence);
+                note_timer_instead(why);
                 source = Source::timer;
             } else {
                 notice(fmt::format("Try --source timer in place of {}", live::title_of(source_)),
-                       silence);
+                       why);
             }
         }
         if (changed || source != source_) reopen(source);
@@ -246,12 +256,14 @@ private:
     std::unique_ptr<live::Sampler> sampler_;  // null where nothing is sampled
     live::TrafficMeter traffic_;
     os::MemoryBlocks blocks_;
+    std::vector<uint64_t> registers_;  // of the sample being delivered
     Source source_ = Source::none;
     std::vector<std::string> notices_;
 
     Time window_start_{}, window_cpu_{};
     double window_busy_seconds_ = 0, busy_seconds_ = 0;
-    bool heard_access_ = false, heard_cycles_ = false, judged_silence_ = false;
+    bool heard_sample_ = false, heard_access_ = false;  // of the hardware source
+    bool heard_cycles_ = false, judged_silence_ = false;
 };
 
 }  // namespace

@@ -5,28 +5,21 @@
 #include "common/perf/data_source.h"
 #include "common/perf/file/file_header.h"
 #include "common/perf/file/file_reader.h"
+#include "common/perf/loss_ledger.h"
 #include "profile/source/perf_data_events.h"
 
 namespace numatop {
 namespace {
 
-// Perf reports an overflowing ring as it goes, and as it exits it sums up the same losses again.
-class LossLedger {
-public:
-    // Yields how many of the record's samples have not been counted yet.
-    uint64_t enter(const perf_event_header& header, const perf::Lost& lost) {
-        constexpr uint16_t kDroppedByFilter = 1 << 15;
-        const bool is_overflow = header.type == PERF_RECORD_LOST;
-        if (!is_overflow && (header.misc & kDroppedByFilter) != 0) return 0;
-        if (!is_overflow && lost.time != Time{}) return lost.count;  // the hardware's own
-        const uint64_t before = std::max(overflowed_, summed_up_);
-        (is_overflow ? overflowed_ : summed_up_) += lost.count;
-        return std::max(overflowed_, summed_up_) - before;
-    }
-
-private:
-    uint64_t overflowed_ = 0, summed_up_ = 0;
-};
+// As it exits, perf writes each event's sum of losses as a LOST_SAMPLES record without a time.
+uint64_t new_losses(perf::LossLedger& ledger, const perf_event_header& header,
+                    const perf::Lost& lost) {
+    constexpr uint16_t kDroppedByFilter = 1 << 15;
+    if (header.type == PERF_RECORD_LOST) return ledger.enter_record(lost.count);
+    if ((header.misc & kDroppedByFilter) != 0) return 0;
+    const bool is_the_hardwares_own = lost.time != Time{};
+    return is_the_hardwares_own ? lost.count : ledger.enter_sum(lost.count);
+}
 
 class PerfFileSource final : public PerfDataSource {
 public:
@@ -129,7 +122,8 @@ private:
             os::MemoryMapping& mapping = mmap->mapping;
             if (mapping.build_id.empty()) mapping.build_id = file_.build_id_of(mapping.path);
         } else if (auto* lost = std::get_if<perf::Lost>(&record)) {
-            lost->count = losses_.enter(ByteCursor(entry.record).read<perf_event_header>(), *lost);
+            lost->count =
+                new_losses(losses_, ByteCursor(entry.record).read<perf_event_header>(), *lost);
         }
         sink.on_record(record);
     }
@@ -141,7 +135,7 @@ private:
     mutable std::optional<uint64_t> planned_revision_;
     mutable FileEventPlan plan_;
     mutable os::Vendor vendor_ = os::Vendor::other;
-    LossLedger losses_;
+    perf::LossLedger losses_;
     Time until_{};
     uint64_t unreadable_ = 0;
 };

@@ -102,9 +102,16 @@ void EventSet::close_ended() {
 }
 
 Status EventSet::open_events(CpuId cpu, Channel& channel, ThreadId thread) {
+    const size_t first = channel.events.size();
     for (const EventSpec& spec : setup_.specs) {
         if (spec.runs_on(cpu))
             channel.events.push_back(TRY(open_event(spec, cpu, channel, thread)));
+    }
+    const std::span added = std::span(channel.events).subspan(first);
+    const auto clock =
+        std::ranges::find_if(added, [](const Opened& opened) { return opened.spec->is_timer(); });
+    if (!setup_.permission.whole_cpus && clock != added.end()) {
+        for (Opened& opened : added) opened.thread_clock = clock->event;
     }
     return {};
 }
@@ -174,18 +181,31 @@ void EventSet::tend(double rate, Time delivered) {
     for (auto& [cpu, channel] : channels_) {
         for (Opened& opened : channel.events) {
             if (adjustable) retune(opened, rate_changed, now, delivered);
-            if (opened.spec->attr.type == PERF_TYPE_SOFTWARE ||
-                opened.stream->latest_sample.load() <= opened.read_at ||
-                now - opened.read_at < kMultiplexingInterval) {
-                continue;
-            }
-            const perf::Reading reading = opened.event->read().value_or(opened.reading);
-            opened.stream->multiplexing =
-                reading.multiplexing_since(opened.reading).value_or(opened.stream->multiplexing);
-            opened.reading = reading;
-            opened.read_at = now;
+            measure_multiplexing(opened, now);
         }
         if (adjustable) renew_fault_event(cpu, channel, now);
+    }
+}
+
+void EventSet::measure_multiplexing(Opened& opened, Time now) {
+    Stream& stream = *opened.stream;
+    if (opened.spec->attr.type == PERF_TYPE_SOFTWARE ||
+        stream.latest_sample.load() <= opened.read_at ||
+        now - opened.read_at < kMultiplexingInterval) {
+        return;
+    }
+    opened.read_at = now;
+    auto reading = opened.event->read();
+    if (!reading) return;
+    // A thread's event counts as enabled while the thread, or an heir, runs on any CPU. Its clock
+    // never waits for a counter, and so has the time that they spent on this one.
+    if (opened.thread_clock) {
+        const auto clock = opened.thread_clock->read();
+        if (!clock) return;
+        reading->enabled_ns = clock->running_ns;
+    }
+    if (const auto factor = reading->multiplexing_since(std::exchange(opened.reading, *reading))) {
+        stream.multiplexing = std::max(*factor, 1.0);
     }
 }
 
@@ -224,6 +244,21 @@ void EventSet::renew_fault_event(CpuId cpu, Channel& channel, Time now) {
     const uint64_t id = old->id;
     *old = *std::move(fresh);
     reader_.remove_streams(channel.ring_owner->fd(), {&id, 1});
+}
+
+uint64_t EventSet::take_untold_losses() {
+    uint64_t untold = 0;
+    for (auto& [cpu, channel] : channels_) {
+        const int ring = channel.ring_owner->fd();
+        if (!reader_.was_full(ring)) continue;
+        for (Opened& opened : channel.events) {
+            const auto reading = opened.event->read();
+            if (!reading) continue;
+            const uint64_t before = std::exchange(opened.lost, reading->lost);
+            untold += reader_.enter_losses(ring, opened.lost - before);
+        }
+    }
+    return untold;
 }
 
 std::vector<CpuId> EventSet::find_dead_cpus() {

@@ -42,6 +42,10 @@ public:
     // `delivered` have had their weights.
     void tend(double rate, Time delivered);
 
+    // The kernel tells of an overflow only with the ring's next record, and a CPU that has gone
+    // idle, or a thread that has ended, writes none. This yields the losses still untold.
+    uint64_t take_untold_losses();
+
     // Looks at a few CPUs for one that has been offline, which ends its events for good.
     std::vector<CpuId> find_dead_cpus();
 
@@ -49,11 +53,13 @@ private:
     struct Opened {
         const EventSpec* spec = nullptr;
         ThreadId thread{};
-        std::unique_ptr<perf::OpenEvent> leader, event;
+        std::shared_ptr<perf::OpenEvent> leader, event;
+        std::shared_ptr<const perf::OpenEvent> thread_clock;  // the same thread's, on this CPU
         uint64_t id = 0;
         std::shared_ptr<Stream> stream;
         perf::Reading reading;
         Time read_at{};
+        uint64_t lost = 0;  // when its ring was last full
     };
     struct Channel {
         std::unique_ptr<perf::OpenEvent> ring_owner;
@@ -70,6 +76,7 @@ private:
     void close_if(Channel& channel, const std::function<bool(const Opened&)>& unwanted);
     double hertz_of(const EventSpec& spec) const;
     uint64_t next_period(const EventSpec& spec);
+    static void measure_multiplexing(Opened& opened, Time now);
     void retune(Opened& opened, bool rate_changed, Time now, Time delivered);
     void renew_fault_event(CpuId cpu, Channel& channel, Time now);
 

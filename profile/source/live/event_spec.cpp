@@ -14,6 +14,8 @@ constexpr auto kArchitecture = sym::Architecture::other;
 constexpr uint64_t kUserRegisters = 0;
 #endif
 
+constexpr unsigned kX86StackPointer = 7, kX86ProgramCounter = 8;  // as perf numbers them
+
 // An interpreter a few calls deep has used more than perf's 8 KiB. The kernel copies no more than
 // the stack holds, so shallow stacks cost room in the ring but no time.
 constexpr uint32_t kStackBytes = 32 << 10;
@@ -86,11 +88,32 @@ EventSpec with_stacks(EventSpec spec) {
     spec.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     spec.attr.exclude_callchain_kernel = spec.attr.exclude_kernel;  // or it needs permission
     if (kUserRegisters == 0) return spec;  // the kernel walks the user's frames as well
-    spec.attr.exclude_callchain_user = 1;
+    // PEBS and IBS put the access's program counter among the registers of the later interrupt,
+    // and no stack can be unwound from that mixture. PEBS has the others too, but before Linux 6.15
+    // passes them on only if some are asked for in this way. For IBS, see at_interrupt().
+    const bool is_precise = spec.attr.precise_ip > 0;
+    if (is_precise) {
+        spec.attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+        spec.attr.sample_regs_intr = uint64_t{1} << kX86StackPointer;
+    }
+    spec.attr.exclude_callchain_user = spec.role == SampleRole::memory && !is_precise ? 0 : 1;
     spec.attr.sample_type |= PERF_SAMPLE_STACK_USER;
     spec.attr.sample_stack_user =
         spec.role == SampleRole::page_fault ? kFaultStackBytes : kStackBytes;
     return spec;
+}
+
+perf::Sample at_interrupt(perf::Sample sample, std::vector<uint64_t>& registers) {
+    const auto user = std::ranges::find(sample.callchain, static_cast<uint64_t>(PERF_CONTEXT_USER));
+    if (sample.callchain.end() - user < 2 || sample.registers.mask != kUserRegisters ||
+        kArchitecture != sym::Architecture::x86_64) {
+        return sample;
+    }
+    registers.assign(sample.registers.values.begin(), sample.registers.values.end());
+    registers[kX86ProgramCounter] = user[1];
+    sample.registers.values = registers;
+    sample.callchain = {sample.callchain.begin(), user};  // the rest relies on frame pointers
+    return sample;
 }
 
 double ring_bytes_per_hertz(const EventSpecs& specs) {

@@ -41,6 +41,10 @@ EventSpec page_fault_spec(const Permission& permission);
 // Adds what the unwinder needs.
 EventSpec with_stacks(EventSpec spec);
 
+// An IBS sample with the interrupted program counter in its registers, which is the one that goes
+// with its stack. The kernel's own chain starts there. The result points into `registers`.
+perf::Sample at_interrupt(perf::Sample sample, std::vector<uint64_t>& registers);
+
 // The room that a second of these events takes in the ring of a busy CPU, at one hertz.
 double ring_bytes_per_hertz(const EventSpecs& specs);
 

@@ -17,6 +17,13 @@ std::string why_denied(const os::Root& root, int code) {
     }
     const auto paranoid = root.read_integer("proc/sys/kernel/perf_event_paranoid");
     if (!paranoid) return "this kernel was built without CONFIG_PERF_EVENTS";
+    if (*paranoid > 2) {
+        // Debian's and Ubuntu's own levels, whose check predates CAP_PERFMON.
+        return fmt::format(
+            "kernel.perf_event_paranoid is {}, which shuts out all but CAP_SYS_ADMIN, so {} or "
+            "lower it to 2",
+            *paranoid, ::geteuid() == 0 ? "grant that" : "run as root");
+    }
     if (::geteuid() == 0) return "root lacks CAP_PERFMON here, or a security module forbids it";
     return fmt::format(
         "kernel.perf_event_paranoid is {}, so run as root or grant CAP_PERFMON and CAP_SYS_PTRACE",
@@ -90,6 +97,12 @@ std::optional<std::string> pid_namespace_notice(const os::Root& root) {
     }
     return "Processes outside this pid namespace are not sampled; run numatop on the host, or give "
            "the container --pid=host.";
+}
+
+std::optional<std::string> hidden_processes_notice(const os::Root& root) {
+    if (root.read("proc/1/stat") || !root.read("proc/self/stat")) return std::nullopt;
+    return "/proc hides other users' processes (hidepid), so they are missing or have no names; "
+           "run as root or grant CAP_SYS_PTRACE.";
 }
 
 }  // namespace numatop::live

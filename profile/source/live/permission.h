@@ -33,4 +33,7 @@ int descriptors_for_events();
 // Where this process does not see the machine's processes as the kernel numbers them.
 std::optional<std::string> pid_namespace_notice(const os::Root& root);
 
+// Where /proc keeps other users' processes from this one.
+std::optional<std::string> hidden_processes_notice(const os::Root& root);
+
 }  // namespace numatop::live

@@ -13,6 +13,7 @@ namespace {
 
 constexpr Time kSealInterval = std::chrono::milliseconds(100);
 constexpr size_t kBatchBytes = 1 << 20;
+constexpr size_t kLargestRecord = 40 << 10;  // with its stack
 constexpr size_t kSpareBatches = 2;
 
 // The idle task has pid 0, as has a task in an outer pid namespace. One that was reaped has -1.
@@ -49,7 +50,7 @@ Status RingReader::add_ring(int fd, perf::Ring ring) {
         return Failure(Error{"cannot poll a ring: too many open files", EMFILE});
     TRY(watch(epoll_.get(), fd));
     const std::lock_guard lock(rings_mutex_);
-    rings_.emplace(fd, ring);
+    rings_.emplace(fd, Watched{ring});
     return {};
 }
 
@@ -69,6 +70,16 @@ void RingReader::remove_ring(int fd) {
     const std::lock_guard lock(rings_mutex_);
     drain(rings_.at(fd), Time::max());
     rings_.erase(fd);
+}
+
+bool RingReader::was_full(int ring_fd) {
+    const std::lock_guard lock(rings_mutex_);
+    return std::exchange(rings_.at(ring_fd).was_full, false);
+}
+
+uint64_t RingReader::enter_losses(int ring_fd, uint64_t count) {
+    const std::lock_guard lock(rings_mutex_);
+    return rings_.at(ring_fd).losses.enter_sum(count);
 }
 
 void RingReader::flush() {
@@ -138,16 +149,18 @@ void RingReader::seal() {
     ready_.raise();
 }
 
-void RingReader::drain(perf::Ring& ring, Time until) {
+void RingReader::drain(Watched& watched, Time until) {
     // Every event ends its other records in the same way.
     static const auto kCommonLayout = perf::RecordLayout::of(tracking_spec({}).attr);
-    ring.drain(scratch_, [&](Bytes bytes) {
+    watched.was_full |= watched.ring.free_bytes() < kLargestRecord;
+    watched.ring.drain(scratch_, [&](Bytes bytes) {
         const Time time = perf::time_of(bytes, kCommonLayout).value_or(Time{});
         // A time far ahead is that of another time namespace, and waiting would not help.
         if (time > until && time - until < std::chrono::seconds(1)) return false;
 
         std::shared_ptr<Stream> stream;
-        if (ByteCursor(bytes).read<perf_event_header>().type == PERF_RECORD_SAMPLE) {
+        const uint32_t type = ByteCursor(bytes).read<perf_event_header>().type;
+        if (type == PERF_RECORD_SAMPLE) {
             const auto it = streams_.find(perf::event_id_of(bytes, kCommonLayout).value_or(0));
             if (it == streams_.end()) return true;
             stream = it->second;
@@ -158,6 +171,11 @@ void RingReader::drain(perf::Ring& ring, Time until) {
         if (const auto* sample = std::get_if<perf::Sample>(&**decoded)) {
             stream->latest_sample.store(time, std::memory_order_relaxed);
             stream->latest_period.store(sample->period.value_or(0), std::memory_order_relaxed);
+        }
+        if (type == PERF_RECORD_LOST) {
+            uint64_t& count = std::get<perf::Lost>(**decoded).count;
+            count = watched.losses.enter_record(count);
+            if (count == 0) return true;
         }
         if (!names_no_process(**decoded)) queue(time, {**std::move(decoded), std::move(stream)});
         return true;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "common/base/wakeup.h"
+#include "common/perf/loss_ledger.h"
 #include "common/perf/ring.h"
 #include "profile/source/live/record_batch.h"
 
@@ -34,6 +35,11 @@ public:
     void remove_streams(int ring_fd, std::span<const uint64_t> ids);
     void remove_ring(int fd);
 
+    // Whether the ring has been found too full for a record since this was last asked.
+    bool was_full(int ring_fd);
+    // Takes losses that the ring's events have summed up, and yields those that no record has told.
+    uint64_t enter_losses(int ring_fd, uint64_t count);
+
     // For events whose period cannot be changed: keeps a random share of their samples.
     void keep_share(double share) { kept_share_ = share; }
 
@@ -42,9 +48,15 @@ public:
     void give_back(std::vector<RecordBatch> batches);
 
 private:
+    struct Watched {
+        perf::Ring ring;
+        perf::LossLedger losses;
+        bool was_full = false;
+    };
+
     void run();
     void seal();
-    void drain(perf::Ring& ring, Time until);
+    void drain(Watched& watched, Time until);
     void queue(Time time, QueuedRecord queued);
 
     const size_t queue_bytes_;
@@ -53,7 +65,7 @@ private:
     std::atomic<double> kept_share_ = 1;
 
     std::mutex rings_mutex_;
-    absl::flat_hash_map<int, perf::Ring> rings_;
+    absl::flat_hash_map<int, Watched> rings_;
     absl::flat_hash_map<uint64_t, std::shared_ptr<Stream>> streams_;
     RecordBatch filling_;
     uint64_t dropped_ = 0;

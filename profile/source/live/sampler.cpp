@@ -110,6 +110,10 @@ Time Sampler::deliver(const SampleUse& use_sample, const RecordUse& use_record) 
         });
     }
     reader_.give_back(std::move(taken.batches));
+    for (EventSet* set : {tracking_.get(), sampling_.get()}) {
+        const uint64_t lost = set != nullptr ? set->take_untold_losses() : 0;
+        if (lost > 0) use_record(perf::Lost{latest_, lost});
+    }
     return delivered_ = taken.until;
 }
 

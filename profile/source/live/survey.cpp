@@ -107,6 +107,9 @@ private:
                 if (outcome) return spec;
             }
         }
+        if (outcome.error().code == EINVAL && !event.takes_exclusions && !permission_.whole_cpus) {
+            return fail("before Linux 6.2 it cannot follow a thread, so run as root");
+        }
         return Failure(outcome.error());
     }
 
@@ -173,6 +176,7 @@ std::vector<std::string> limits_of(const os::Root& root, const Survey& survey) {
     if (!survey.permission) return limits;
     if (!survey.permission->shortfall.empty()) limits.push_back(survey.permission->shortfall);
     if (const auto text = pid_namespace_notice(root)) limits.push_back(*text);
+    if (const auto text = hidden_processes_notice(root)) limits.push_back(*text);
     if (native_architecture() != sym::Architecture::x86_64) {
         limits.emplace_back(
             "The timer finds data addresses only in x86 code, so here it gives call "

@@ -5,26 +5,12 @@
 
 #include "test/support/programs.h"
 #include "test/support/scratch.h"
+#include "test/system/sources/sampling_here.h"
 
 namespace numatop::test {
 namespace {
 
 using testing::HasSubstr;
-
-nlohmann::json source_named(const nlohmann::json& info, std::string_view name) {
-    for (const auto& source : info.at("sources")) {
-        if (source.at("name") == name) return source;
-    }
-    return {};
-}
-
-bool samples_every_cpu() {
-    const auto info = nlohmann::json::parse(run(numatop_path() + " info --format json").out);
-    return ::geteuid() == 0 && source_named(info, "timer").at("available") == true;
-}
-
-#define SKIP_UNLESS_SAMPLING_AS_ROOT() \
-    if (!samples_every_cpu()) GTEST_SKIP() << "needs root, and perf_event_open"
 
 TEST(Info, DescribesAnotherMachineFromItsFilesAlone) {
     const Scratch files;
@@ -72,24 +58,6 @@ TEST(Selftest, PassesWithEverySourceOfThisMachine) {
     const Ran ran = run(numatop_path() + " selftest -t 1.5");
     EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
     EXPECT_THAT(ran.out, testing::ContainsRegex("timer +array B's share of cpu-time .* ok"));
-}
-
-TEST(Limits, TooFewDescriptorsAreNamedWithTheRemedy) {
-    SKIP_UNLESS_SAMPLING_AS_ROOT();
-    const Ran ran = run("ulimit -n 16; " + numatop_path() + " report -t 0.1 --source timer");
-    EXPECT_EQ(ran.status, 1);
-    EXPECT_THAT(ran.err, HasSubstr("ulimit -Hn"));
-}
-
-TEST(Limits, APidNamespaceIsPointedOut) {
-    SKIP_UNLESS_SAMPLING_AS_ROOT();
-    if (run("unshare --pid --fork --mount-proc true").status != 0)
-        GTEST_SKIP() << "needs a pid namespace";
-    const Ran ran =
-        run("unshare --pid --fork --mount-proc " + numatop_path() + " report -t 0.2 --format json");
-    EXPECT_THAT(ran.out, HasSubstr("outside this pid namespace"));
-    const auto report = nlohmann::json::parse(ran.out);
-    for (const auto& process : report.at("processes")) EXPECT_EQ(process.at("pid"), 1);
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ namespace {
 using Words = std::vector<uint64_t>;
 
 constexpr uint64_t kBlockBytes = 0x8000000;
+constexpr uint64_t kLater = FakeMachine::kCode + 0x800;
 constexpr size_t kControlBytes = 4096;
 
 uint64_t two_halves(uint32_t low, uint32_t high) {
@@ -39,10 +40,13 @@ public:
     Result<uint64_t> id() const override { return id_; }
 
     Result<perf::Reading> read() const override {
-        if (!is_dead) enabled_ns_ += 2000;
+        // Time passes for a ring's owner between any two looks, and for others as they work.
+        if (!is_dead && !ring.empty()) enabled_ns += 2000;
         const bool shares_counter =
             attr.type != PERF_TYPE_SOFTWARE && !machine_.is_access_event(attr);
-        return perf::Reading{count, enabled_ns_, enabled_ns_ / (shares_counter ? 2 : 1)};
+        // A thread's event is enabled on whichever CPU it runs, and it visits them all.
+        const uint64_t visited = raw(target.thread) >= 0 ? 4 : 1;
+        return perf::Reading{count, visited * enabled_ns, enabled_ns / (shares_counter ? 2 : 1)};
     }
 
     Status enable() override {
@@ -87,6 +91,10 @@ public:
         const uint64_t ip = kCode + 0x100 * access.node;
         Words registers(1 + std::popcount(attr.sample_regs_user), ip);
         registers[0] = PERF_SAMPLE_REGS_ABI_64;
+        // The interrupt comes later than the access, in another frame.
+        const bool skids =
+            machine_.is_access_event(attr) && (attr.precise_ip == 0 || attr.sample_regs_intr == 0);
+        if (attr.sample_regs_user != 0) registers[1 + 7] = stack_pointer_at(skids ? kLater : ip);
         Words stack(2 + attr.sample_stack_user / 8);
         stack.front() = attr.sample_stack_user;
         stack.back() = 64;
@@ -95,15 +103,20 @@ public:
         field(PERF_SAMPLE_IP, {ip});
         field(PERF_SAMPLE_TID, {two_halves(kPid, kPid)});
         field(PERF_SAMPLE_TIME, {now()});
-        field(PERF_SAMPLE_ADDR, {kArrays[access.node] + 64 * (++count % 4096)});
+        field(PERF_SAMPLE_ADDR,
+              {access.is_described ? kArrays[access.node] + 64 * (++count % 4096) : 0});
         field(PERF_SAMPLE_CPU, {two_halves(raw(target.cpu), 0)});
         field(PERF_SAMPLE_PERIOD, {kPeriod});
-        field(PERF_SAMPLE_CALLCHAIN, {0});
+        const auto user = static_cast<uint64_t>(PERF_CONTEXT_USER);
+        field(PERF_SAMPLE_CALLCHAIN,
+              attr.exclude_callchain_user != 0 ? Words{0} : Words{3, user, kLater, 0xbad});
         field(PERF_SAMPLE_REGS_USER, registers);
         field(PERF_SAMPLE_STACK_USER, stack);
         field(PERF_SAMPLE_WEIGHT, {access.latency});
         field(PERF_SAMPLE_WEIGHT_STRUCT, {two_halves(access.latency, 777)});
         field(PERF_SAMPLE_DATA_SRC, {access.source});
+        field(PERF_SAMPLE_REGS_INTR,
+              Words(1 + std::popcount(attr.sample_regs_intr), PERF_SAMPLE_REGS_ABI_64));
         field(PERF_SAMPLE_PHYS_ADDR, {kBlockBytes * (1 + access.node)});
         field(PERF_SAMPLE_DATA_PAGE_SIZE, {0});
         write(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, words);
@@ -120,6 +133,7 @@ public:
     perf_event_attr attr;
     perf::Target target;
     uint64_t count = 0;
+    mutable uint64_t enabled_ns = 0;
     bool is_dead = false;
     Words ring;
 
@@ -150,7 +164,6 @@ private:
     uint64_t id_;
     Event* output_ = nullptr;
     Wakeup wakeup_;
-    mutable uint64_t enabled_ns_ = 0;
 };
 
 FakeMachine::FakeMachine(FakeCpu cpu, int cpu_count) : cpu_(std::move(cpu)) {
@@ -215,6 +228,7 @@ int FakeMachine::refusal(const perf_event_attr& attr, perf::Target target,
         return EINVAL;
     const bool sees_kernel = attr.exclude_kernel == 0 || samples(PERF_SAMPLE_PHYS_ADDR) ||
                              (samples(PERF_SAMPLE_CALLCHAIN) && attr.exclude_callchain_kernel == 0);
+    if (samples(PERF_SAMPLE_REGS_INTR) && attr.sample_regs_intr == 0) return EINVAL;
     if (paranoid > 2 || (paranoid > 1 && sees_kernel) || (paranoid > 0 && raw(target.thread) < 0))
         return EACCES;
     return attr.type == PERF_TYPE_SOFTWARE ? 0 : driver_refusal(attr, target, leader);
@@ -290,7 +304,9 @@ std::vector<FakeMachine::Access> FakeMachine::samples_of(const perf_event_attr& 
     const std::pair<uint64_t, uint64_t> code{attr.config, attr.config1};
     if (!is_access_event(attr))
         return Accesses(code == cpu_.local_dram ? 1 : code == cpu_.remote_dram ? 3 : 0);
-    Accesses accesses(cpu_.is_amd ? 20 : 0, {.source = 0x1e05080021});  // ops that touch no memory
+    const Access nothing_known{.source = 0x1e05080021, .is_described = false};
+    if (!describes_accesses) return Accesses(50, nothing_known);
+    Accesses accesses(cpu_.is_amd ? 20 : 0, nothing_known);  // ops that touch no memory
     accesses.insert(accesses.end(), 10, {cpu_.from_l3, 50, 0});
     accesses.insert(accesses.end(), 10, {cpu_.from_local_dram, 200, 0});
     accesses.insert(accesses.end(), 30, {cpu_.from_remote_dram, 400, 1});
@@ -300,6 +316,7 @@ std::vector<FakeMachine::Access> FakeMachine::samples_of(const perf_event_attr& 
 void FakeMachine::run_process(CpuId cpu) {
     for (Event* event : events_) {
         if (!event->is_running()) continue;
+        event->enabled_ns += 2000;
         const std::pair<uint32_t, uint64_t> code{event->attr.type, event->attr.config};
         if (std::ranges::count(cpu_.memory_traffic, code) +
                 std::ranges::count(cpu_.link_traffic, code) >

@@ -18,6 +18,9 @@ public:
     static constexpr uint64_t kCode = 0x400000, kArrays[2] = {0x10000000, 0x20000000};
     static constexpr uint64_t kPeriod = 1000, kTransfers = 9000;
 
+    // Each piece of code has its own frame.
+    static constexpr uint64_t stack_pointer_at(uint64_t pc) { return 0x7ffff000 - (pc - kCode); }
+
     explicit FakeMachine(FakeCpu cpu, int cpu_count = 4);
 
     os::Root root() const { return os::Root(scratch_.path()); }
@@ -44,12 +47,14 @@ public:
     int denial = 0;  // an errno for every call
     size_t lockable_bytes = SIZE_MAX;
     bool pmu_interrupts = true;
+    bool describes_accesses = true;
 
 private:
     class Event;
     struct Access {
         uint64_t source = 0, latency = 0;
         int node = 0;
+        bool is_described = true;
     };
 
     const FakePmu* pmu_of(const perf_event_attr& attr) const;

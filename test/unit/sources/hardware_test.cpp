@@ -5,9 +5,11 @@
 
 #include <filesystem>
 
+#include "profile/engine/chain_reader.h"
 #include "profile/run/live_run.h"
 #include "profile/snapshot/query.h"
 #include "test/support/programs.h"
+#include "test/support/sample_log.h"
 #include "test/unit/sources/fake_machine.h"
 #include "ui/export/table_text.h"
 #include "ui/views/windows.h"
@@ -154,6 +156,58 @@ TEST(Hardware, SilentEventsGiveWayToTheTimer) {
     EXPECT_EQ(workload_in(snapshot).counts.samples, 10);
 }
 
+TEST(Hardware, SamplesWithoutAddressesGiveWayToTheTimer) {
+    for (const auto& [cpu, cause] :
+         {std::pair{sapphire_rapids(), "in virtual machines"}, {zen2(), "before Linux 6.1"}}) {
+        FakeMachine machine(cpu);
+        machine.describes_accesses = false;
+        const auto run = start_on(machine, {.fixed_rate_hz = 1000, .chains = false});
+        const Measurement measurement = interval_on(machine, *run, CpuId{}, 20).measurement;
+        EXPECT_EQ(measurement.source, Source::timer);
+        EXPECT_THAT(measurement.notices,
+                    ElementsAre(AllOf(HasSubstr("no data addresses"), HasSubstr(cause))));
+    }
+}
+
+TEST(Hardware, AThreadsTimeOnOtherCpusIsNotTakenForMultiplexing) {
+    FakeMachine machine(sapphire_rapids());
+    machine.paranoid = 1;
+    machine.files().write(fmt::format("proc/{0}/task/{0}/comm", FakeMachine::kPid), "mgen\n");
+    SampleLog log(
+        {.root = machine.root(), .pids = {ProcessId{FakeMachine::kPid}}, .fixed_rate_hz = 1000},
+        machine);
+    const auto weight_of = [&](SampleRole role) {
+        return SampleLog::weight_of(log.samples_of(role, [](const perf::Sample&) { return true; }));
+    };
+    machine.run_process(CpuId{});
+    EXPECT_EQ(weight_of(SampleRole::memory), 50 * FakeMachine::kPeriod);
+    EXPECT_EQ(weight_of(SampleRole::remote_dram), 2 * 3 * FakeMachine::kPeriod);
+}
+
+TEST(Hardware, AStackIsUnwoundFromRegistersOfOneMoment) {
+#ifndef __x86_64__
+    GTEST_SKIP() << "needs x86-64, whose registers these CPUs have";
+#endif
+    struct Sink final : RecordSink {
+        void on_record(const perf::Record& /*record*/) override {}
+        void on_sample(const perf::Sample& sample, const SampleMeaning& meaning) override {
+            if (meaning.role != SampleRole::memory) return;
+            const auto user = user_state_of(sample, sym::Architecture::x86_64).value();
+            consistent += raw(user.stack_pointer) == FakeMachine::stack_pointer_at(raw(user.pc)) &&
+                          sample.callchain.empty();
+        }
+        int consistent = 0;
+    } sink;
+    for (const FakeCpu& cpu : {skylake(), zen4()}) {
+        FakeMachine machine(cpu);
+        const SampleLog log({.root = machine.root()}, machine);
+        machine.run_process(CpuId{});
+        log.source->flush();
+        ASSERT_TRUE(log.source->deliver(sink));
+        EXPECT_EQ(std::exchange(sink.consistent, 0), 50) << cpu.name;
+    }
+}
+
 TEST(Hardware, ASourceAskedForByNameIsNeverReplaced) {
     FakeMachine machine(zen4());
     const auto refused = LiveRun::open(
@@ -176,7 +230,7 @@ TEST(Hardware, EachPermissionLevelGetsTheBestItAllows) {
     } cases[] = {
         {skylake(), 1, Source::pebs, "Only your own processes are sampled ("},
         {sapphire_rapids(), 2, Source::pebs, "in user mode"},
-        {zen2(), 1, Source::timer, "Invalid argument"},
+        {zen2(), 1, Source::timer, "cannot follow a thread"},
         {zen2(), 2, Source::timer, "cannot leave out the kernel"},
         {zen4(), 2, Source::ibs, "in user mode"},
         {zen4(), 3, Source::none, "Permission denied"},

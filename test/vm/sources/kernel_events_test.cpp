@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "test/support/programs.h"
 #include "test/support/sample_log.h"
 
@@ -98,6 +100,91 @@ TEST(Cgroup, OnlyItsMembersAreSampledOnEitherVersion) {
         }));
         for (const auto& entry : log.entries)
             ASSERT_EQ(raw(entry.sample.pid), inside.pid()) << typed;
+    }
+}
+
+// One busy process of root's and one of nobody's, and reports that nobody makes.
+class TwoUsers : public testing::Test {
+protected:
+    static constexpr std::string_view kNobody =
+        "setpriv --reuid 65534 --regid 65534 --clear-groups";
+    static constexpr std::string_view kPerfmon = "--inh-caps +perfmon --ambient-caps +perfmon";
+
+    void SetUp() override {
+        ASSERT_EQ(roots_.read_line(), "ready");
+        ASSERT_EQ(own_.read_line(), "ready");
+    }
+
+    // An emulated kernel takes seconds to list its symbols, so they are covered up.
+    static Ran report(std::string_view capabilities, std::string_view options = "",
+                      std::string_view hidepid = "off") {
+        return run(
+            fmt::format("unshare --mount sh -c 'mount -t proc -o hidepid={} proc /proc && "
+                        "mount --bind /dev/null /proc/kallsyms && "
+                        "exec {} {} {} report -t 0.3 -F 200 --no-chains --format json {}'",
+                        hidepid, kNobody, capabilities, numatop_path(), options));
+    }
+
+    static nlohmann::json process_in(const nlohmann::json& report, const Background& wanted) {
+        for (const auto& process : report["processes"]) {
+            if (process["pid"] == wanted.pid()) return process;
+        }
+        return {{"samples", 0}};
+    }
+
+    static bool is_sampled(const nlohmann::json& report, const Background& wanted) {
+        return process_in(report, wanted)["samples"] > 0;
+    }
+
+    // They share a CPU, and leave it to anything else.
+    static constexpr std::string_view kBusy =
+        "nice -n 19 taskset -c 1 sh -c 'echo ready; while :; do :; done'";
+    Background roots_{std::string(kBusy)}, own_{fmt::format("{} {}", kNobody, kBusy)};
+};
+
+TEST_F(TwoUsers, EachParanoidLevelGivesWhatItAllowsAndNamesTheRemedy) {
+    for (int level = -1; level <= 4; ++level) {
+        const KernelSetting paranoid("/proc/sys/kernel/perf_event_paranoid", std::to_string(level));
+        for (const std::string_view capabilities : {std::string_view(), kPerfmon}) {
+            SCOPED_TRACE(fmt::format("level {} {}", level, capabilities));
+            const Ran ran = report(capabilities);
+            ASSERT_EQ(ran.status, 0) << ran.err;
+            const auto result = nlohmann::json::parse(ran.out);
+            const std::string notices = result["notices"].dump();
+            // Past 2, Debian's kernel does not honour CAP_PERFMON.
+            const bool anything = level <= 2;
+            const bool everything = anything && (level <= 0 || !capabilities.empty());
+            EXPECT_EQ(result["source"], anything ? "timer" : "none");
+            EXPECT_EQ(is_sampled(result, own_), anything);
+            EXPECT_EQ(is_sampled(result, roots_), everything);
+            const auto says = [&](const std::string& text) {
+                return notices.find(text) != std::string::npos;
+            };
+            EXPECT_EQ(says(fmt::format("perf_event_paranoid is {}", level)), !everything);
+            EXPECT_EQ(says("grant CAP_PERFMON"), anything && !everything);
+            EXPECT_EQ(says("in user mode"), level == 2 && !everything);
+            EXPECT_EQ(says("lower it to 2"), !anything);
+            EXPECT_GT(process_in(result, roots_).value("cpu_seconds", 0.0), 0);
+        }
+    }
+}
+
+TEST_F(TwoUsers, HidepidHidesOthersAndNothingElse) {
+    const KernelSetting paranoid("/proc/sys/kernel/perf_event_paranoid", "2");
+    for (const char* hidepid : {"noaccess", "invisible"}) {
+        for (const std::string_view capabilities : {std::string_view(), kPerfmon}) {
+            SCOPED_TRACE(fmt::format("hidepid={} {}", hidepid, capabilities));
+            const Ran ran = report(capabilities, "", hidepid);
+            ASSERT_EQ(ran.status, 0) << ran.err;
+            const auto result = nlohmann::json::parse(ran.out);
+            EXPECT_TRUE(is_sampled(result, own_));
+            EXPECT_EQ(process_in(result, own_)["comm"], "sh");
+            EXPECT_EQ(is_sampled(result, roots_), !capabilities.empty());
+            EXPECT_THAT(result["notices"].dump(), HasSubstr("hidepid"));
+        }
+        const Ran named = report("", fmt::format("-p {}", roots_.pid()), hidepid);
+        EXPECT_EQ(named.status, 1);
+        EXPECT_THAT(named.err, HasSubstr(std::to_string(roots_.pid())));
     }
 }
 
