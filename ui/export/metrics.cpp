@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
@@ -93,6 +94,8 @@ public:
         : interval_(interval), limits_(limits), totals_(totals) {}
 
     std::vector<prometheus::MetricFamily> write() {
+        // Each interval needs a time of its own, even a damaged one that has no length.
+        totals_.elapsed += std::max(interval_.duration, Time{1});
         write_measurement();
         write_kernel();
         write_nodes();
@@ -212,39 +215,73 @@ private:
         }
     }
 
+    // An account, and what it used in this interval.
+    struct Row {
+        Metrics::Account* account = nullptr;
+        Metrics::Usage latest;
+    };
+
+    Row charge(Metrics::Account& account, Labels labels, const Metrics::Usage& usage) const {
+        account.labels = std::move(labels);
+        account.total += usage;
+        account.last_seen = totals_.elapsed;
+        return {&account, usage};
+    }
+
+    // Appends the accounts that this interval left out, latest first, or forgets them.
+    template <typename Key>
+    void add_sleepers(std::map<Key, Metrics::Account>& accounts, std::vector<Row>& rows) const {
+        constexpr Time kLongestSleep = std::chrono::minutes(10);
+        std::erase_if(accounts, [&](const auto& entry) {
+            const Metrics::Account& account = entry.second;
+            return totals_.elapsed - account.last_seen >
+                   (account.had_series ? kLongestSleep : Time{});
+        });
+        const auto awake = std::ssize(rows);
+        for (auto& [key, account] : accounts) {
+            if (account.last_seen != totals_.elapsed) rows.push_back({&account, {}});
+        }
+        std::ranges::stable_sort(rows.begin() + awake, rows.end(), std::greater{},
+                                 [](const Row& row) { return row.account->last_seen; });
+    }
+
+    void write_rows(std::string_view subject, std::span<const Row> rows) {
+        for (const auto& [account, latest] : rows) {
+            account->had_series = true;
+            write_usage(subject, account->labels, latest.counts, account->total);
+        }
+    }
+
     void write_cgroups() {
-        struct Row {
-            const os::Cgroup* cgroup = nullptr;
-            Metrics::Usage usage;
-        };
-        std::map<std::string_view, Row> by_path;
+        std::map<std::string_view, std::pair<const os::Cgroup*, Metrics::Usage>> by_path;
         for (const Process& process : interval_.processes) {
             if (!process.cgroup) continue;
             const os::Cgroup& cgroup = interval_.cgroups[*process.cgroup];
-            by_path.try_emplace(cgroup.path, &cgroup).first->second.usage += usage_of(process);
+            by_path[cgroup.path].first = &cgroup;
+            by_path[cgroup.path].second += usage_of(process);
         }
-        std::map<std::string, Metrics::Usage> totals;
         std::vector<Row> rows;
-        for (const auto& [path, row] : by_path) {
-            totals[row.cgroup->path] = totals_.cgroups[row.cgroup->path] += row.usage;
-            rows.push_back(row);
+        for (const auto& [path, entry] : by_path) {
+            const auto& [cgroup, usage] = entry;
+            Metrics::Account& account = totals_.cgroups[cgroup->path];
+            rows.push_back(
+                charge(account, {{"cgroup", cgroup->path}, {"name", cgroup->name}}, usage));
+            account.info_labels =
+                with_label(with_label(account.labels, "cpus", format_id_list(cgroup->cpus)),
+                           "memory_nodes", format_id_list(cgroup->memory_nodes));
         }
-        totals_.cgroups = std::move(totals);
-
         std::ranges::stable_sort(rows, std::greater{}, [](const Row& row) {
-            return std::tuple(row.usage.counts.remote_weight, row.usage.counts.samples,
-                              row.usage.cpu_seconds);
+            return std::tuple(row.latest.counts.remote_weight, row.latest.counts.samples,
+                              row.latest.cpu_seconds);
         });
         series_.gauge("cgroups_left_out", "Cgroups with processes that rank too low for series.",
                       {}, rows.size() - std::min(rows.size(), limits_.cgroups));
+        add_sleepers(totals_.cgroups, rows);
         rows.resize(std::min(rows.size(), limits_.cgroups));
-        for (const auto& [cgroup, usage] : rows) {
-            const Labels labels{{"cgroup", cgroup->path}, {"name", cgroup->name}};
+        write_rows("cgroup", rows);
+        for (const Row& row : rows) {
             series_.gauge("cgroup_info", "A cgroup and its effective cpuset.",
-                          with_label(with_label(labels, "cpus", format_id_list(cgroup->cpus)),
-                                     "memory_nodes", format_id_list(cgroup->memory_nodes)),
-                          1);
-            write_usage("cgroup", labels, usage.counts, totals_.cgroups[cgroup->path]);
+                          row.account->info_labels, 1);
         }
     }
 
@@ -255,19 +292,20 @@ private:
     }
 
     void write_processes() {
-        std::map<ProcessKey, Metrics::Usage> totals;
-        size_t written = 0;
+        std::vector<Row> rows;
         for (const Process* process : ranked_processes(interval_)) {
-            const auto known = totals_.processes.find(process->key);
-            const bool is_new = known == totals_.processes.end();
+            const bool is_new = !totals_.processes.contains(process->key);
             const bool is_idle = process->counts.samples == 0 && process->cpu.total() == 0;
             if (process->key.pid == kOtherProcesses || (is_new && is_idle)) continue;
-            Metrics::Usage& total = totals[process->key] = usage_of(*process);
-            if (!is_new) total += known->second;
-            if (written++ >= limits_.processes) continue;
-            write_usage("process", labels_of(*process), process->counts, total);
+            rows.push_back(
+                charge(totals_.processes[process->key], labels_of(*process), usage_of(*process)));
         }
-        totals_.processes = std::move(totals);
+        add_sleepers(totals_.processes, rows);
+        rows.resize(std::min(rows.size(), limits_.processes));
+        write_rows("process", rows);
+        for (const Process& process : interval_.processes) {
+            if (process.exited) totals_.processes.erase(process.key);
+        }
     }
 
     void write_gpus() {

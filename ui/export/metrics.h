@@ -27,15 +27,25 @@ public:
         double cpu_seconds = 0;
     };
 
-    // Running sums. Those of a cgroup or a process are dropped once it is gone.
+    // A cgroup or a process. An interval leaves out those that slept through it, so one that has
+    // had series is remembered for a while: a counter that starts again loses what it counted.
+    struct Account {
+        std::vector<prometheus::ClientMetric::Label> labels, info_labels;
+        Usage total;
+        Time last_seen{};  // as Totals::elapsed
+        bool had_series = false;
+    };
+
+    // Running sums.
     struct Totals {
+        Time elapsed{};
         uint64_t intervals = 0;
         Quality quality;
         os::SystemCounters system;
         std::map<NodeId, Usage> nodes;
         std::map<NodeId, os::NodeCounters> node_counters;
-        std::map<std::string, Usage> cgroups;
-        std::map<ProcessKey, Usage> processes;
+        std::map<std::string, Account> cgroups;
+        std::map<ProcessKey, Account> processes;
     };
 
     explicit Metrics(Limits limits) : limits_(limits) {}

@@ -52,7 +52,20 @@ TEST(Metrics, counters_sum_intervals_and_gauges_show_the_last) {
     EXPECT_EQ(value_in(scrape, "process_samples_total{" + app + R"(,outcome="remote"})"), 1000);
     EXPECT_NEAR(*value_in(scrape, "process_remote_cpu_time_ratio{" + app + "}"), 0.8, 1e-9);
     EXPECT_EQ(value_in(scrape, "finding_weighted_cpus{" + app + R"(,kind="remote-memory"})"), 1.05);
-    EXPECT_THAT(scrape, testing::Not(testing::HasSubstr("/app1"))) << "it is gone";
+}
+
+TEST(Metrics, counters_outlast_a_sleep_but_not_an_exit) {
+    const std::string cgroup = R"(cgroup_cpu_seconds_total{cgroup="/app1",name="app"})";
+    const std::string process = R"(process_cpu_seconds_total{pid="2",comm="app",cgroup="/app1"})";
+    Snapshot both = busy_machine(2), one = busy_machine(1);
+    for (const std::string& series : {cgroup, process}) {
+        EXPECT_EQ(value_in(scrape_of({both, one}), series), 0.625);
+        EXPECT_EQ(value_in(scrape_of({both, one, both}), series), 1.25);
+    }
+    both.processes[1].exited = true;
+    EXPECT_EQ(value_in(scrape_of({both, one}), process), std::nullopt);
+    one.duration = std::chrono::minutes(11);
+    EXPECT_THAT(scrape_of({both, one}), testing::Not(testing::HasSubstr("/app1")));
 }
 
 TEST(Metrics, what_was_not_measured_has_no_series) {
