@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "profile/snapshot/query.h"
 
@@ -85,25 +84,38 @@ private:
     const Snapshot& after_;
 };
 
-// Its kind, and the name of what it is about.
-std::pair<std::string, std::string> identity_of(const Finding& finding, const Snapshot& run) {
-    const Process* process = finding.process ? run.find(*finding.process) : nullptr;
-    if (process != nullptr) return {finding.kind, process->comm};
-    return {finding.kind, finding.cgroup ? run.cgroups[*finding.cgroup].name : ""};
+// What a finding is about, by names that survive a restart. Both are empty for the machine.
+struct Subject {
+    std::string_view comm, cgroup;
+};
+
+Subject subject_of(const Finding& finding, const Snapshot& run) {
+    Subject subject;
+    if (const Process* process = finding.process ? run.find(*finding.process) : nullptr) {
+        subject.comm = process->comm;
+    }
+    if (finding.cgroup) subject.cgroup = run.cgroups[*finding.cgroup].name;
+    return subject;
+}
+
+// A cgroup's finding names its costliest process, which may be another in the next run.
+bool is_also_in(const Snapshot& other_run, const Finding& finding, const Snapshot& run) {
+    const Subject subject = subject_of(finding, run);
+    return std::ranges::any_of(other_run.findings, [&](const Finding& other) {
+        if (other.kind != finding.kind) return false;
+        const auto [comm, cgroup] = subject_of(other, other_run);
+        return comm == subject.comm || (!cgroup.empty() && cgroup == subject.cgroup);
+    });
 }
 
 std::vector<FindingChange> compare_findings(const Snapshot& before, const Snapshot& after) {
     using enum FindingChange::State;
-    std::set<std::pair<std::string, std::string>> earlier, later;
-    for (const Finding& finding : before.findings) earlier.insert(identity_of(finding, before));
-    for (const Finding& finding : after.findings) later.insert(identity_of(finding, after));
     std::vector<FindingChange> changes;
     for (const Finding& finding : before.findings) {
-        if (!later.contains(identity_of(finding, before))) changes.push_back({gone, finding});
+        if (!is_also_in(after, finding, before)) changes.push_back({gone, finding});
     }
     for (const Finding& finding : after.findings) {
-        const bool was_there = earlier.contains(identity_of(finding, after));
-        changes.push_back({was_there ? remains : appeared, finding});
+        changes.push_back({is_also_in(before, finding, after) ? remains : appeared, finding});
     }
     return changes;
 }

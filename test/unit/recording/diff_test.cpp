@@ -55,6 +55,18 @@ TEST(Diff, FollowsFindingsByKindAndProcessName) {
     EXPECT_THAT(states, testing::ElementsAre(gone, remains, appeared));
 }
 
+TEST(Diff, ACgroupsFindingRemainsWhenAnotherOfItsProcessesLeads) {
+    Snapshot before = run_of_server(10, 900);
+    before.cgroups = {{"/db", "db.service"}};
+    before.processes[1].comm = "helper";
+    Snapshot after = before;
+    before.findings = {{"remote-memory", before.processes[0].key, 0}};
+    after.findings = {{"remote-memory", after.processes[1].key, 0}};
+    const Diff diff = diff_snapshots(before, after).value();
+    ASSERT_EQ(diff.findings.size(), 1U);
+    EXPECT_EQ(diff.findings[0].state, FindingChange::State::remains);
+}
+
 TEST(Diff, RegionsAreNotComparedWithARunThatHasNoDataAddresses) {
     Snapshot without = run_of_server(10, 500);
     for (Process& process : without.processes) {
