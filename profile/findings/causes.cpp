@@ -1,5 +1,6 @@
 #include "profile/findings/causes.h"
 
+#include <array>
 #include <map>
 #include <tuple>
 
@@ -36,12 +37,33 @@ struct CaseKey {
     auto operator<=>(const CaseKey&) const = default;
 };
 
-bool is_interleaved(const Flow& flow) {
-    return flow.policy().find("interleave") != std::string::npos;
-}
-
 bool is_in_file(const Flow& flow) {
     return flow.mapping() && flow.mapping()->kind == RegionKind::file;
+}
+
+// A policy places only new pages. A file that was cached before stays where it is.
+bool is_interleaved(const Flow& flow) {
+    if (flow.policy().find("interleave") == std::string::npos) return false;
+    constexpr uint64_t kSmallestSpreadFile = 16 << 20;
+    const Region* file = is_in_file(flow) ? flow.mapping() : nullptr;
+    return !file || !file->residency || file->residency->nodes.size() != 1 ||
+           file->residency->nodes.front().bytes < kSmallestSpreadFile;
+}
+
+// Whether most slices of its strip lie on a single node each, as interleaved pages do not.
+bool lies_in_runs(const Region& region) {
+    std::array<unsigned, kStripSlices> nodes{};
+    for (const SliceUse& use : region.strip) {
+        if (use.slice < kStripSlices && use.probed_pages > 0) ++nodes[use.slice];
+    }
+    const auto pure = std::ranges::count(nodes, 1U);
+    return pure > std::ranges::count_if(nodes, [](unsigned count) { return count > 1; });
+}
+
+// Of a process too large to walk only its own policy is known, which mbind may have overridden.
+bool is_known_not_interleaved(const Region* region, const Process& process) {
+    return region &&
+           (!region->policy.empty() || (!process.policy.empty() && lies_in_runs(*region)));
 }
 
 bool is_on_one_node(std::span<const Flow> flows) {
@@ -54,6 +76,11 @@ std::optional<Placer> find_placer(const Nodes& nodes, std::span<const Region* co
     uint64_t pages = 0;
     uint64_t unseen_bytes = 0;
     for (const Region* region : regions) {
+        // A fault there may only have mapped a page that someone else had placed.
+        if (shared_backing(region) &&
+            (region->kind == RegionKind::file || region->predates_attach)) {
+            return std::nullopt;
+        }
         if (region->predates_attach) unseen_bytes = std::max(unseen_bytes, region->range.size());
         for (const FirstTouch& touch : region->first_touches) {
             pages += touch.pages;
@@ -168,8 +195,12 @@ private:
     // The remote flows that a better placement would make local, or at least nearer.
     Flows misplaced(std::span<const Flow> flows, bool is_shared) {
         const bool one_user_node = main_nodes(flows, &Flow::home).size() == 1;
-        const bool policy_known =
-            std::ranges::any_of(flows, [](const Flow& flow) { return !flow.policy().empty(); });
+        const bool is_accident = std::ranges::any_of(
+            parts_by(flows,
+                     [](const Flow& flow) { return std::pair(flow.mapping(), flow.process); }),
+            [](const auto& part) {
+                return is_known_not_interleaved(part.key.first, *part.key.second);
+            });
         Flows result;
         Flows scattered;
         for (const auto& home : parts_by(flows, &Flow::home)) {
@@ -177,10 +208,9 @@ private:
             const bool on_one_node = is_on_one_node(own);
             for (const Flow& flow : own) {
                 if (!flow.remote) continue;
-                // Scattered pages may be interleaved on purpose, unless the policy says otherwise.
-                // If several nodes use them all, no placement is better.
+                // If several nodes use all of the scattered pages, no placement is better.
                 const bool curable = one_user_node || flow.to_cpuless || wanders(flow, is_shared);
-                (on_one_node || (policy_known && curable) ? result : scattered).push_back(flow);
+                (on_one_node || (is_accident && curable) ? result : scattered).push_back(flow);
             }
         }
         causes_.remote.insert(causes_.remote.end(), scattered.begin(), scattered.end());

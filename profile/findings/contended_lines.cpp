@@ -125,6 +125,7 @@ std::optional<Finding> judge_line(const Snapshot& snapshot, const Nodes& nodes,
                                                raw(write.writer->tid), raw(write.writer->node),
                                                name_chain(snapshot.code, write.writer->stack)));
     }
+    finding.evidence.push_back(explain_cost(finding.cost, affected, "CPU time on this line"));
     set_subject(snapshot, processes, finding);
     return finding;
 }

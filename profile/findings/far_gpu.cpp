@@ -58,6 +58,8 @@ public:
                         .evidence = evidence(threads, memory),
                         .cost = affected * worst.share() *
                                 nodes_.distance_factor(worst.nodes.front(), agent.numa_node)};
+        finding.evidence.push_back(
+            explain_cost(finding.cost, affected * worst.share(), "CPU or GPU work from afar"));
         prescribe(nodes_.home(agent.numa_node), memory, finding);
         return finding;
     }

@@ -41,6 +41,21 @@ private:
         return snapshot_.duration > Time{} ? amount_of(counter) / seconds(snapshot_.duration) : 0;
     }
 
+    void set_cost(Finding& finding, double pages, std::span<const Flow> remote) const {
+        const double remote_cost = cost_of(nodes_, remote);
+        finding.cost = kSecondsPerPage * pages + remote_cost;
+        std::string line;
+        if (!remote.empty()) {
+            line = explain_cost(remote_cost, seconds_in(remote), "CPU time on remote memory");
+        }
+        if (pages > 0) {
+            line +=
+                fmt::format("{} an assumed {:.0f} µs for each of {:.0f} pages and faults",
+                            line.empty() ? "the cost is" : ", and", kSecondsPerPage * 1e6, pages);
+        }
+        if (!line.empty()) finding.evidence.push_back(std::move(line));
+    }
+
     bool has_cpus(const NodeState& node) const {
         const os::Node* found = machine_.topology.find(node.id);
         return found && !found->cpus.empty();
@@ -73,7 +88,7 @@ private:
 
     Finding describe_zone_reclaim(const NodeState& roomy) const {
         const os::SystemCounters& counters = machine_.counters;
-        return {
+        Finding finding{
             .kind = "zone-reclaim",
             .text = fmt::format("Zone reclaim evicts page cache while node {} has {} free",
                                 raw(roomy.id), format_size(*roomy.memory.free)),
@@ -88,9 +103,12 @@ private:
                 "Turn it off: for most programs, and for any that rely on the page cache, a "
                 "remote page is far cheaper than reading it from disk again. To make it "
                 "last, put the setting in /etc/sysctl.d.",
-            .command = "sysctl -w vm.zone_reclaim_mode=0",
-            .cost = kSecondsPerPage * (amount_of(counters.direct_reclaimed_pages) +
-                                       amount_of(counters.zone_reclaim_failures))};
+            .command = "sysctl -w vm.zone_reclaim_mode=0"};
+        set_cost(
+            finding,
+            amount_of(counters.direct_reclaimed_pages) + amount_of(counters.zone_reclaim_failures),
+            {});
+        return finding;
     }
 
     // Page cache fills every busy node in time. That matters only once allocations suffer.
@@ -130,8 +148,9 @@ private:
         }
         const Flows spilled =
             flows_where(causes_.remote, [&](const Flow& flow) { return flow.home == node.id; });
-        // One page more, so that it ranks above a program's finding about the very same accesses.
-        finding.cost = kSecondsPerPage * (pages + 1) + cost_of(nodes_, spilled);
+        set_cost(finding, pages, spilled);
+        // So that it ranks above a program's finding about the very same accesses.
+        finding.cost += kSecondsPerPage;
         return finding;
     }
 
@@ -161,14 +180,13 @@ private:
                 "Pages that several nodes use have no right place, and each fault and move "
                 "stalls a thread. Turn the balancer off; or, to spare only one program, "
                 "start it under numactl with --membind or --interleave.",
-            .command = "sysctl -w kernel.numa_balancing=0",
-            .cost = kSecondsPerPage * (faults + amount_of(counters.pages_migrated)) +
-                    cost_of(nodes_, causes_.homeless)};
+            .command = "sysctl -w kernel.numa_balancing=0"};
         if (!causes_.homeless.empty()) {
             const std::array user{parts_by(causes_.homeless, &Flow::process).front().key};
             finding.evidence.push_back(fmt::format("{} uses the same memory from several nodes",
                                                    name_processes(snapshot_, user)));
         }
+        set_cost(finding, faults + amount_of(counters.pages_migrated), causes_.homeless);
         return finding;
     }
 

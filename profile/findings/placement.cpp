@@ -1,9 +1,12 @@
 // Puts a case of misplaced memory into words.
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "common/base/text.h"
 #include "profile/findings/remedy.h"
 #include "profile/findings/rules.h"
+#include "profile/findings/shared_memory.h"
 #include "profile/findings/wording.h"
 
 namespace numatop::findings {
@@ -41,6 +44,8 @@ public:
         case Cause::thread_migration: as_thread_migration(finding); break;
         case Cause::slow_tier: as_slow_tier(finding); break;
         }
+        finding.evidence.push_back(
+            explain_cost(case_.cost, seconds_in(case_.flows), "CPU time on that memory"));
         return finding;
     }
 
@@ -50,6 +55,11 @@ private:
         const bool says_so =
             region_->kind == RegionKind::file || region_->kind == RegionKind::anonymous_shared;
         return (case_.is_shared_object && !says_so ? "shared " : "") + name_region(*region_);
+    }
+
+    // An object with a name may have been filled before it was mapped.
+    bool may_have_been_filled() const {
+        return shared_backing(region_) && region_->kind != RegionKind::anonymous_shared;
     }
 
     // What keeps the pages from the threads' node, as the end of a sentence.
@@ -81,7 +91,9 @@ private:
     void as_first_touch(Finding& finding) const {
         finding.kind = "first-touch";
         const std::string placer =
-            case_.placer ? name_own_function(snapshot_.code, case_.placer->touch->stack) : "";
+            case_.placer && !may_have_been_filled()
+                ? name_own_function(snapshot_.code, case_.placer->touch->stack)
+                : "";
         finding.text =
             fmt::format("Threads of {} on {} use {}, which {} {}", who_, name_nodes(cpus_), what(),
                         placer.empty() ? "lies on" : placer + " placed on", name_nodes(memory_));
@@ -166,16 +178,17 @@ private:
         const bool is_time = snapshot_.measurement.basis == Basis::cpu_time;
         std::vector<std::string> lines{
             fmt::format("{} (±{:.0f}) of {} goes there, which is {} of all {}; {} samples",
-                        percent(case_.share.value), 100 * case_.share.error,
+                        percent(case_.share.value), std::ceil(100 * case_.share.error),
                         name_accesses(snapshot_.measurement.basis),
                         percent(case_.share_of_cpu_time),
                         is_time ? "CPU time" : "that were sampled", samples_in(case_.flows)),
             routes(), regions(), payer()};
         if (const auto& placer = case_.placer) {
-            lines.push_back(fmt::format("thread {} on node {} first touched {} of the pages, in {}",
-                                        raw(placer->touch->tid), raw(placer->touch->cpu_node),
-                                        percent(placer->share),
-                                        name_chain(snapshot_.code, placer->touch->stack)));
+            lines.push_back(fmt::format(
+                "thread {} on node {} first touched {} of the pages{}, in {}",
+                raw(placer->touch->tid), raw(placer->touch->cpu_node), percent(placer->share),
+                may_have_been_filled() ? ", placing any that were new" : "",
+                name_chain(snapshot_.code, placer->touch->stack)));
         } else if (case_.cause == Cause::first_touch && region_ && region_->predates_attach) {
             lines.emplace_back(
                 "the pages were placed before numatop attached; to see by which "

@@ -59,6 +59,11 @@ std::string percent(double share) {
     return fmt::format("{:.0f}%", 100 * share);
 }
 
+std::string explain_cost(double cost, double seconds, std::string_view what) {
+    return fmt::format("the cost is {:.2f} s of {}, times {:.1f} for the distance", seconds, what,
+                       seconds > 0 ? cost / seconds : 1);
+}
+
 std::string name_nodes(const std::vector<NodeId>& nodes) {
     if (std::ranges::count(nodes, kNoNode) > 0) return "another node";
     return fmt::format("{} {}", nodes.size() == 1 ? "node" : "nodes", format_id_list(nodes));

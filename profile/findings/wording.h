@@ -11,6 +11,9 @@ namespace numatop::findings {
 
 std::string percent(double share);
 
+// How a cost came about: `seconds` of `what`, weighed by distance.
+std::string explain_cost(double cost, double seconds, std::string_view what);
+
 // "node 1", "nodes 0,2", or "another node" where the hardware did not say which.
 std::string name_nodes(const std::vector<NodeId>& nodes);
 

@@ -26,7 +26,7 @@ protected:
         Process& added = process(pid, "app");
         added.executable = "/usr/bin/app";
         added.policy = policy;
-        region("[anon]");
+        region("[anon]").policy = policy;
         return added;
     }
 
@@ -64,6 +64,8 @@ TEST_F(Findings, pinned_threads_get_their_memory_moved) {
     EXPECT_THAT(finding.evidence, Contains("100% paid in scan < main"));
     EXPECT_FALSE(finding.needs_restart);
     EXPECT_NEAR(finding.cost, 0.9 * 2.1, 1e-9);
+    EXPECT_EQ(finding.evidence.back(),
+              "the cost is 0.90 s of CPU time on that memory, times 2.1 for the distance");
 }
 
 TEST_F(Findings, chains_leave_out_only_the_arguments_of_cpp_names) {
@@ -145,6 +147,58 @@ TEST_F(Findings, one_thread_that_placed_data_for_all_is_named) {
     app.regions[0].predates_attach = true;
     app.regions[0].first_touches[0].pages = 3;
     EXPECT_THAT(only("first-touch").evidence, Contains(HasSubstr("before numatop attached")));
+}
+
+TEST_F(Findings, a_fault_that_may_only_have_mapped_a_page_is_not_blamed) {
+    for (const RegionKind kind : {RegionKind::file, RegionKind::sysv_shared}) {
+        const int pid = 20 + raw(kind);
+        program(pid);
+        Region& mapped = region("/data", 64 << 20, kind);
+        mapped.backing = Backing{1, raw(kind)};
+        mapped.predates_attach = kind != RegionKind::file;
+        mapped.first_touches = {{stack({"reader"}), ThreadId{pid}, NodeId{0}, NodeId{0}, 16384, 9}};
+        two_threads_use(0);
+    }
+    EXPECT_THAT(kinds(), testing::UnorderedElementsAre("page-cache", "first-touch"));
+    for (const Finding& finding : find_problems(build())) {
+        EXPECT_THAT(finding.evidence, testing::Not(Contains(HasSubstr("reader"))));
+    }
+
+    snapshot().processes.erase(snapshot().processes.begin());
+    snapshot().processes[0].regions[1].predates_attach = false;  // the object may still be older
+    EXPECT_THAT(only("first-touch").text, HasSubstr("which lies on node 0"));
+    EXPECT_THAT(only("first-touch").evidence, Contains(HasSubstr("any that were new, in reader")));
+}
+
+TEST_F(Findings, a_process_too_large_to_walk_is_judged_by_its_own_policy_and_its_strip) {
+    Process& app = program();
+    Region& table = app.regions[0];
+    table.policy.clear();
+    access({400, 0, 0});
+    access({500, 0, 1});
+    for (uint8_t slice = 0; slice < kStripSlices; ++slice) {
+        table.strip.push_back({slice, NodeId(slice < kStripSlices / 2 ? 0 : 1), 8});
+    }
+    EXPECT_THAT(kinds(), ElementsAre("remote-memory"));  // half of it spilled over
+    app.policy = "interleave:0-1";
+    EXPECT_THAT(kinds(), ElementsAre());
+
+    app.policy = "default";  // and the table is interleaved by mbind
+    for (uint8_t slice = 0; slice < kStripSlices; ++slice) {
+        table.strip.push_back({slice, NodeId(slice < kStripSlices / 2 ? 1 : 0), 4});
+    }
+    EXPECT_THAT(kinds(), ElementsAre());
+}
+
+TEST_F(Findings, interleaving_does_not_excuse_a_file_that_was_cached_before) {
+    program(10, "interleave:0-1");
+    Region& model = region("/model.bin", kGiB, RegionKind::file);
+    model.backing = Backing{1, 2};
+    model.residency = Residency{{{NodeId{1}, kGiB}}};
+    two_threads_use(1);
+    EXPECT_THAT(kinds(), ElementsAre("page-cache"));
+    model.residency = Residency{{{NodeId{0}, kGiB / 5}, {NodeId{1}, kGiB / 5 * 4}}};
+    EXPECT_THAT(kinds(), ElementsAre());
 }
 
 TEST_F(Findings, shared_memory_gives_one_answer_for_all_its_users) {
