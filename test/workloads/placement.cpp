@@ -9,10 +9,13 @@
 //     parts=1           each of those uses only its own part
 //     count=1           they increment one shared counter instead
 //     huge=0            no transparent huge pages
+//     interleave=1      spread the table over all nodes with mbind
+//     mappings=N        also make N small mappings
 //     rounds=N          stop after N million reads
 //     linger=1          and then keep the table until killed
 
 #include <fcntl.h>
+#include <numa.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -30,7 +33,8 @@
 
 namespace placement {
 
-using Table = std::span<uint64_t>;
+// A type of its own keeps the functions' names short.
+struct Table : std::span<uint64_t> {};
 
 alignas(64) std::atomic<uint64_t> requests_served;
 std::atomic<uint64_t> checksum;
@@ -82,8 +86,9 @@ public:
 
 private:
     std::map<std::string, std::string> values_{
-        {"mib", "64"},  {"kib", "0"},   {"file", ""},  {"fill", ""},     {"use", ""},
-        {"parts", "0"}, {"count", "0"}, {"huge", "1"}, {"rounds", "-1"}, {"linger", "0"}};
+        {"mib", "64"},    {"kib", "0"},    {"file", ""},        {"fill", ""},
+        {"use", ""},      {"parts", "0"},  {"count", "0"},      {"huge", "1"},
+        {"rounds", "-1"}, {"linger", "0"}, {"interleave", "0"}, {"mappings", "0"}};
 };
 
 Table map_table(const Settings& settings) {
@@ -99,7 +104,18 @@ Table map_table(const Settings& settings) {
         start = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
     }
     require(start != MAP_FAILED, "mmap");
-    return {static_cast<uint64_t*>(start), bytes / sizeof(uint64_t)};
+    if (settings.number("interleave") != 0)
+        numa_interleave_memory(start, bytes, numa_all_nodes_ptr);
+    return {{static_cast<uint64_t*>(start), bytes / sizeof(uint64_t)}};
+}
+
+// Neighbours with different protections do not merge.
+void make_mappings(size_t count) {
+    for (size_t index = 0; index < count; ++index) {
+        const int protection = index % 2 == 0 ? PROT_READ : PROT_READ | PROT_WRITE;
+        require(::mmap(nullptr, 1, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED,
+                "mmap");
+    }
 }
 
 // Calls `work` with a part of the table on each CPU, or with all of it on this thread.
@@ -114,23 +130,26 @@ void on_each_cpu(const std::vector<int>& cpus, Table table, Work work) {
             CPU_SET(cpus[index], &only);
             require(::sched_setaffinity(0, sizeof only, &only) == 0, "sched_setaffinity");
             const size_t words = table.size() / cpus.size();
-            work(table.subspan(index * words, words));
+            work(Table{table.subspan(index * words, words)});
         });
     }
 }
 
 void run(const Settings& settings) {
     const Table table = map_table(settings);
+    make_mappings(settings.number("mappings"));
     if (settings.text("file").empty()) on_each_cpu(settings.cpus("fill"), table, fill_table);
     std::puts("ready");
     std::fflush(stdout);
+    const size_t rounds = settings.number("rounds");
+    const bool counts = settings.number("count") != 0, has_parts = settings.number("parts") != 0;
     on_each_cpu(settings.cpus("use"), table, [&](Table part) {
         auto random = static_cast<uint64_t>(::gettid());
-        for (size_t round = 0; round < settings.number("rounds"); ++round) {
-            if (settings.number("count") != 0) {
+        for (size_t round = 0; round < rounds; ++round) {
+            if (counts) {
                 count_requests();
             } else {
-                look_up_rows(settings.number("parts") != 0 ? part : table, random);
+                look_up_rows(has_parts ? part : table, random);
             }
         }
     });

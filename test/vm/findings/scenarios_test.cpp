@@ -34,6 +34,12 @@ std::string text_at(const json& finding, const char* key) {
     return finding.contains(key) && finding[key].is_string() ? finding[key].get<std::string>() : "";
 }
 
+uint64_t directly_reclaimed_pages() {
+    const std::string text = read_file("/proc/vmstat").value();
+    const std::string key = "pgsteal_direct ";
+    return std::stoull(text.substr(text.find(key) + key.size()));
+}
+
 class Scenario : public testing::Test {
 protected:
     void SetUp() override {
@@ -50,11 +56,21 @@ protected:
         for (const auto& [setting, value] : settings_) std::ofstream(setting) << value;
     }
 
+    // Each page that moves interrupts the CPUs that use it, which is very slow in an emulator.
+    void with_workloads_paused(const std::function<void()>& action) const {
+        for (const Background& workload : workloads_) ::kill(workload.pid(), SIGSTOP);
+        action();
+        for (const Background& workload : workloads_) ::kill(workload.pid(), SIGCONT);
+    }
+
+    // An emulator fills a table much sooner while its other CPUs are idle.
     pid_t start(const std::string& launcher, const std::string& settings = "") {
-        Background& workload = workloads_.emplace_back(
-            fmt::format("{} {} {}", launcher, workload_path("placement"), settings));
-        EXPECT_EQ(workload.read_line(), "ready");
-        return workload.pid();
+        with_workloads_paused([&] {
+            Background& workload = workloads_.emplace_back(
+                fmt::format("{} {} {}", launcher, workload_path("placement"), settings));
+            EXPECT_EQ(workload.read_line(), "ready");
+        });
+        return workloads_.back().pid();
     }
 
     // Yields a launcher that starts programs in the new cgroup.
@@ -66,7 +82,9 @@ protected:
         }
         std::ofstream(folder / "cpuset.cpus") << cpu;
         std::ofstream(folder / "cpuset.mems") << node;
-        return fmt::format(R"(sh -c 'echo $$ >{}/cgroup.procs && exec "$@"' -)", folder.string());
+        // Joining moves the launcher's pages. A static one leaves the shared libraries alone.
+        return fmt::format(R"(busybox sh -c 'echo $$ >{}/cgroup.procs && exec "$@"' -)",
+                           folder.string());
     }
 
     std::string all_workloads() const {
@@ -76,8 +94,9 @@ protected:
     }
 
     std::string record(const std::string& name, const std::string& input, int seconds) const {
-        must_run(fmt::format("{} {} record --force -F 499 -t {} -o {} {}", launcher_,
+        must_run(fmt::format("{} {} record --force -F 499 -t {} -o {} {} {}", launcher_,
                              numatop_path(), seconds, scratch_ / name,
+                             with_chains_ ? "" : "--no-chains",
                              input.empty() ? all_workloads() : input));
         return scratch_ / name;
     }
@@ -100,16 +119,17 @@ protected:
         return first;
     }
 
-    // The workloads pause: each moved page interrupts the CPUs that use it, slowly in an emulator.
     void apply_command(const json& finding) const {
         EXPECT_NE(text_at(finding, "command"), "");
-        for (const Background& workload : workloads_) ::kill(workload.pid(), SIGSTOP);
-        must_run(text_at(finding, "command"));
-        for (const Background& workload : workloads_) ::kill(workload.pid(), SIGCONT);
+        with_workloads_paused([&] { must_run(text_at(finding, "command")); });
     }
 
     void expect_cure(const json& finding) const {
         apply_command(finding);
+        expect_remote_share_to_have_fallen();
+    }
+
+    void expect_remote_share_to_have_fallen() const {
         json diff;
         for (const int seconds : {1, 4, 16}) {
             diff = json::parse(
@@ -130,7 +150,7 @@ protected:
         for (const json& other : after["findings"]) EXPECT_NE(other["kind"], finding["kind"]);
     }
 
-    void expect_no_finding() const {
+    json healthy_report() const {
         json whole;
         for (const int seconds : {2, 8}) {
             whole = report("", seconds);
@@ -138,10 +158,12 @@ protected:
         }
         EXPECT_GT(whole["samples"], 200);
         EXPECT_EQ(whole["findings"], json::array());
+        return whole;
     }
 
     Scratch scratch_;
-    std::string launcher_;  // of numatop record
+    std::string launcher_;      // of numatop record
+    bool with_chains_ = false;  // they double the time that a recording takes here
     std::list<Background> workloads_;
     std::map<std::string, std::string> settings_;
 };
@@ -171,10 +193,17 @@ TEST_F(Scenario, a_containers_cpuset_parts_its_cpus_from_its_memory) {
 }
 
 TEST_F(Scenario, one_thread_fills_the_table_that_all_use) {
+    with_chains_ = true;
     const json finding = first_finding(
         "first-touch",
         "-- " + workload_path("placement") + " mib=128 fill=0 use=0,1 parts=1 rounds=60", 16);
     EXPECT_THAT(text_at(finding, "text"), testing::ContainsRegex("fill_table.* placed on node 0"));
+    EXPECT_THAT(finding["evidence"].dump(),
+                testing::ContainsRegex("pages, in [^\"]*fill_table.* < "));
+    // The change to the code that it advises.
+    with_chains_ = false;
+    start("", "mib=128 fill=0,1 use=0,1 parts=1");
+    expect_remote_share_to_have_fallen();
 }
 
 TEST_F(Scenario, an_earlier_run_left_the_file_cached_on_another_node) {
@@ -220,23 +249,6 @@ TEST_F(Scenario, the_balancer_moves_pages_that_both_nodes_use) {
     expect_gone_after_its_command(first_finding("autonuma-thrashing", "", 2));
 }
 
-TEST_F(Scenario, one_node_is_full_while_another_is_free) {
-    start("numactl --physcpubind=0", "mib=1100");
-    EXPECT_THAT(text_at(first_finding("node-full"), "text"), HasSubstr("Node 0 is out of memory"));
-}
-
-TEST_F(Scenario, zone_reclaim_evicts_the_page_cache) {
-    start("numactl --physcpubind=0", "mib=600 rounds=0 linger=1");
-    std::ofstream(kZoneReclaim) << 1;
-    workloads_.emplace_back(
-        "numactl --physcpubind=0 sh -c 'while :; do "
-        "cat /usr/lib/x86_64-linux-gnu/*.so.* >/dev/null 2>&1; done'");
-    expect_gone_after_its_command(first_finding("zone-reclaim", "", 2));
-    workloads_.clear();
-    // Later tests must find room on node 0.
-    must_run("echo 1 >/proc/sys/vm/drop_caches");
-}
-
 TEST_F(Scenario, a_process_feeds_a_gpu_of_the_other_socket) {
     const pid_t pid = start("numactl --physcpubind=0");
     const std::string nodes = "class/kfd/kfd/topology/nodes/";
@@ -255,24 +267,66 @@ TEST_F(Scenario, a_process_feeds_a_gpu_of_the_other_socket) {
 }
 
 TEST_F(Scenario, a_well_placed_pod_with_cold_libraries_elsewhere_is_healthy) {
-    const pid_t pid = start(make_cgroup("kubepods/pod0b1c2d3e-aaaa-bbbb-cccc-0123456789ab", 1, 1));
-    // Moves the C library's pages, which every process shares.
-    must_run("migratepages $$ 1 0");
-    EXPECT_THAT(must_run(fmt::format("grep libc.so /proc/{}/numa_maps", pid)), HasSubstr("N0="));
-    expect_no_finding();
+    const std::string library = scratch_ / "libstdc++.so.6";
+    must_run("numactl --membind=0 cp /usr/lib/x86_64-linux-gnu/libstdc++.so.6 " + library);
+    const pid_t pid = start(make_cgroup("kubepods/pod0b1c2d3e-aaaa-bbbb-cccc-0123456789ab", 1, 1) +
+                            " /usr/bin/env LD_LIBRARY_PATH=" + scratch_.path());
+    EXPECT_THAT(read_file(fmt::format("/proc/{}/numa_maps", pid)).value(),
+                testing::ContainsRegex("libstdc[^\n]* N0="));
+    const json pod = healthy_report()["cgroups"][0];
+    EXPECT_EQ(pod["name"], "k8s:pod-0b1c2d3e");
+    EXPECT_EQ(pod["cpus"], json::array({1}));
+    EXPECT_EQ(pod["memory_nodes"], json::array({1}));
 }
 
 TEST_F(Scenario, interleaved_cached_and_nearest_memory_are_healthy) {
     start("numactl --physcpubind=0 --interleave=0,1");
     start("numactl --physcpubind=1 --membind=0", "kib=16");
     start("numactl --physcpubind=2");
-    expect_no_finding();
+    healthy_report();
+}
+
+TEST_F(Scenario, a_process_too_large_to_walk_is_healthy_with_a_table_interleaved_by_mbind) {
+    start("numactl --physcpubind=0", "huge=0 mib=32 interleave=1 mappings=8200");
+    const json process = healthy_report()["processes"][0];
+    EXPECT_GT(process["remote_share"], 0.4);
+    EXPECT_EQ(process["policy"], "default");
+    EXPECT_NE(process["regions"][0]["policy"], "interleave:0-1,3");
 }
 
 TEST_F(Scenario, threads_that_fill_their_own_parts_are_healthy_under_the_balancer) {
     std::ofstream(kBalancing) << 1;
     start("", "mib=128 fill=0,1 use=0,1 parts=1");
-    expect_no_finding();
+    // Half of its memory is on each node, and only the matrix shows that this is right.
+    const json process = healthy_report()["processes"][0];
+    std::map<std::pair<int, int>, int> accesses;
+    for (const json& cell : process["matrix"]) {
+        if (!cell["cpu_node"].is_number() || !cell["memory_node"].is_number()) continue;
+        accesses[{cell["cpu_node"], cell["memory_node"]}] =
+            cell["local"].get<int>() + cell["remote"].get<int>();
+    }
+    EXPECT_GT((accesses[{0, 0}]), (10 * accesses[{0, 1}]));
+    EXPECT_GT((accesses[{1, 1}]), (10 * accesses[{1, 0}]));
+}
+
+// These two come last: they evict the programs, which the emulator must then read and translate
+// again.
+
+TEST_F(Scenario, one_node_is_full_while_another_is_free) {
+    start("numactl --physcpubind=0", "mib=1100");
+    EXPECT_THAT(text_at(first_finding("node-full"), "text"), HasSubstr("Node 0 is out of memory"));
+}
+
+TEST_F(Scenario, zone_reclaim_evicts_the_page_cache) {
+    start("numactl --physcpubind=0", "mib=600 rounds=0 linger=1");
+    const uint64_t reclaimed_before = directly_reclaimed_pages();
+    std::ofstream(kZoneReclaim) << 1;
+    workloads_.emplace_back(
+        "numactl --physcpubind=0 sh -c 'while :; do "
+        "cat /usr/lib/x86_64-linux-gnu/*.so.* >/dev/null 2>&1; done'");
+    EXPECT_TRUE(eventually([&] { return directly_reclaimed_pages() > reclaimed_before; },
+                           std::chrono::seconds(120)));
+    expect_gone_after_its_command(first_finding("zone-reclaim"));
 }
 
 }  // namespace
