@@ -12,7 +12,7 @@ FUZZ_WANTED := $(if $(filter fuzz,$(MAKECMDGOALS)),$(FUZZ_NAMES), \
 .PHONY: fuzz fuzzers $(FUZZ_RUNS)
 fuzz: $(FUZZ_RUNS)
 
-fuzzers: $(PROGRAM)
+fuzzers:
 	@$(MAKE) $(call sanitized,asan) $(addprefix $(BUILD)/asan/fuzz/,$(FUZZ_WANTED))
 
 $(FUZZ_RUNS): FUZZER = $(BUILD)/asan/fuzz/$*

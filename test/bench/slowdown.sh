@@ -1,0 +1,36 @@
+# How much the measured work slows: under `numatop report -- COMMAND`, with call chains and first
+# touch, and beside the monitor with its defaults.
+placement=$BUILD/workloads/placement
+
+# own_seconds COMMAND [LAUNCHER...]: the wall time of a shell command, as it sees it.
+own_seconds() {
+    "${@:2}" bash -c "TIMEFORMAT=%3R; time { $1; } >/dev/null" 2>&1 | tail -n 1
+}
+
+under_report() { "$NUMATOP" report --as-root -o /dev/null -- "$@"; }
+
+beside_monitor() {
+    "$NUMATOP" -d /dev/null </dev/null &
+    sleep 0.5
+    "$@"
+    kill $!
+    wait $! || true
+}
+
+# slow_down JOB COMMAND LAUNCHER GOAL. Runs take turns, and the pair with the median ratio counts, so
+# that a drifting machine is fair.
+slow_down() {
+    local alone profiled
+    read -r _ alone profiled < <(
+        for _ in {1..15}; do
+            echo "$(own_seconds "$2") $(own_seconds "$2" "$3")"
+        done | awk '{print $2 / $1, $0}' | sort -g | sed -n 8p
+    )
+    row "$1" s "$profiled" "unprofiled" "$alone" "$4"
+}
+
+memory_bound="$placement mib=512 rounds=200"
+slow_down "Memory-bound work beside the monitor" "$memory_bound" beside_monitor 1.01
+slow_down "Memory-bound work under report" "$memory_bound" under_report 1.03
+slow_down "Fault-heavy work under report" \
+    "for _ in {1..8}; do $placement mib=256 huge=0 rounds=0; done" under_report 1.03
