@@ -5,6 +5,7 @@
 #include "sym/demangle.h"
 #include "sym/dwarf/debug_info.h"
 #include "sym/dwarf/image_sections.h"
+#include "sym/elf/go_functions.h"
 #include "sym/elf/plt.h"
 #include "sym/unwind/frame_table.h"
 #include "sym/unwind/untabled_code.h"
@@ -21,6 +22,7 @@ struct ElfModule::Tables {
     std::optional<ElfImage::Ptr> debug_file, alternate_file, mini_debug_info;
     std::optional<SymbolTable> functions, variables;
     std::optional<PltStubs> stubs;
+    std::optional<GoFunctions> go;
     std::optional<FrameTable> eh_frame, debug_frame;
     std::optional<dwarf::DebugInfo> dwarf;
 };
@@ -132,7 +134,9 @@ std::optional<Symbol> ElfModule::function_at(LinkAddress address) {
     if (symbol && !symbol->name.ends_with("$plt") && !symbol->name.ends_with("$pltgot"))
         return symbol;
     if (plt_section_at(*image_, address)) return stub_at(address);
-    return path_ == "[vdso]" ? vdso_body_at(address) : symbol;
+    if (path_ == "[vdso]") return vdso_body_at(address);
+    if (!tables_->go) tables_->go.emplace(image_);
+    return tables_->go->find(address);
 }
 
 std::optional<Symbol> ElfModule::function_at(FileOffset offset) {
@@ -184,6 +188,9 @@ UnwindRule ElfModule::unwind_rule_at(FileOffset offset, bool is_exact,
             image_->section(".debug_frame") ? image_ : separate_debug_file());
     }
     if (const auto rule = tables_->debug_frame->rule_at(*address, registers)) return *rule;
+    if (!tables_->go) tables_->go.emplace(image_);
+    // Go gives small functions no frame, so frame pointers would skip their callers.
+    if (is_exact && tables_->go->is_frameless_at(*address)) return entry_rule(*image_, registers);
     return rule_from_code(*image_, *address, is_exact, registers);
 }
 
@@ -226,8 +233,8 @@ size_t ElfModule::memory_bytes() const {
         return ((parts ? parts->memory_bytes() : 0) + ...);
     };
     const ElfImage::Ptr mini = tables_->mini_debug_info.value_or(nullptr);
-    return bytes_in(tables_->functions, tables_->variables, tables_->stubs, tables_->eh_frame,
-                    tables_->debug_frame, tables_->dwarf) +
+    return bytes_in(tables_->functions, tables_->variables, tables_->stubs, tables_->go,
+                    tables_->eh_frame, tables_->debug_frame, tables_->dwarf) +
            (mini ? mini->size() : 0);
 }
 

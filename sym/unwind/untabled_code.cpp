@@ -42,6 +42,12 @@ UnwindRule frame_pointer_rule(const UnwindRegisters& registers) {
             .is_guess = true};
 }
 
+UnwindRule entry_rule(const ElfImage& image, const UnwindRegisters& registers) {
+    if (image.machine() != EM_AARCH64) return frameless_rule(registers, 0);
+    return {.cfa = Recovery::sum(registers.stack_pointer, 0),
+            .return_address = Recovery::sum(kArm64LinkRegister, 0)};
+}
+
 UnwindRule rule_from_code(const ElfImage& image, LinkAddress address, bool is_exact,
                           const UnwindRegisters& registers) {
     const LinkAddress entry{image.header().e_entry};
@@ -59,9 +65,7 @@ UnwindRule rule_from_code(const ElfImage& image, LinkAddress address, bool is_ex
     if (!is_exact) return frame_pointer_rule(registers);
     const Section* plt = plt_section_at(image, address);
     if (image.machine() == EM_AARCH64) {
-        if (!plt) return frame_pointer_rule(registers);
-        return {.cfa = Recovery::sum(registers.stack_pointer, 0),
-                .return_address = Recovery::sum(kArm64LinkRegister, 0)};
+        return plt ? entry_rule(image, registers) : frame_pointer_rule(registers);
     }
     if (plt) return x86_stub_rule(image, *plt, address, registers);
 

@@ -9,6 +9,9 @@ namespace numatop::sym {
 // The caller's frame pointer and the return address lie where the frame pointer points.
 UnwindRule frame_pointer_rule(const UnwindRegisters& registers);
 
+// For code that has left the stack as it was when it was called.
+UnwindRule entry_rule(const ElfImage& image, const UnwindRegisters& registers);
+
 // As above, except where the instructions show that no frame is set up: PLT stubs, prologues,
 // epilogues and the entry point. `is_exact` is false for a return address that was stepped back.
 UnwindRule rule_from_code(const ElfImage& image, LinkAddress address, bool is_exact,

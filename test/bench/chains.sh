@@ -78,8 +78,10 @@ judge 'processes that live 30 ms' "$(c_chain)" '^bfd' sh -c 'for i in $(seq 20);
 
 built Rust rust 'rustc -O "$sources/calls.rs" -o $out' \
     "^_start;${libc}main;(std::[^;]*;)+calls::main;calls::outer;(calls::middle;(calls::leaf;)?)?$kernel\$"
-built Go go 'GOCACHE=$INPUTS/go-cache go build -o $out "$sources/calls.go"' \
-    "^runtime.goexit[^;]*;runtime.main;main.main;main.outer;(main.middle;(main.leaf;)?)?$kernel\$"
+export GOCACHE=$INPUTS/go-cache
+go_chain="^runtime.goexit[^;]*;runtime.main;main.main;main.outer;(main.middle;(main.leaf;)?)?$kernel\$"
+built Go go 'go build -o $out "$sources/calls.go"' "$go_chain"
+built 'Go, stripped' go-bare 'go build -ldflags="-s -w" -o $out "$sources/calls.go"' "$go_chain"
 
 # Node.js inlines what it can, and its map has no inlined frames.
 js() { echo "[^;]*[*~^]$1 [^;]*;(Builtins_[^;]*;)*"; }

@@ -264,6 +264,22 @@ TEST_F(Unwind, GeneratedCodeIsCrossedByFramePointer) {
     EXPECT_THAT(chain_of(tracee), ElementsAre("called_back", "[jit", "main", "_start"));
 }
 
+TEST_F(Unwind, StrippedGoHasNamesAndTheCallerOfAFunctionWithoutAFrame) {
+    SKIP_WITHOUT_PROGRAM("go");
+    scratch.write("go.mod", "module example\n");
+    scratch.write("trap.s", "TEXT ·leaf(SB),4,$0-0\n\tBYTE $0xcc\n\tNOP\n\tXORL AX, AX\n\tRET\n");
+    scratch.write("main.go", R"(package main
+        import "runtime"
+        func init() { runtime.LockOSThread() }
+        func leaf()
+        func main() { leaf(); leaf() })");
+    shell("GOCACHE=$PWD/cache go build -ldflags='-s -w' -o program");
+    Tracee tracee(scratch / "program");
+    RUN_TO_BREAKPOINT(tracee);
+    EXPECT_THAT(chain_of(tracee),
+                ElementsAre("main.leaf", "main.main", "runtime.main", "runtime.goexit"));
+}
+
 TEST_F(Unwind, ConstructorsReachTheDynamicLinkersEntry) {
     scratch.write("early.c",
                   R"(__attribute__((constructor)) void early(void) { __asm__("int3"); })");
