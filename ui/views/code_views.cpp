@@ -7,6 +7,8 @@
 namespace numatop::ui {
 namespace {
 
+constexpr std::string_view kNoCallers = "[callers not collected]";
+
 // As in the titles of Intel's windows.
 std::string_view event_word(Ranking ranking) {
     constexpr std::string_view kWords[] = {"RMA", "LMA", "Samples", "RMA", "LMA", "Cycle", "IR"};
@@ -209,9 +211,17 @@ Table chains_view(const Scene& scene) {
         return top_stack(scene, tallies(row));
     };
     add_code_counts(table, scene, samples, sum_tallies(*scene.process, scene.filter));
-    table.add_names({"CHAIN", Format::subject}, [&code, stack](size_t row, Parameters parameters) {
-        return chain_text(code, stack(row), parameters);
-    });
+    // Among whole chains, a lone function would pass for one that has no callers.
+    const auto lacks_callers = [&scene, &code](StackId chain) {
+        return code[chain].end == StackEnd::leaf_only && scene.snapshot.quality.whole_stacks > 0;
+    };
+    table.add_names({"CHAIN", Format::subject},
+                    [&code, stack, lacks_callers](size_t row, Parameters parameters) {
+                        const StackId chain = stack(row);
+                        std::string text = chain_text(code, chain, parameters);
+                        if (lacks_callers(chain)) text += fmt::format(" < {}", kNoCallers);
+                        return text;
+                    });
     if (!rows.empty() && code[stack(0)].end == StackEnd::leaf_only && scene.has_addresses()) {
         table.notes.emplace_back("Callers were not collected for these samples.", Tone::warning);
     }
@@ -221,7 +231,12 @@ Table chains_view(const Scene& scene) {
         subject.chain = rows[row].key;
         return subject;
     };
-    table.details = [&code, stack](size_t row) { return chain_lines(code, stack(row)); };
+    table.details = [&code, stack, lacks_callers](size_t row) {
+        const StackId chain = stack(row);
+        std::vector<Line> lines = chain_lines(code, chain);
+        if (lacks_callers(chain)) lines.emplace_back(kNoCallers, Tone::warning);
+        return lines;
+    };
     return table;
 }
 

@@ -223,6 +223,19 @@ TEST(Views, AProcessThatCouldNotBeSampledHasNoSampleCount) {
                 HasSubstr("foreign (1): it ran, but was not sampled\n"));
 }
 
+TEST(Views, AmongWholeChainsALoneFunctionSaysThatItsCallersAreMissing) {
+    test::SnapshotBuilder builder;
+    builder.process(1, "app");
+    builder.access({9, 0, 1, {"scan", "main"}});
+    const StackId lone = builder.stack({"scan"}, StackEnd::leaf_only);
+    builder.access({5, 0, 1}).key.stack = lone;
+    Snapshot snapshot = builder.build();
+    snapshot.quality.whole_stacks = 9;
+    const std::string text = view_csv(snapshot, Window::chains);
+    EXPECT_THAT(text, HasSubstr(",scan < main\n"));
+    EXPECT_THAT(text, HasSubstr(",scan < [callers not collected]\n"));
+}
+
 TEST(Names, LoseTheirParameterListAndNothingElse) {
     for (const auto& [whole, brief] :
          {std::pair("Table::find(Key const&) const", "Table::find"),

@@ -13,17 +13,31 @@ namespace numatop::test {
 namespace {
 
 // Runs `script` twice at once, where $bind puts the memory on node 0 and the CPU on node 0 or 1.
-// Yields the report on each process called `comm`, by its CPU's node.
+// It leaves endless jobs in the background, and returns once they are at work. They are stopped
+// four intervals later: under emulation, loading symbols can hold numatop up for longer than a
+// fixed amount of work lasts. Yields the report on each process called `comm`, by its CPU's node.
 std::map<int, nlohmann::json> profile_both_bindings(const std::string& comm,
                                                     const std::string& script) {
     const Scratch scratch;
     scratch.write("script", script);
-    scratch.write("both", R"(
-        on() { mkdir $1 && cd $1 && bind="numactl --cpunodebind $1 --membind 0" sh -e ../script; }
-        on 0 & (on 1) && wait $!)");
-    const Ran ran = run(fmt::format("cd {} && {} report --format json -F 200 -- sh both",
-                                    scratch.path(), shell_word(numatop_path())),
-                        300);
+    scratch.write("both", R"sh(
+        intervals() { grep -c 'interval of' ../log || true; }
+        on() {
+            set -e
+            mkdir $1 && cd $1
+            bind="numactl --cpunodebind $1 --membind 0"
+            . ../script
+            last=$(($(intervals) + 4))
+            until (($(intervals) >= last)); do sleep 0.5; done
+            kill $(jobs -p)
+            wait
+        }
+        on 0 & first=$!
+        on 1 & wait $! && wait $first)sh");
+    const Ran ran =
+        run(fmt::format("cd {} && {} report --format json -F 200 -l 2 -f log -- bash both",
+                        scratch.path(), shell_word(numatop_path())),
+            300);
     if (ran.status != 0) throw std::runtime_error(ran.err);
     const auto report = nlohmann::json::parse(ran.out);
     std::map<int, nlohmann::json> by_node;
@@ -35,9 +49,11 @@ std::map<int, nlohmann::json> profile_both_bindings(const std::string& comm,
 }
 
 // Of the listed chains' remote samples, the share whose chain is whole and passes `function`.
+// While numatop is behind it drops stacks, and such samples say nothing of the unwinder.
 double share_reaching(const nlohmann::json& process, const std::string& function) {
     double all = 0, reaching = 0;
     for (const auto& chain : process.at("chains")) {
+        if (chain.at("end") == "leaf-only") continue;
         const auto& names = chain.at("chain");
         const bool passes =
             function.empty() || std::find(names.begin(), names.end(), function) != names.end();
@@ -63,26 +79,27 @@ void expect_told_apart(const std::string& comm, const std::string& outer_functio
 TEST(RealPrograms, Redis) {
     SKIP_WITHOUT_PROGRAM("redis-server");
     expect_told_apart("redis-server", "main", R"(
-        $bind redis-server --port 0 --unixsocket socket --save '' --enable-debug-command yes >log &
-        until [ -S socket ]; do kill -0 $!; sleep 0.1; done
-        { echo debug populate 150000; yes keys none | head -n 12; echo shutdown; } |
-            redis-cli -s socket >replies
-        wait)");
+        $bind redis-server --port 0 --unixsocket socket --save '' --enable-debug-command yes >out &
+        until [ -S socket ]; do kill -0 $!; sleep 0.5; done
+        redis-cli -s socket debug populate 150000 >replies
+        redis-cli -s socket -r -1 keys none &>replies &)");
 }
 
 // It is stripped, and works in a thread: a whole chain ends where that thread started.
 TEST(RealPrograms, Sysbench) {
     SKIP_WITHOUT_PROGRAM("sysbench");
-    expect_told_apart(
-        "sysbench", "",
-        "$bind sysbench memory --memory-block-size=16M --memory-total-size=4G --time=0 run >log");
+    expect_told_apart("sysbench", "", R"(
+        $bind sysbench memory --memory-block-size=16M --memory-total-size=1000T --time=0 run >out &
+        until grep -q '^Threads:.2' /proc/$!/status; do kill -0 $!; sleep 0.5; done)");
 }
 
 TEST(RealPrograms, CPython) {
     SKIP_WITHOUT_PROGRAM("/usr/bin/python3");
     expect_told_apart("python3", "Py_BytesMain", R"py($bind /usr/bin/python3 -Sc '
 table = dict.fromkeys(range(0, 7919 * 400000, 7919))
-for _ in range(3): sum(map(table.__contains__, table))')py");
+open("ready", "w")
+while True: sum(map(table.__contains__, table))' &
+        until [ -e ready ]; do kill -0 $!; sleep 0.5; done)py");
 }
 
 }  // namespace
