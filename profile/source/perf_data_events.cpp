@@ -143,6 +143,7 @@ private:
             measurement.rate_hz = 1e9 / plan_.uses[main_].default_period;
         } else if (kinds_[main_] == EventKind::memory) {
             const bool is_ibs = plan_.uses[main_].samples_every_op;
+            measurement.cpu_hz = file_.nominal_hz();
             const bool is_power = file_.architecture().starts_with("ppc");
             measurement.source = is_ibs ? Source::ibs : is_power ? Source::power : Source::pebs;
             measurement.basis = is_ibs || has_stores_ ? Basis::sampled_ops : Basis::sampled_loads;

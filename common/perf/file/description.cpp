@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/real_number.h"
 #include "common/base/text.h"
 
 namespace numatop::perf {
@@ -10,6 +11,7 @@ namespace {
 enum Feature : uint8_t {
     kBuildIds = 2,
     kArchitecture = 6,
+    kCpuName = 8,
     kCpuId = 9,
     kEventNames = 12,
     kCpuTopology = 13,
@@ -61,8 +63,8 @@ Status FileDescription::add_event(Bytes attr, Bytes ids) {
 
 bool FileDescription::uses_feature(uint64_t number) {
     return std::ranges::count(
-               std::initializer_list<uint64_t>{kBuildIds, kArchitecture, kCpuId, kEventNames,
-                                               kCpuTopology, kNumaTopology, kPmuNames,
+               std::initializer_list<uint64_t>{kBuildIds, kArchitecture, kCpuName, kCpuId,
+                                               kEventNames, kCpuTopology, kNumaTopology, kPmuNames,
                                                kMemoryTopology, kDirectoryFormat},
                number) > 0;
 }
@@ -73,6 +75,7 @@ bool FileDescription::add_feature(uint64_t number, Bytes section) {
     switch (number) {
     case kBuildIds: read_build_ids(in); break;
     case kArchitecture: architecture_ = read_sized_string(in); break;
+    case kCpuName: cpu_name_ = read_sized_string(in); break;
     case kCpuId: cpu_id_ = read_sized_string(in); break;
     case kEventNames: read_event_names(in); break;
     case kCpuTopology: read_sockets(in); break;
@@ -205,6 +208,15 @@ std::optional<size_t> FileDescription::event_of(Bytes record) const {
     // The records that perf makes up have no id, and the first event's layout.
     if (id == 0 || ByteCursor(record).read<uint32_t>() != PERF_RECORD_SAMPLE) return 0;
     return std::nullopt;
+}
+
+std::optional<double> FileDescription::nominal_hz() const {
+    const std::vector<std::string_view> parts = split(cpu_name_, "@");  // "... CPU @ 2.00GHz"
+    std::string_view speed = parts.size() == 2 ? trimmed(parts[1]) : "";
+    if (!speed.ends_with("GHz")) return std::nullopt;
+    speed.remove_suffix(3);
+    const std::optional<double> gigahertz = parse_real(speed);
+    return gigahertz > 0.1 && gigahertz < 100 ? std::optional(1e9 * *gigahertz) : std::nullopt;
 }
 
 os::Topology FileDescription::topology() const {

@@ -39,6 +39,7 @@ public:
 
     std::string_view architecture() const { return architecture_; }  // as uname prints it
     std::string_view cpu_id() const { return cpu_id_; }              // GenuineIntel,6,85,4
+    std::optional<double> nominal_hz() const;  // where the CPU's name states it
     bool is_part_of_directory() const { return is_part_of_directory_; }
     os::Topology topology() const;
     NodeId node_of(PhysicalAddress address) const;
@@ -63,7 +64,7 @@ private:
     std::vector<std::string> event_names_;
     absl::flat_hash_map<uint32_t, std::string> pmu_names_;
     absl::flat_hash_map<std::string, std::string> build_ids_;
-    std::string architecture_, cpu_id_;
+    std::string architecture_, cpu_name_, cpu_id_;
     bool is_part_of_directory_ = false;
     std::vector<os::Node> nodes_;
     absl::flat_hash_map<CpuId, int> socket_of_;

@@ -25,8 +25,8 @@ void RecordBatch::add(Time time, QueuedRecord queued) {
     } else if (auto* comm = std::get_if<perf::Comm>(&queued.record)) {
         comm->name = text_of(keep(bytes_of(comm->name)));
     }
-    order_.emplace_back(time, records_.size());
     records_.push_back(std::move(queued));
+    order_.emplace_back(time, records_.size() - 1);
 }
 
 void RecordBatch::clear() {

@@ -26,6 +26,12 @@ bool names_no_process(const perf::Record& record) {
         record);
 }
 
+// Every event ends its records, but for samples, in the same way.
+const perf::RecordLayout& common_layout() {
+    static const auto layout = perf::RecordLayout::of(tracking_spec({}).attr);
+    return layout;
+}
+
 Status watch(int epoll, int fd) {
     epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.fd = fd}};
     if (::epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event) < 0) return fail_errno("cannot poll a ring");
@@ -36,8 +42,17 @@ Status watch(int epoll, int fd) {
 
 RingReader::RingReader(size_t queue_bytes, const Wakeup& ready)
     : queue_bytes_(queue_bytes), ready_(ready), epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
-    // Without descriptors add_ring() fails too, and says so.
-    if (watch(epoll_.get(), stop_.fd())) thread_ = std::thread([this] { run(); });
+    if (!watch(epoll_.get(), stop_.fd())) {
+        started_ = Failure(Error{"cannot poll a ring: too many open files", EMFILE});
+        return;
+    }
+    try {
+        thread_ = std::thread([this] { run(); });
+    } catch (const std::system_error&) {
+        started_ = fail(
+            "cannot start a thread; raise the limit on memory (ulimit -v) or on tasks (ulimit -u, "
+            "or pids.max)");
+    }
 }
 
 RingReader::~RingReader() {
@@ -46,8 +61,7 @@ RingReader::~RingReader() {
 }
 
 Status RingReader::add_ring(int fd, perf::Ring ring) {
-    if (!thread_.joinable())
-        return Failure(Error{"cannot poll a ring: too many open files", EMFILE});
+    TRY(started_);
     TRY(watch(epoll_.get(), fd));
     const std::lock_guard lock(rings_mutex_);
     rings_.emplace(fd, Watched{ring});
@@ -124,7 +138,11 @@ void RingReader::run() {
             if (const auto it = rings_.find(fd); it != rings_.end()) drain(it->second, Time::max());
         }
         if (monotonic_now() < due && filling_.bytes() < kBatchBytes) continue;
-        seal();
+        try {
+            seal();
+        } catch (const std::bad_alloc&) {
+            ready_.raise();  // the batch waits until the engine has given others back
+        }
         due = monotonic_now() + kSealInterval;
     }
 }
@@ -134,14 +152,16 @@ void RingReader::seal() {
     for (auto& [fd, ring] : rings_) drain(ring, until);
     // While the queue is full the count only grows, or its reports would pile up too.
     if (dropped_ > 0 && sealed_bytes_ < queue_bytes_) {
-        filling_.add(until, {perf::Lost{until, std::exchange(dropped_, 0)}});
+        filling_.add(until, {perf::Lost{until, dropped_}});
+        dropped_ = 0;
     }
 
     const std::lock_guard lock(queue_mutex_);
+    if (!filling_.empty()) sealed_.batches.emplace_back();  // first, since it may throw
     sealed_.until = until;
     if (filling_.empty()) return;
     sealed_bytes_ += filling_.bytes();
-    sealed_.batches.push_back(std::exchange(filling_, {}));
+    std::swap(sealed_.batches.back(), filling_);
     if (!spare_.empty()) {
         filling_ = std::move(spare_.back());
         spare_.pop_back();
@@ -150,36 +170,40 @@ void RingReader::seal() {
 }
 
 void RingReader::drain(Watched& watched, Time until) {
-    // Every event ends its other records in the same way.
-    static const auto kCommonLayout = perf::RecordLayout::of(tracking_spec({}).attr);
     watched.was_full |= watched.ring.free_bytes() < kLargestRecord;
     watched.ring.drain(scratch_, [&](Bytes bytes) {
-        const Time time = perf::time_of(bytes, kCommonLayout).value_or(Time{});
+        const Time time = perf::time_of(bytes, common_layout()).value_or(Time{});
         // A time far ahead is that of another time namespace, and waiting would not help.
         if (time > until && time - until < std::chrono::seconds(1)) return false;
-
-        std::shared_ptr<Stream> stream;
-        const uint32_t type = ByteCursor(bytes).read<perf_event_header>().type;
-        if (type == PERF_RECORD_SAMPLE) {
-            const auto it = streams_.find(perf::event_id_of(bytes, kCommonLayout).value_or(0));
-            if (it == streams_.end()) return true;
-            stream = it->second;
+        try {
+            take_in(bytes, time, watched.losses);
+        } catch (const std::bad_alloc&) {
+            ++dropped_;  // as with a full queue, which the engine may yet empty
         }
-        auto decoded = perf::decode_record(bytes, stream ? stream->layout : kCommonLayout);
-        if (!decoded) ++dropped_;
-        if (!decoded || !*decoded) return true;
-        if (const auto* sample = std::get_if<perf::Sample>(&**decoded)) {
-            stream->latest_sample.store(time, std::memory_order_relaxed);
-            stream->latest_period.store(sample->period.value_or(0), std::memory_order_relaxed);
-        }
-        if (type == PERF_RECORD_LOST) {
-            uint64_t& count = std::get<perf::Lost>(**decoded).count;
-            count = watched.losses.enter_record(count);
-            if (count == 0) return true;
-        }
-        if (!names_no_process(**decoded)) queue(time, {**std::move(decoded), std::move(stream)});
         return true;
     });
+}
+
+void RingReader::take_in(Bytes bytes, Time time, perf::LossLedger& losses) {
+    std::shared_ptr<Stream> stream;
+    const uint32_t type = ByteCursor(bytes).read<perf_event_header>().type;
+    if (type == PERF_RECORD_SAMPLE) {
+        const auto it = streams_.find(perf::event_id_of(bytes, common_layout()).value_or(0));
+        if (it == streams_.end()) return;
+        stream = it->second;
+    }
+    auto decoded = perf::decode_record(bytes, stream ? stream->layout : common_layout());
+    if (!decoded) ++dropped_;
+    if (!decoded || !*decoded) return;
+    if (const auto* sample = std::get_if<perf::Sample>(&**decoded)) {
+        stream->latest_sample.store(time, std::memory_order_relaxed);
+        stream->latest_period.store(sample->period.value_or(0), std::memory_order_relaxed);
+    } else if (type == PERF_RECORD_LOST) {
+        uint64_t& count = std::get<perf::Lost>(**decoded).count;
+        count = losses.enter_record(count);
+        if (count == 0) return;
+    }
+    if (!names_no_process(**decoded)) queue(time, {**std::move(decoded), std::move(stream)});
 }
 
 void RingReader::queue(Time time, QueuedRecord queued) {

@@ -57,6 +57,7 @@ private:
     void run();
     void seal();
     void drain(Watched& watched, Time until);
+    void take_in(Bytes bytes, Time time, perf::LossLedger& losses);
     void queue(Time time, QueuedRecord queued);
 
     const size_t queue_bytes_;
@@ -69,7 +70,7 @@ private:
     absl::flat_hash_map<uint64_t, std::shared_ptr<Stream>> streams_;
     RecordBatch filling_;
     uint64_t dropped_ = 0;
-    std::vector<uint64_t> scratch_;
+    std::vector<uint64_t> scratch_ = std::vector<uint64_t>(8 << 10);  // holds any record
     std::minstd_rand random_{std::random_device{}()};
 
     std::mutex queue_mutex_;  // taken second, and only to move batches
@@ -79,6 +80,7 @@ private:
     UniqueFd epoll_;
     Wakeup stop_;
     std::thread thread_;
+    Status started_;  // add_ring() tells a failure
 };
 
 }  // namespace numatop::live

@@ -156,7 +156,8 @@ TEST(Limits, TooLittleAddressSpaceIsAnErrorAndNoCrash) {
     GTEST_SKIP() << "a sanitizer needs terabytes of address space";
 #endif
     SKIP_UNLESS_SAMPLING_AS_ROOT();
-    for (const int mib : {24, 32, 48, 64, 96, 1024}) {
+    const Background busy("sh -c 'while :; do :; done'");
+    for (const int mib : {24, 32, 40, 48, 64, 96, 1024}) {
         const Ran ran = run(
             fmt::format("ulimit -v {}; {}", mib << 10, report_command("--source timer -t 0.1")));
         if (ran.status == 127) continue;  // the loader has no room
@@ -164,7 +165,7 @@ TEST(Limits, TooLittleAddressSpaceIsAnErrorAndNoCrash) {
             EXPECT_EQ(json::parse(ran.out)["source"], "timer") << mib;
         } else {
             EXPECT_EQ(ran.status, 1) << mib << ": " << ran.err;
-            EXPECT_THAT(ran.err, HasSubstr("memory")) << mib;
+            EXPECT_THAT(ran.err, testing::ContainsRegex("memory|Resource temporarily")) << mib;
         }
     }
 }

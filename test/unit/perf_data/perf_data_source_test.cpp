@@ -88,6 +88,7 @@ TEST(PerfData, SkylakeLoadsHaveTheirLevelsAndLatency) {
     uint64_t cycles = 0;
     for (const perf::Sample& sample : delivered.samples) cycles += sample.latency.value_or(0);
     EXPECT_EQ(cycles, 1725U);
+    EXPECT_EQ(delivered.measurement.cpu_hz, 2e9);
     EXPECT_EQ(delivered.measurement.source, Source::pebs);
     EXPECT_EQ(delivered.measurement.basis, Basis::sampled_loads);
     EXPECT_NE(delivered.topology.nodes[0].socket, delivered.topology.nodes[1].socket);
