@@ -26,7 +26,7 @@ Sections sections_in_object(const ElfImage::Ptr& image) {
         const uint64_t size =
             name == "line" || section.size() > image->largest_table() ? 0 : section.size();
         const Buffer copy{std::string(text_of(section.bytes_to_parse(0, size)))};
-        section = LazySection::whole([copy] { return copy; });
+        section = LazySection::whole([copy] { return Buffer(copy); });
         section.size();  // from now on it counts as loaded
     });
     return sections;
