@@ -105,25 +105,29 @@ public:
     // Yields what to add to an address to get the running kernel's, or nothing.
     using FindShift = std::function<std::optional<uint64_t>()>;
 
-    Part(std::shared_ptr<Running> running, std::string path, std::string build_id, FindShift find)
+    Part(std::shared_ptr<Running> running, std::string path, std::string build_id, FindShift find,
+         std::optional<std::string> recorded_module = std::nullopt)
         : BareModule(std::move(path), std::move(build_id)),
           running_(std::move(running)),
-          find_shift_(std::move(find)) {}
+          find_shift_(std::move(find)),
+          recorded_module_(std::move(recorded_module)) {}
 
     std::optional<Symbol> function_at(FileOffset offset) override {
         if (find_shift_) shift_ = std::exchange(find_shift_, nullptr)();
         if (!shift_) {
             set_problem(
-                !running_->problem.empty()
-                    ? running_->problem
+                !running_->problem.empty() ? running_->problem
+                : build_id().empty()
+                    ? "kernel functions have no names: the file lists no build id for them"
                     : "kernel functions have no names: the recorded build is not running here");
             return std::nullopt;
         }
         const VirtualAddress address{raw(offset) + *shift_};
-        auto symbol = running_->find(address);
+        auto symbol = recorded_module_ ? running_->load().find_in(*recorded_module_, address)
+                                       : running_->find(address);
         // BPF programs come and go without a word.
-        const bool is_generated =
-            path() == kCoreName && (!symbol || symbol->name.starts_with("bpf_prog_"));
+        const bool is_generated = !recorded_module_ && path() == kCoreName &&
+                                  (!symbol || symbol->name.starts_with("bpf_prog_"));
         if (is_generated && monotonic_now() - running_->read_at > kSymbolsLife) {
             running_->symbols.reset();
             symbol = running_->find(address);
@@ -136,6 +140,7 @@ public:
 private:
     std::shared_ptr<Running> running_;
     FindShift find_shift_;
+    std::optional<std::string> recorded_module_;  // empty for the kernel itself
     std::optional<uint64_t> shift_;
 };
 
@@ -169,7 +174,7 @@ void Kernel::map(const os::MemoryMapping& mapping) {
     auto& part = every_part_[{name, mapping.range.start}];
     if (!part) {
         part = std::make_shared<Part>(running_, is_core ? std::string(kCoreName) : "[" + name + "]",
-                                      mapping.build_id, find_shift);
+                                      mapping.build_id, find_shift, name);
     }
     parts_.assign(mapping.range, part);
 }

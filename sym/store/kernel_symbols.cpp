@@ -61,7 +61,13 @@ void KernelSymbols::add_line(std::string_view line) {
     if (name.starts_with("__pfx_") || name.starts_with('$') || name.starts_with(".L")) return;
     const uint8_t rank = kernel_rank_of(line[1], name);
     if (rank == 0 && !rows_.empty() && rows_.back().rank == 0) return;
-    rows_.push_back({VirtualAddress{address}, static_cast<uint32_t>(names_.size()), rank});
+    const std::string_view owner = line.substr(std::min(line.size(), 3 + name.size() + 1));
+    if (owner != owners_.back()) {
+        if (owners_.size() > UINT16_MAX) return;
+        owners_.emplace_back(owner);
+    }
+    rows_.push_back({VirtualAddress{address}, static_cast<uint32_t>(names_.size()), rank,
+                     static_cast<uint16_t>(owners_.size() - 1)});
     if (rank != 0) names_ += name;
     names_ += '\0';
 }
@@ -85,6 +91,20 @@ std::optional<Symbol> KernelSymbols::find(VirtualAddress address) const {
                                    kMaxKernelFunctionBytes);
     if (row.rank == 0 || address - row.start >= size) return std::nullopt;
     return Symbol{demangle(names_.c_str() + row.name), LinkAddress{raw(row.start)}, size};
+}
+
+std::optional<Symbol> KernelSymbols::find_in(std::string_view module,
+                                             VirtualAddress address) const {
+    constexpr uint64_t kPageBytes = 4096;
+    const std::string owner = module.empty() ? "" : "[" + std::string(module) + "]";
+    const auto next = std::ranges::upper_bound(rows_, address, {}, &Row::start);
+    if (next == rows_.begin() || owners_[std::prev(next)->owner] != owner) return std::nullopt;
+    // A module's last function is sure to own only the rest of its page.
+    const bool is_last = next == rows_.end() || owners_[next->owner] != owner;
+    if (is_last && raw(address) / kPageBytes != raw(std::prev(next)->start) / kPageBytes) {
+        return std::nullopt;
+    }
+    return find(address);
 }
 
 std::optional<VirtualAddress> KernelSymbols::address_of(std::string_view name) const {

@@ -19,6 +19,9 @@ public:
     void finish();
 
     std::optional<Symbol> find(VirtualAddress address) const;
+    // Only a function of this module, or of the kernel itself for an empty name. What lies beside
+    // a module differs from boot to boot.
+    std::optional<Symbol> find_in(std::string_view module, VirtualAddress address) const;
     std::optional<VirtualAddress> address_of(std::string_view name) const;
 
     // True where kptr_restrict has turned every address into 0.
@@ -29,13 +32,15 @@ private:
     struct Row {
         VirtualAddress start;
         uint32_t name;
-        uint8_t rank;  // higher wins among aliases; 0 only ends the function before it
+        uint8_t rank;    // higher wins among aliases; 0 only ends the function before it
+        uint16_t owner;  // in owners_
     };
 
     void add_line(std::string_view line);
 
     std::vector<Row> rows_;
     std::string names_;
+    std::vector<std::string> owners_{""};  // "[xfs]", anew for each run of its lines
 };
 
 }  // namespace numatop::sym

@@ -358,6 +358,19 @@ TEST_F(Store, KernelNamesLiveRecordedAndHidden) {
         EXPECT_EQ(name_of(recorded.locate_kernel(then + 0x180)), build == "same" ? "schedule" : "");
     }
 
+    // Recorded mappings can reach past their own code, to where this boot has something else.
+    scratch.write("sys/module/xfs/notes/.note.gnu.build-id", scratch.read("sys/kernel/notes"));
+    ModuleStore wide({.live = false, .root = root});
+    const VirtualAddress xfs_then = xfs + 0x400000;
+    wide.map_kernel({.range = {then, xfs_then},
+                     .offset = FileOffset{raw(then)},
+                     .build_id = "same",
+                     .path = "[kernel.kallsyms]_text"});
+    wide.map_kernel({.range = {xfs_then, xfs_then + 0x9000}, .build_id = "same", .path = "[xfs]"});
+    EXPECT_EQ(name_of(wide.locate_kernel(xfs + 0x200008)), "");
+    EXPECT_EQ(name_of(wide.locate_kernel(xfs_then + 8)), "xfs_read");
+    EXPECT_EQ(name_of(wide.locate_kernel(xfs_then + 0x5000)), "");
+
     scratch.write("proc/kallsyms", "0000000000000000 T _text\n0000000000000000 T schedule\n");
     scratch.write("proc/sys/kernel/kptr_restrict", "2\n");
     ModuleStore hidden({.root = root});
