@@ -118,6 +118,24 @@ Status check_nothing_else_is_loaded(std::string& file, const ElfDocument& docume
     return {};
 }
 
+// libelf writes zeros from the end of each section, even of an empty one that lies inside another.
+Status check_nothing_is_overwritten(std::string_view file, const ElfDocument& document) {
+    const size_t file_header_bytes =
+        document.header.e_ident[EI_CLASS] == ELFCLASS64 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+    for (size_t index = 1; index < document.sections.size(); ++index) {
+        const ElfPart& part = document.sections[index];
+        const GElf_Shdr& header = part.header;
+        const bool is_in_file_header =
+            header.sh_type != SHT_NOBITS && header.sh_offset < file_header_bytes;
+        if (is_in_file_header || (!part.bytes.empty() &&
+                                  file.substr(header.sh_offset, part.bytes.size()) != part.bytes)) {
+            return fail("the section {} of {} overlaps another part of the file", part.name,
+                        document.name);
+        }
+    }
+    return {};
+}
+
 bool describe_to_libelf(Elf* elf, ElfDocument& document) {
     elf_flagelf(elf, ELF_C_SET, ELF_F_LAYOUT | ELF_F_PERMISSIVE);
     bool ok = gelf_newehdr(elf, document.header.e_ident[EI_CLASS]) != nullptr;
@@ -184,6 +202,7 @@ Result<std::string> write_document(ElfDocument document) {
         std::memcpy(&bytes[document.header.e_phoff], table ? table : elf32_getphdr(elf.get()),
                     document.segment_table.header.sh_size);
     }
+    TRY(check_nothing_is_overwritten(bytes, document));
     return bytes;
 }
 

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <random>
 
 #include "amd/gpu/edit/edit.h"
@@ -58,6 +59,18 @@ TEST_F(Workshop, SetsMetadataAndTheTargetThatItNames) {
     expect_refusal("--set-metadata .name=same", "must agree");
     expect_refusal("--set-metadata .kernarg_segment_size=1", "must agree");
     expect_refusal("--add-section .rodata=/bin/sh", "no address may move");
+}
+
+TEST_F(Workshop, AnEmptySectionInsideTheFileHeaderIsRefused) {
+    compile("gfx90a");
+    std::string file = scratch_.read("in.co");
+    Elf64_Ehdr header{};
+    std::memcpy(&header, file.data(), sizeof header);
+    // The last section becomes a loaded, empty one at offset 0.
+    const Elf64_Shdr empty{.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC};
+    std::memcpy(&file[header.e_shoff + (header.e_shnum - 1) * sizeof empty], &empty, sizeof empty);
+    scratch_.write("in.co", file);
+    expect_refusal("--set-metadata revision=B0", "overlaps another part");
 }
 
 TEST_F(Workshop, ANoteWithASymbolInItDoesNotMove) {
