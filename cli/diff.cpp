@@ -25,7 +25,7 @@ Result<int> run_diff(DiffOptions& options) {
     constexpr size_t kTextRows = 10;
     options.after.symfs = options.before.symfs;
     TRY(check_not_input(options.output, options.before));
-    TRY(check_not_input(options.output, options.after));
+    TRY(check_loses_no_samples(options.output, options.after));
     const Snapshot before = TRY(summary_of_file(options.before));
     const Snapshot after = TRY(summary_of_file(options.after));
     const Result<Diff> diff = diff_snapshots(before, after);

@@ -12,7 +12,10 @@ struct InfoOptions {
 
 Result<int> run_info(const InfoOptions& options) {
     const os::Root root(options.root);
-    Snapshot snapshot{.machine = MachineReader(root, TRY(os::read_topology(root))).read()};
+    const Result<os::Topology> topology = os::read_topology(root);
+    Snapshot snapshot{.machine = MachineReader(root, topology.value_or(os::Topology{})).read()};
+    // A copy of KFD's files alone still tells of the GPUs.
+    if (!topology && snapshot.machine.gpus.empty()) return Failure(topology.error());
     for (NodeState& node : snapshot.machine.nodes)
         node = {.id = node.id, .memory = node.memory};  // there is no interval
     const Capabilities capabilities = find_capabilities(

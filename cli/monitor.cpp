@@ -24,7 +24,7 @@ Result<bool> draws_on_screen(const MonitorCommand& options) {
 }
 
 Result<int> run_monitor_command(MonitorCommand& options) {
-    TRY(check_not_input(options.dump, options.input));
+    TRY(check_loses_no_samples(options.dump, options.input));
     std::setlocale(LC_CTYPE, "");  // before there are other threads
     const bool on_screen = TRY(draws_on_screen(options));
     const bool has_command = !trailing_words().empty();

@@ -1,18 +1,16 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "cli/input_options.h"
 
+// Guards against an output file that was named by mistake.
 namespace numatop::cli {
 
 // Refuses to write over the file that is being read.
-inline Status check_not_input(const std::string& output, const InputOptions& input) {
-    std::error_code missing;
-    const std::string read = input.file == "-" ? "/proc/self/fd/0" : input.file;
-    if (output == "-" || !std::filesystem::equivalent(output, read, missing)) return {};
-    return fail("{} is the input; write to another file", output);
-}
+Status check_not_input(const std::string& output, const InputOptions& input);
+
+// The same, and refuses to write over any recording or perf.data file, as -o for -i would.
+Status check_loses_no_samples(const std::string& output, const InputOptions& input);
 
 }  // namespace numatop::cli

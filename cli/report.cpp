@@ -35,7 +35,7 @@ Status check_report(const ReportOptions& options) {
     if (options.format == "pprof" && options.input.stdout_is_ours && ::isatty(STDOUT_FILENO) != 0) {
         return fail("a pprof profile is binary; give -o FILE, or redirect it");
     }
-    return check_not_input(options.output, options.input);
+    return check_loses_no_samples(options.output, options.input);
 }
 
 Status write_report(const OutputFile& file, const Snapshot& snapshot,

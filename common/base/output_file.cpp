@@ -43,10 +43,13 @@ Result<UniqueFd> open_existing(const std::string& path, const struct stat& entry
 }  // namespace
 
 Result<OutputFile> OutputFile::create(const std::string& path, Existing existing) {
-    if (path.empty() || path == "-") {
-        UniqueFd fd(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3));
-        if (!fd) return fail_errno("cannot write standard output");
-        return OutputFile(std::move(fd), "standard output");
+    // Opening these by name would empty a log that they are appended to.
+    const bool is_error = path == "/dev/stderr" || path == "/dev/fd/2";
+    if (is_error || path.empty() || path == "-" || path == "/dev/stdout" || path == "/dev/fd/1") {
+        const std::string name = is_error ? "standard error" : "standard output";
+        UniqueFd fd(::fcntl(is_error ? STDERR_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 3));
+        if (!fd) return fail_errno("cannot write {}", name);
+        return OutputFile(std::move(fd), name);
     }
     UniqueFd fd;
     if (struct stat entry{}; ::lstat(path.c_str(), &entry) == 0) {

@@ -124,6 +124,8 @@ TEST_F(Batch, AMistakeLosesNeitherTheInputNorAnEarlierReport) {
           {"-i run -d run", "is the input"},
           {"report -i run -f run", "is the input"},
           {"report -i - -o run <run", "is the input"},
+          {"report -t 0.1 -o run", "holds recorded samples"},
+          {"-t 0.1 -d run", "holds recorded samples"},
           {"report -i missing -o old", "missing"},
           {"-i missing -d old", "missing"},
           {"report -i run --format json --view nodes -o old", "--view applies"},
@@ -135,6 +137,12 @@ TEST_F(Batch, AMistakeLosesNeitherTheInputNorAnEarlierReport) {
     EXPECT_EQ(scratch.read("run"), recording);
     EXPECT_EQ(scratch.read("old"), "kept");
     EXPECT_FALSE(std::filesystem::exists(scratch / "ran"));
+}
+
+TEST_F(Batch, StandardOutputByNameIsAppendedTo) {
+    scratch.write("log", "earlier\n");
+    EXPECT_EQ(shell("numatop report -i run -o /dev/stdout >>log").status, 0);
+    EXPECT_THAT(scratch.read("log"), testing::StartsWith("earlier\nnumatop"));
 }
 
 TEST_F(Batch, ALineThatWouldMeasureSomethingElseIsRefused) {

@@ -1,0 +1,28 @@
+#include "cli/output_path.h"
+
+#include <filesystem>
+#include <fstream>
+
+#include "profile/recording/recording.h"
+#include "profile/source/perf_data_source.h"
+
+namespace numatop::cli {
+
+Status check_not_input(const std::string& output, const InputOptions& input) {
+    std::error_code missing;
+    const std::string read = input.file == "-" ? "/proc/self/fd/0" : input.file;
+    if (output == "-" || !std::filesystem::equivalent(output, read, missing)) return {};
+    return fail("{} is the input; write to another file", output);
+}
+
+Status check_loses_no_samples(const std::string& output, const InputOptions& input) {
+    TRY(check_not_input(output, input));
+    std::error_code missing;
+    if (output == "-" || !std::filesystem::is_regular_file(output, missing)) return {};
+    std::string head(16, '\0');
+    std::ifstream(output).read(head.data(), std::ssize(head));
+    if (!looks_like_recording(bytes_of(head)) && !looks_like_perf_data(bytes_of(head))) return {};
+    return fail("{} holds recorded samples; read it with -i, or remove it first", output);
+}
+
+}  // namespace numatop::cli
