@@ -7,7 +7,8 @@ SANITIZER_CXX ?= clang++-19
 
 # sanitized(asan or tsan): the arguments of a make for that build.
 sanitized = --no-print-directory BUILD=$(BUILD)/$1 CXX='$(SANITIZER_CXX)' WERROR= \
-    CXXFLAGS='-O1 -gline-tables-only -Wno-deprecated-declarations $(SANITIZE_$1)'
+    CXXFLAGS='-O1 -gline-tables-only -Wno-deprecated-declarations $(SANITIZE_$1)' \
+    TEST_FLAGS='-O0 -DNUMATOP_SANITIZED'
 
 .PHONY: test-asan test-tsan
 test-asan test-tsan: test-%:

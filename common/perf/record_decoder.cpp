@@ -24,18 +24,18 @@ uint32_t type_of(Bytes record) {
     return ByteCursor(record).read<uint32_t>();
 }
 
-// The one-word field of a sample that comes after those of `before` that the layout has.
-std::optional<uint64_t> leading_field(Bytes record, const RecordLayout& layout, uint64_t before) {
+// The one-word field of a sample that comes after those of `kBefore` that the layout has.
+template <uint64_t... kBefore>
+uint64_t leading_field(Bytes record, const RecordLayout& layout) {
     ByteCursor in(record);
-    in.skip(sizeof(perf_event_header) + kWord * std::popcount(layout.sample_type & before));
-    const auto value = in.read<uint64_t>();
-    return in.ok() ? std::optional(value) : std::nullopt;
+    in.skip((sizeof(perf_event_header) + ... + ((layout.sample_type & kBefore) != 0 ? kWord : 0)));
+    return in.read<uint64_t>();
 }
 
 // The same for the trailer of any other record, counted from its end.
-std::optional<uint64_t> trailing_field(Bytes record, const RecordLayout& layout, uint64_t after) {
+uint64_t trailing_field(Bytes record, const RecordLayout& layout, uint64_t after) {
     const size_t from_end = kWord * (1 + std::popcount(layout.sample_type & after));
-    if (!layout.sample_id_all || record.size() < sizeof(perf_event_header) + from_end) return {};
+    if (!layout.sample_id_all || record.size() < sizeof(perf_event_header) + from_end) return 0;
     return ByteCursor(record.last(from_end)).read<uint64_t>();
 }
 
@@ -174,9 +174,10 @@ Mmap read_mmap(ByteCursor& in, const perf_event_header& header, Time time) {
     return mmap;
 }
 
-std::optional<Record> read_side_record(ByteCursor& in, const perf_event_header& header,
-                                       std::optional<Time> stamp) {
-    const Time time = stamp.value_or(Time{});
+std::optional<Record> read_side_record(ByteCursor& in, const perf_event_header& header, Time time) {
+    const auto stamp_or = [time](int64_t own_time) {
+        return time != Time{} ? time : Time(own_time);
+    };
     switch (header.type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
@@ -194,14 +195,14 @@ std::optional<Record> read_side_record(ByteCursor& in, const perf_event_header& 
                         .parent_pid = in.read<ProcessId>(),
                         .tid = in.read<ThreadId>(),
                         .parent_tid = in.read<ThreadId>(),
-                        .time = stamp.value_or(Time(in.read<int64_t>())),
+                        .time = stamp_or(in.read<int64_t>()),
                         .synthesized = (header.misc & PERF_RECORD_MISC_FORK_EXEC) != 0};
         if (header.type == PERF_RECORD_FORK) return task;
         return Exit{task.pid, task.tid, task.time};
     }
     case PERF_RECORD_LOST: in.skip(kWord); [[fallthrough]];
     case PERF_RECORD_LOST_SAMPLES: return Lost{time, in.read<uint64_t>()};
-    case PERF_RECORD_THROTTLE: return Throttle{stamp.value_or(Time(in.read<int64_t>()))};
+    case PERF_RECORD_THROTTLE: return Throttle{stamp_or(in.read<int64_t>())};
     default: return std::nullopt;
     }
 }
@@ -224,26 +225,25 @@ Result<std::optional<Record>> decode_record(Bytes record, const RecordLayout& la
     return decoded;
 }
 
-std::optional<uint64_t> event_id_of(Bytes record, const RecordLayout& layout) {
+uint64_t event_id_of(Bytes record, const RecordLayout& layout) {
     const bool is_sample = type_of(record) == PERF_RECORD_SAMPLE;
     if ((layout.sample_type & PERF_SAMPLE_IDENTIFIER) != 0) {
-        return is_sample ? leading_field(record, layout, 0) : trailing_field(record, layout, 0);
+        return is_sample ? leading_field<>(record, layout) : trailing_field(record, layout, 0);
     }
-    if ((layout.sample_type & PERF_SAMPLE_ID) == 0) return std::nullopt;
+    if ((layout.sample_type & PERF_SAMPLE_ID) == 0) return 0;
     if (!is_sample) return trailing_field(record, layout, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
-    return leading_field(record, layout,
-                         PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
+    return leading_field<PERF_SAMPLE_IP, PERF_SAMPLE_TID, PERF_SAMPLE_TIME, PERF_SAMPLE_ADDR>(
+        record, layout);
 }
 
-std::optional<Time> time_of(Bytes record, const RecordLayout& layout) {
-    if ((layout.sample_type & PERF_SAMPLE_TIME) == 0) return std::nullopt;
-    const std::optional<uint64_t> time =
+Time time_of(Bytes record, const RecordLayout& layout) {
+    if ((layout.sample_type & PERF_SAMPLE_TIME) == 0) return {};
+    const uint64_t time =
         type_of(record) == PERF_RECORD_SAMPLE
-            ? leading_field(record, layout,
-                            PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)
+            ? leading_field<PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_IP, PERF_SAMPLE_TID>(record, layout)
             : trailing_field(record, layout,
                              kTrailerFields & ~uint64_t{PERF_SAMPLE_TID | PERF_SAMPLE_TIME});
-    return time ? std::optional(Time(static_cast<int64_t>(*time))) : std::nullopt;
+    return Time(static_cast<int64_t>(time));
 }
 
 }  // namespace numatop::perf

@@ -30,8 +30,9 @@ struct RecordLayout {
 // Nothing, for a kind of record that numatop has no use for.
 Result<std::optional<Record>> decode_record(Bytes record, const RecordLayout& layout);
 
-// These read one field, so that records can be routed and ordered before they are decoded.
-std::optional<uint64_t> event_id_of(Bytes record, const RecordLayout& layout);
-std::optional<Time> time_of(Bytes record, const RecordLayout& layout);
+// These read one field, so that records can be routed and ordered before they are decoded. Both
+// yield 0 where the record lacks it, as those that perf makes up do.
+uint64_t event_id_of(Bytes record, const RecordLayout& layout);
+Time time_of(Bytes record, const RecordLayout& layout);
 
 }  // namespace numatop::perf

@@ -38,6 +38,7 @@ AccessQueue::AccessQueue(const os::Topology& topology, bool live)
 void AccessQueue::add(const Access& access, const Touch& touch) {
     accesses_.push_back(access);
     touches_.push_back(touch);
+    needs_cache_model_ |= access.role == SampleRole::timer || touch.is_store;
     if (accesses_.size() >= kSettleAt) settle();
 }
 
@@ -148,7 +149,7 @@ void AccessQueue::tally_without_address(Access access) {
 
 void AccessQueue::settle() {
     look_up_pages();
-    working_sets_.classify(touches_);
+    if (needs_cache_model_) working_sets_.classify(touches_);
     for (size_t i = 0; i < accesses_.size(); ++i) {
         Access& access = accesses_[i];
         const Touch& touch = touches_[i];

@@ -58,6 +58,7 @@ private:
     WorkingSets working_sets_;
     TallyAdder adder_;
     bool live_;
+    bool needs_cache_model_ = false;  // hardware says by itself where a load was served
     std::vector<Access> accesses_;
     std::vector<Touch> touches_;  // beside accesses_
     size_t looked_up_ = 0;

@@ -37,6 +37,8 @@ Engine::Engine(const EngineOptions& options, const os::Topology& topology)
 
 void Engine::on_sample(const perf::Sample& sample, const SampleMeaning& meaning) {
     TrackedProcess* process = processes_.follow(sample.pid);
+    const bool wants_chain = process != nullptr && wants_chains_of(sample.pid);
+    if (options_.scope.live && !wants_chain) chainless_.insert(sample.pid);
     if (process == nullptr || process->awaits_exec) return;
     ++quality_.samples;
     if (meaning.role == SampleRole::ignored) return;
@@ -55,8 +57,7 @@ void Engine::on_sample(const perf::Sample& sample, const SampleMeaning& meaning)
 
 void Engine::attribute(TrackedProcess& process, const perf::Sample& sample,
                        const SampleMeaning& meaning) {
-    const bool whole_chain = options_.chains_for_all || chains_of_ == process.key.pid;
-    attribution_.add(process, sample, meaning, whole_chain, quality_);
+    attribution_.add(process, sample, meaning, wants_chains_of(process.key.pid), quality_);
 }
 
 void Engine::request_listing(TrackedProcess& process) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "profile/engine/attribution.h"
@@ -40,6 +41,10 @@ public:
     bool is_full() const;
 
     void follow_chains_of(std::optional<ProcessId> pid) { chains_of_ = pid; }
+
+    // The processes that were sampled since the last call, and whose stacks had no use.
+    absl::flat_hash_set<ProcessId> take_chainless() { return std::exchange(chainless_, {}); }
+
     void set_topology(const os::Topology& topology) { accesses_.set_topology(topology); }
 
     // Reads the mappings of a live process now, whether or not it has been sampled.
@@ -51,6 +56,9 @@ public:
     std::vector<std::string> notices(const Code& code) const;
 
 private:
+    bool wants_chains_of(ProcessId pid) const {
+        return options_.chains_for_all || chains_of_ == pid;
+    }
     void attribute(TrackedProcess& process, const perf::Sample& sample,
                    const SampleMeaning& meaning);
     void on_mmap(const perf::Mmap& mmap);
@@ -71,6 +79,7 @@ private:
     ModuleDirectory directory_;
 
     std::optional<ProcessId> chains_of_;
+    absl::flat_hash_set<ProcessId> chainless_;
     std::vector<ProcessKey> awaiting_listing_;
     Quality quality_;
     uint32_t intervals_since_collection_ = 0;

@@ -145,9 +145,9 @@ private:
     std::map<MemoryKey, Flows> gather_memory() const {
         Flows flows;
         for (const Process& process : snapshot_.processes) {
-            if (process.key.pid == kOtherProcesses || explained_.processes.contains(&process)) {
-                continue;
-            }
+            // We run on any node, and would otherwise be a healthy machine's only finding.
+            const bool is_exempt = process.key.pid == kOtherProcesses || process.comm == "numatop";
+            if (is_exempt || explained_.processes.contains(&process)) continue;
             append_flows(snapshot_, nodes_, process, flows);
         }
         std::erase_if(flows, is_interleaved);

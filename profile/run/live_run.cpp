@@ -7,6 +7,7 @@
 #include "common/base/wait.h"
 #include "common/os/process_status.h"
 #include "profile/engine/process_summary.h"
+#include "profile/snapshot/losses.h"
 
 namespace numatop {
 namespace {
@@ -114,6 +115,7 @@ void LiveRun::shorten_interval(Time length) {
 
 Status LiveRun::take_records() {
     engine_.finish_batch(TRY(source_->deliver(engine_)).until);
+    source_->skip_stacks_of(engine_.take_chainless());
     scanner_.read_facts(std::nullopt);
     return {};
 }
@@ -135,7 +137,7 @@ Result<bool> LiveRun::advance(const Wakeup* interruption) {
 
 void LiveRun::scan_processes(const Measurement& measurement) {
     const bool records_fall_short =
-        measurement.source == Source::none || (is_machine_wide() && !source_->sees_every_process());
+        !measurement.has_cpu_time || (is_machine_wide() && !source_->sees_every_process());
     if (!records_fall_short && !std::exchange(lost_records_, false)) return;
     const os::Root& root = options_.sampling.root;
     const auto admits = [&](ProcessId pid) {
@@ -145,7 +147,10 @@ void LiveRun::scan_processes(const Measurement& measurement) {
         return stat && stat->start_ticks >= start_ticks_ &&
                engine_.processes().find(stat->parent) != nullptr;
     };
-    scanner_.scan(admits, records_fall_short);
+    using Charge = ProcessScanner::Charge;
+    scanner_.scan(admits, !measurement.has_cpu_time ? Charge::all
+                          : records_fall_short      ? Charge::unsampled
+                                                    : Charge::none);
     if (TrackedProcess* process = records_fall_short ? focused() : nullptr) {
         scanner_.take_thread_cpu_time(*process);
     }
@@ -176,8 +181,8 @@ Result<Snapshot> LiveRun::close_interval() {
     }
     const Time end = monotonic_now();
     Measurement measurement = source_->measurement();
-    measurement.has_cpu_time = true;
     scan_processes(measurement);
+    measurement.has_cpu_time = true;  // from /proc, where the samples do not give it
     for (const ProcessId pid : looked_at) {
         TrackedProcess* process = engine_.processes().find(pid);
         if (process != nullptr && !process->ended_at) list_large_regions(*process);
@@ -203,6 +208,7 @@ Result<Snapshot> LiveRun::close_interval() {
     snapshot.unix_start =
         std::chrono::system_clock::now().time_since_epoch() - (monotonic_now() - interval_start_);
     snapshot.measurement = std::move(measurement);
+    withhold_cpu_time_after_losses(snapshot);
     snapshot.machine = std::move(machine);
     engine_.set_topology(snapshot.machine.topology);
     for (Process& process : snapshot.processes) {

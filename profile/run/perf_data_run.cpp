@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profile/snapshot/losses.h"
+
 namespace numatop {
 
 Engine& PerfDataRun::engine() {
@@ -39,6 +41,7 @@ void PerfDataRun::close_interval(Time end) {
     snapshot.start = interval_start_.value_or(end);
     snapshot.duration = std::max(end - snapshot.start, Time{});
     snapshot.measurement = source_->measurement();
+    withhold_cpu_time_after_losses(snapshot);
     snapshot.machine.topology = source_->topology();
     add_code_details(engine_->modules(), options_.detail, snapshot);
     std::ranges::move(engine_->notices(snapshot.code),

@@ -17,20 +17,24 @@ std::optional<double> advance(std::optional<double>& scanned, const os::TaskStat
     return before ? std::optional(stat.cpu_seconds - *before) : std::nullopt;
 }
 
+void scale(CpuTime& time, double factor) {
+    for (NodeSeconds& entry : time.nodes) entry.seconds *= factor;
+}
+
 }  // namespace
 
-void ProcessScanner::scan(const Admits& admits, bool takes_cpu_time) {
+void ProcessScanner::scan(const Admits& admits, Charge charge) {
     std::vector<TrackedProcess*> known;
     processes_.for_each([&](TrackedProcess& process) {
         if (!process.ended_at && raw(process.key.pid) > 0) known.push_back(&process);
     });
-    for (TrackedProcess* process : known) check(*process, takes_cpu_time);
+    for (TrackedProcess* process : known) check(*process, charge);
     for (const ProcessId pid : os::list_processes(processes_.scope().root)) {
         if (processes_.find(pid) == nullptr && admits(pid)) processes_.add(pid);
     }
 }
 
-void ProcessScanner::check(TrackedProcess& process, bool takes_cpu_time) {
+void ProcessScanner::check(TrackedProcess& process, Charge charge) {
     const auto stat = os::read_process_stat(processes_.scope().root, process.key.pid);
     const bool is_another = stat && process.start_ticks && process.start_ticks != stat->start_ticks;
     if (!stat || stat->has_exited() || is_another) return processes_.end(process, monotonic_now());
@@ -38,8 +42,14 @@ void ProcessScanner::check(TrackedProcess& process, bool takes_cpu_time) {
     process.start_ticks = stat->start_ticks;
     process.thread_count = stat->threads;
     const double used = advance(process.scanned_cpu_seconds, *stat).value_or(0);
-    if (takes_cpu_time && !process.activity && used > 0) {
+    if (charge == Charge::none || used <= 0) return;
+    const double sampled = process.activity ? process.activity->cpu.total() : 0;
+    if (sampled == 0) {
         process.active().cpu.add(nodes_.node_of(stat->last_cpu), used);
+    } else if (charge == Charge::all && used > sampled) {
+        // The time in the kernel is shared among nodes and threads as the sampled time is.
+        scale(process.activity->cpu, used / sampled);
+        for (Thread& thread : process.activity->threads) scale(thread.cpu, used / sampled);
     }
 }
 

@@ -16,9 +16,11 @@ public:
     ProcessScanner(ProcessTable& processes, const NodeTable& nodes)
         : processes_(processes), nodes_(nodes) {}
 
-    // Adds the processes that the table lacks and ends those that are gone. With `takes_cpu_time`,
-    // those that were not sampled get their CPU time from the kernel's own account.
-    void scan(const Admits& admits, bool takes_cpu_time);
+    // Which processes get their CPU time from the kernel's own account.
+    enum class Charge : uint8_t { none, unsampled, all };
+
+    // Adds the processes that the table lacks and ends those that are gone.
+    void scan(const Admits& admits, Charge charge);
 
     // The same account, for each thread of one process.
     void take_thread_cpu_time(TrackedProcess& process);
@@ -29,7 +31,7 @@ public:
 
 private:
     void read_facts_of(TrackedProcess& process);
-    void check(TrackedProcess& process, bool takes_cpu_time);
+    void check(TrackedProcess& process, Charge charge);
 
     ProcessTable& processes_;
     const NodeTable& nodes_;

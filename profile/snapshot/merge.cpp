@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "profile/snapshot/losses.h"
 #include "profile/snapshot/merge_fold.h"
 #include "profile/snapshot/merge_sum.h"
 
@@ -74,6 +75,7 @@ void SnapshotMerger::add(Snapshot interval) {
 Snapshot SnapshotMerger::take() {
     if (!state_->sum) return std::exchange(state_->only, std::nullopt).value_or(Snapshot{});
     Snapshot whole = std::exchange(state_->sum, nullptr)->take();
+    withhold_cpu_time_after_losses(whole);
     if (std::exchange(state_->has_folded, false)) {
         whole.measurement.notices.emplace_back(
             "To bound memory, the lightest rows are summed as [other]; the totals are whole.");

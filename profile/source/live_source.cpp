@@ -46,7 +46,7 @@ public:
           cgroup_(std::move(cgroup)),
           cpus_(live::cpus_of(topology)),
           survey_(live::take_survey(options.root, cpus_, &kernel)),
-          governor_(options.precision, cpus_.size(), options.chains) {}
+          governor_(options.precision, cpus_.size(), options.chains, topology.virtualized) {}
 
     Status start(const os::Topology& topology, perf::Kernel& kernel) {
         const std::optional<Source> named = source_named_by(options_.source);
@@ -105,6 +105,10 @@ public:
         reopen(source_);
     }
 
+    void skip_stacks_of(absl::flat_hash_set<ProcessId> pids) override {
+        if (sampler_) sampler_->skip_stacks_of(std::move(pids));
+    }
+
     bool sees_every_process() const override {
         return sampler_ && survey_.permission->whole_cpus && options_.cgroup.empty();
     }
@@ -152,7 +156,9 @@ private:
     }
 
     void note_limits() {
-        std::ranges::move(live::limits_of(options_.root, survey_), std::back_inserter(notices_));
+        // A small screen shows only the first notice.
+        const std::vector<std::string> limits = live::limits_of(options_.root, survey_);
+        notices_.insert(notices_.begin(), limits.begin(), limits.end());
         if (options_.first_touch && !survey_.first_touch) {
             notice("First touch is not recorded", survey_.first_touch.error());
         }

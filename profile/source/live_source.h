@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <memory>
 #include <optional>
 #include <string>
@@ -44,6 +46,10 @@ public:
 
     // Whether samples carry their stacks from now on.
     virtual void collect_chains(bool wanted) = 0;
+
+    // Events on whole CPUs copy every process's stack. Until the next call, those of `pids` are
+    // dropped at once, so that they cannot crowd out the others.
+    virtual void skip_stacks_of(absl::flat_hash_set<ProcessId> pids) = 0;
 
     // Whether the records cover every process, so that the engine need not scan /proc for them.
     virtual bool sees_every_process() const = 0;

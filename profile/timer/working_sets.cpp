@@ -188,6 +188,19 @@ struct WorkingSets::State {
     struct Cache {
         uint64_t usable_bytes = 0;
         std::optional<CacheModel> model;  // from its first sample on
+        std::vector<Touch*> touches;      // of the batch
+
+        void classify() {
+            if (touches.empty()) return;
+            if (!model) model.emplace(usable_bytes);
+            for (const Touch* touch : touches) model->count(*touch);
+            model->set_thresholds();
+            for (Touch* touch : touches) {
+                touch->served = model->keeps(*touch) ? Touch::Served::cache : Touch::Served::memory;
+            }
+            model->age();
+            touches.clear();
+        }
     };
 
     void add_cache(const os::Topology& topology, const std::vector<CpuId>& cpus) {
@@ -199,10 +212,9 @@ struct WorkingSets::State {
         caches.push_back({usable_cache_bytes(topology, cpus.size())});
     }
 
-    CacheModel& model_for(CpuId cpu) {
+    Cache& cache_of(CpuId cpu) {
         const auto index = static_cast<size_t>(raw(cpu));
-        Cache& cache = caches[index < cache_of_cpu.size() ? cache_of_cpu[index] : 0];
-        return cache.model ? *cache.model : cache.model.emplace(cache.usable_bytes);
+        return caches[index < cache_of_cpu.size() ? cache_of_cpu[index] : 0];
     }
 
     std::vector<Cache> caches;  // the first is for CPUs that the topology does not list
@@ -223,19 +235,13 @@ WorkingSets::~WorkingSets() = default;
 
 void WorkingSets::classify(std::span<Touch> touches) {
     State& state = *state_;
-    for (const Touch& touch : touches) state.model_for(touch.cpu).count(touch);
-    for (auto& cache : state.caches) {
-        if (cache.model) cache.model->set_thresholds();
-    }
-    for (Touch& touch : touches) {
-        const bool is_hot = state.model_for(touch.cpu).keeps(touch);
-        touch.served = is_hot ? Touch::Served::cache : Touch::Served::memory;
-        if (is_hot && state.sharing) state.sharing->count(touch);
-    }
-    for (auto& cache : state.caches) {
-        if (cache.model) cache.model->age();
-    }
+    // One cache at a time, so that its model stays in ours.
+    for (Touch& touch : touches) state.cache_of(touch.cpu).touches.push_back(&touch);
+    for (State::Cache& cache : state.caches) cache.classify();
     if (!state.sharing) return;
+    for (const Touch& touch : touches) {
+        if (touch.served == Touch::Served::cache) state.sharing->count(touch);
+    }
     for (Touch& touch : touches) {
         if (touch.served == Touch::Served::cache) touch.served = state.sharing->verdict(touch);
     }

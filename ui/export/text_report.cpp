@@ -22,10 +22,11 @@ void write_prose(TextSink& out, const Line& line) {
 }
 
 void write_findings(TextSink& out, const Snapshot& snapshot) {
-    out << "\nFindings\n" << (snapshot.findings.empty() ? "  Nothing to mend was found.\n" : "");
+    out << "\nFindings\n";
+    if (snapshot.findings.empty()) out << "  " << why_no_findings(snapshot) << "\n";
     size_t rank = 0;
     for (const Finding& finding : snapshot.findings) {
-        out << fmt::format("  {}. {}, cost {:.2f} s\n", ++rank, printable(finding.kind),
+        out << fmt::format("  {}. {}, cost {:.2f}\n", ++rank, printable(finding.kind),
                            finding.cost);
         // These are not wrapped, so that a command can be pasted.
         for (const Line& line : finding_lines(finding)) out << "     " << line.text() << "\n";

@@ -142,8 +142,10 @@ std::optional<StackId> find_chain(const Scene& scene) {
 
 struct ListingRow {
     sym::ListingLine line;
-    Counts counts;
+    Counts counts;  // a source line has the sum of the instructions under it
     Tallies tallies;
+
+    bool is_source() const { return line.kind == sym::ListingLine::Kind::source; }
 };
 
 // The listing's lines with the samples taken on each. Samples that fall on none of them, or all
@@ -174,6 +176,15 @@ std::vector<ListingRow> listing_rows(const Scene& scene, const Listing* listing)
         }
         row.counts.add(tally);
         row.tallies.push_back(&tally);
+    }
+    ListingRow* source = nullptr;
+    for (ListingRow& row : rows) {
+        if (row.is_source()) {
+            source = &row;
+        } else if (source != nullptr) {
+            source->counts += row.counts;
+            source->tallies.insert(source->tallies.end(), row.tallies.begin(), row.tallies.end());
+        }
     }
     for (auto& [offset, row] : strays) rows.push_back(std::move(row));
     return rows;
@@ -330,7 +341,9 @@ Table listing_view(const Scene& scene) {
         table.notes.emplace_back(listing->problem, Tone::warning);
     const auto& rows = table.set_rows(listing_rows(scene, listing));
     Counts total;
-    for (const ListingRow& row : rows) total += row.counts;
+    for (const ListingRow& row : rows) {
+        if (!row.is_source()) total += row.counts;
+    }
     add_code_counts(table, scene,
                     {[&rows](size_t row) -> const Counts& { return rows[row].counts; },
                      [&rows](size_t row) { return rows[row].tallies; }},
@@ -343,14 +356,15 @@ Table listing_view(const Scene& scene) {
     });
     table.add({"CODE", Format::subject}, [&rows](size_t row) {
         const sym::ListingLine& line = rows[row].line;
-        if (line.kind == sym::ListingLine::Kind::source) return Cell(line.text, Tone::good);
+        if (rows[row].is_source()) return Cell(line.text, Tone::good);
         return Cell("  " + line.text, rows[row].tallies.empty() ? Tone::plain : Tone::strong);
     });
     table.first_selected =
         std::ranges::max_element(rows, {},
                                  [&](const ListingRow& row) {
-                                     return std::pair(measure_of(row.counts, scene.ranking),
-                                                      row.counts.weight);
+                                     return std::tuple(!row.is_source(),
+                                                       measure_of(row.counts, scene.ranking),
+                                                       row.counts.weight);
                                  }) -
         rows.begin();
     return table;

@@ -228,7 +228,7 @@ Table findings_view(const Scene& scene) {
     const std::vector<Finding>& rows = snapshot.findings;
     Table table;
     table.title = fmt::format("Findings, costliest first ({})", scene.interval());
-    table.if_empty = "Nothing to mend was found.";
+    table.if_empty = why_no_findings(scene.snapshot);
     table.row_count = rows.size();
     table.ranked_by = "COST";
     table.add({"COST", Format::hundredths, Need::always, true, 0, 0, "s"},

@@ -130,6 +130,16 @@ std::vector<Line> finding_lines(const Finding& finding) {
     return lines;
 }
 
+std::string_view why_no_findings(const Snapshot& snapshot) {
+    if (snapshot.measurement.source == Source::gpu) return "GPU samples are not judged.";
+    if (snapshot.machine.topology.nodes.size() == 1)
+        return "None: with one node, nothing is remote.";
+    const bool was_judged = std::ranges::any_of(snapshot.processes, [](const Process& process) {
+        return process.counts.local + process.counts.remote + process.counts.cached > 0;
+    });
+    return was_judged ? "Nothing to mend was found." : "None, but no memory access was measured.";
+}
+
 std::string agent_name(gpu::AgentId agent) {
     return fmt::format("gpu{}", raw(agent));
 }

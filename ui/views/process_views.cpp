@@ -94,9 +94,10 @@ Table process_list(const Scene& scene, Figure remote, Figure local) {
                              [&rows](size_t row) { return tallies_of({&rows[row], 1}); }};
     const auto cpu = [&rows](size_t row) -> const CpuTime& { return rows[row]->cpu; };
 
-    table.add({"PID", Format::id, Need::always, true, 10}, [&rows](size_t row) {
+    table.add({"PID", Format::id, Need::always, true, 10}, [&scene, &rows](size_t row) {
         const ProcessId pid = rows[row]->key.pid;
-        return pid == kOtherProcesses ? Cell() : Cell(raw(pid));
+        const bool is_untold = raw(pid) == 0 && scene.measurement().source == Source::gpu;
+        return pid == kOtherProcesses || is_untold ? Cell() : Cell(raw(pid));
     });
     table.add({"PROC", Format::name, Need::always, true, 15}, [&rows](size_t row) {
         const Process& process = *rows[row];

@@ -83,6 +83,10 @@ void add_placers(const Scene& scene, const Region& region, std::vector<Line>& li
                                              node_phrase("from", placed.cpu_node)))
                             .add(chain_with_line(code, placed.stack), Tone::strong));
     }
+    if (region.kind == RegionKind::file && !region.predates_attach) {
+        lines.push_back(
+            labelled("placed by").add("unknown: whoever first read the file", Tone::faint));
+    }
     if (!region.predates_attach) return;
     lines.push_back(labelled("placed by")
                         .add(placements.empty() ? "unknown: before numatop attached"

@@ -203,7 +203,7 @@ std::string_view FileDescription::pmu_of(size_t event) const {
 std::optional<size_t> FileDescription::event_of(Bytes record) const {
     if (events_.size() <= 1) return events_.empty() ? std::nullopt : std::optional<size_t>(0);
     // Perf makes sure that every event has its id in the same place.
-    const uint64_t id = event_id_of(record, events_.front().layout).value_or(0);
+    const uint64_t id = event_id_of(record, events_.front().layout);
     if (const auto it = event_by_id_.find(id); it != event_by_id_.end()) return it->second;
     // The records that perf makes up have no id, and the first event's layout.
     if (id == 0 || ByteCursor(record).read<uint32_t>() != PERF_RECORD_SAMPLE) return 0;

@@ -16,7 +16,7 @@ RecordSorter::Entry RecordSorter::entry_of(Bytes record) const {
     if (!entry.event) return entry;
     // Unless mappings have times too, only the file's order keeps them beside their samples.
     const RecordLayout& layout = description_.events()[*entry.event].layout;
-    if (layout.sample_id_all) entry.time = std::max(time_of(record, layout).value_or(Time{}), {});
+    if (layout.sample_id_all) entry.time = std::max(time_of(record, layout), {});
     return entry;
 }
 

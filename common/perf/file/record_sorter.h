@@ -44,9 +44,9 @@ private:
         uint64_t sequence = 0;
         size_t run = 0;
 
-        bool operator>(const Turn& other) const {
-            return (time > other.time) | ((time == other.time) & (sequence > other.sequence));
-        }
+        // As one number it compares without a branch.
+        __uint128_t key() const { return __uint128_t(time.count()) << 64 | sequence; }
+        bool operator>(const Turn& other) const { return key() > other.key(); }
     };
 
     Entry entry_of(Bytes record) const;

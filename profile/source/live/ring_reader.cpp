@@ -15,6 +15,7 @@ constexpr Time kSealInterval = std::chrono::milliseconds(100);
 constexpr size_t kBatchBytes = 1 << 20;
 constexpr size_t kLargestRecord = 40 << 10;  // with its stack
 constexpr size_t kSpareBatches = 2;
+constexpr size_t kShortStackBytes = 16;
 
 // The idle task has pid 0, as has a task in an outer pid namespace. One that was reaped has -1.
 bool names_no_process(const perf::Record& record) {
@@ -96,6 +97,11 @@ uint64_t RingReader::enter_losses(int ring_fd, uint64_t count) {
     return rings_.at(ring_fd).losses.enter_sum(count);
 }
 
+void RingReader::skip_stacks_of(absl::flat_hash_set<ProcessId> pids) {
+    const std::lock_guard lock(rings_mutex_);
+    stackless_ = std::move(pids);
+}
+
 void RingReader::flush() {
     const std::lock_guard lock(rings_mutex_);
     seal();
@@ -172,7 +178,7 @@ void RingReader::seal() {
 void RingReader::drain(Watched& watched, Time until) {
     watched.was_full |= watched.ring.free_bytes() < kLargestRecord;
     watched.ring.drain(scratch_, [&](Bytes bytes) {
-        const Time time = perf::time_of(bytes, common_layout()).value_or(Time{});
+        const Time time = perf::time_of(bytes, common_layout());
         // A time far ahead is that of another time namespace, and waiting would not help.
         if (time > until && time - until < std::chrono::seconds(1)) return false;
         try {
@@ -188,7 +194,7 @@ void RingReader::take_in(Bytes bytes, Time time, perf::LossLedger& losses) {
     std::shared_ptr<Stream> stream;
     const uint32_t type = ByteCursor(bytes).read<perf_event_header>().type;
     if (type == PERF_RECORD_SAMPLE) {
-        const auto it = streams_.find(perf::event_id_of(bytes, common_layout()).value_or(0));
+        const auto it = streams_.find(perf::event_id_of(bytes, common_layout()));
         if (it == streams_.end()) return;
         stream = it->second;
     }
@@ -219,7 +225,11 @@ void RingReader::queue(Time time, QueuedRecord queued) {
         dropped_ += lost != nullptr ? lost->count : 1;
         return;
     }
-    if (sample != nullptr && waiting >= queue_bytes_ / 2) sample->stack = {};
+    if (sample != nullptr && stackless_.contains(sample->pid)) sample->stack = {};
+    // What is left makes the chain count as cut, and not as never asked for.
+    if (sample != nullptr && waiting >= queue_bytes_ / 2) {
+        sample->stack = sample->stack.first(std::min(sample->stack.size(), kShortStackBytes));
+    }
     filling_.add(time, std::move(queued));
 }
 

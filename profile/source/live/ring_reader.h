@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <mutex>
 #include <random>
@@ -24,7 +25,7 @@ public:
         Time until{};
     };
 
-    // Past half of `queue_bytes` samples lose their stacks, and past all of it they are lost.
+    // Past half of `queue_bytes` stacks are cut short, and past all of it they are lost.
     // `ready` is raised for each batch.
     RingReader(size_t queue_bytes, const Wakeup& ready);
     ~RingReader();
@@ -42,6 +43,9 @@ public:
 
     // For events whose period cannot be changed: keeps a random share of their samples.
     void keep_share(double share) { kept_share_ = share; }
+
+    // Until the next call, the stacks of these are not copied.
+    void skip_stacks_of(absl::flat_hash_set<ProcessId> pids);
 
     void flush();
     Taken take();
@@ -68,6 +72,7 @@ private:
     std::mutex rings_mutex_;
     absl::flat_hash_map<int, Watched> rings_;
     absl::flat_hash_map<uint64_t, std::shared_ptr<Stream>> streams_;
+    absl::flat_hash_set<ProcessId> stackless_;
     RecordBatch filling_;
     uint64_t dropped_ = 0;
     std::vector<uint64_t> scratch_ = std::vector<uint64_t>(8 << 10);  // holds any record

@@ -28,6 +28,9 @@ public:
     double highest_frequency() const { return highest_frequency_; }
 
     void flush() { reader_.flush(); }
+    void skip_stacks_of(absl::flat_hash_set<ProcessId> pids) {
+        reader_.skip_stacks_of(std::move(pids));
+    }
     // Yields the time up to which all has been delivered.
     Time deliver(const SampleUse& use_sample, const RecordUse& use_record);
 

@@ -20,7 +20,7 @@ public:
         double busy_cpu_seconds = 0;  // of what is sampled
     };
 
-    RateGovernor(Precision precision, size_t cpus, bool chains);
+    RateGovernor(Precision precision, size_t cpus, bool chains, bool virtualized = false);
 
     double rate() const { return rate_; }
     double highest_rate() const { return highest_rate_; }

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "common/base/files.h"
+#include "common/os/process_status.h"
 #include "test/support/scratch.h"
 #include "test/system/sources/sampling_here.h"
 
@@ -138,10 +139,24 @@ TEST_F(PlainUser, AnOverflowIsCountedThoughNoRecordFollowsIt) {
     const json report = report_across_a_stop("-F 4000");
     const double kept = report["samples"], lost = report["lost"];
     EXPECT_GT(lost, 0);
+    EXPECT_TRUE(report["processes"][0]["cpu_seconds"].is_null());
     // Each of a PMU's counters adds its own samples.
     const double events = report["processes"][0]["cycles"].is_null() ? 1 : 2;
     EXPECT_GT(kept + lost, 4000 * kLeastSeconds);
     EXPECT_LT(kept + lost, 4000 * kMostSeconds * events + 100);
+}
+
+TEST_F(PlainUser, TimeInTheKernelCountsAsCpuTime) {
+    const Background copier(std::string(kAsNobody) + "dd if=/dev/zero of=/dev/null bs=256K");
+    const auto kernels_account = [&] {
+        return os::read_process_stat(os::Root(), ProcessId{copier.pid()})->cpu_seconds;
+    };
+    ASSERT_TRUE(eventually([&] { return kernels_account() > 0.05; }));
+    const double before = kernels_account();
+    const Ran ran =
+        run(std::string(kAsNobody) + report_command(fmt::format("-t 1 -p {}", copier.pid())));
+    const double used = kernels_account() - before;
+    EXPECT_GT(json::parse(ran.out)["processes"][0]["cpu_seconds"], 0.4 * used) << ran.err;
 }
 
 TEST_F(PlainUser, RingsFitInNoLockedMemoryOfTheirOwn) {
@@ -152,7 +167,7 @@ TEST_F(PlainUser, RingsFitInNoLockedMemoryOfTheirOwn) {
 }
 
 TEST(Limits, TooLittleAddressSpaceIsAnErrorAndNoCrash) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef NUMATOP_SANITIZED
     GTEST_SKIP() << "a sanitizer needs terabytes of address space";
 #endif
     SKIP_UNLESS_SAMPLING_AS_ROOT();
@@ -165,7 +180,7 @@ TEST(Limits, TooLittleAddressSpaceIsAnErrorAndNoCrash) {
             EXPECT_EQ(json::parse(ran.out)["source"], "timer") << mib;
         } else {
             EXPECT_EQ(ran.status, 1) << mib << ": " << ran.err;
-            EXPECT_THAT(ran.err, testing::ContainsRegex("memory|Resource temporarily")) << mib;
+            EXPECT_THAT(ran.err, HasSubstr("memory")) << mib;
         }
     }
 }

@@ -56,6 +56,13 @@ protected:
     }
 };
 
+TEST_F(Findings, the_profiler_itself_raises_none) {
+    Process& profiler = misplaced_program();
+    EXPECT_THAT(kinds(), ElementsAre("remote-memory"));
+    profiler.comm = "numatop";
+    EXPECT_THAT(kinds(), testing::IsEmpty());
+}
+
 TEST_F(Findings, pinned_threads_get_their_memory_moved) {
     misplaced_program().allowed_cpus = {CpuId{0}};
     const Finding finding = only("remote-memory");

@@ -136,5 +136,31 @@ TEST(Merge, ChurnIsFoldedIntoOtherRowsAndTotalsStayRight) {
     EXPECT_EQ(samples_by_function(sum, server)["warm"], kSeconds) << "callers are given up first";
 }
 
+TEST(Merge, APoolsThreadsAreFoldedBeforeItsFunctionsAndEachGoesWhole) {
+    constexpr int kThreads = 100, kFunctions = 10;
+    RowCounts limits = kMergeLimits;
+    limits.tallies = 1000;
+    SnapshotMerger merger(limits);
+    for (int second = 0; second < 2; ++second) {
+        test::SnapshotBuilder builder;
+        builder.process(10, "pool");
+        builder.region("[heap]");
+        for (int thread = 1; thread <= kThreads; ++thread) {
+            builder.thread(10 + thread, "worker");
+            for (int function = 0; function < kFunctions; ++function) {
+                builder.access({.samples = 3, .chain = {fmt::format("f{}", function)}});
+                builder.access({.memory_node = 1, .chain = {fmt::format("f{}", function)}});
+            }
+        }
+        merger.add(builder.build());
+    }
+    const Snapshot sum = merger.take();
+    const Process& pool = sum.processes[0];
+    EXPECT_LE(pool.tallies.size(), 1000U);
+    EXPECT_EQ(samples_by_function(sum, pool)["f7"], 2U * 4 * kThreads);
+    for (const auto& [thread, counts] : by_thread(pool))
+        EXPECT_EQ(counts.samples, 4 * counts.remote);
+}
+
 }  // namespace
 }  // namespace numatop

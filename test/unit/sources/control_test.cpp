@@ -56,6 +56,7 @@ TEST(RateGovernor, IgnoresOneOffWorkButFollowsLoadAtOnce) {
 
 TEST(RateGovernor, PrecisionSetsTheHighestRate) {
     EXPECT_EQ(live::RateGovernor(Precision::low, 2, true).rate(), 250);
+    EXPECT_EQ(live::RateGovernor(Precision::normal, 2, true, true).rate(), 500);
     EXPECT_EQ(live::RateGovernor(Precision::high, 2, true).rate(), 4000);
 }
 

@@ -159,7 +159,8 @@ TEST(RingReader, ASlowConsumerLosesStacksThenSamplesAndAllAreCounted) {
                 if (const auto* loss = std::get_if<perf::Lost>(&queued.record)) {
                     lost += loss->count;
                 } else {
-                    ++(std::get<perf::Sample>(queued.record).stack.empty() ? without_stack : whole);
+                    ++(std::get<perf::Sample>(queued.record).stack.size() <= 16 ? without_stack
+                                                                                : whole);
                 }
             });
         }

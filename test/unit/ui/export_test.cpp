@@ -279,7 +279,8 @@ TEST(Views, ListingPutsSamplesOnTheLoad) {
     const std::string text = squeezed(view_text(snapshot_of({}), Window::listing));
     EXPECT_THAT(
         text,
-        HasSubstr("\n scan.c:40 sum += row->value;\n 401000 xor eax, eax\n 100.0 600 0 600 "));
+        testing::ContainsRegex(
+            "\n 100.0 600 0 600 [^\n]* scan.c:40 [^\n]*\n 401000 xor eax, eax\n 100.0 600 0 600 "));
     EXPECT_THAT(text, HasSubstr(" 401003 add rax, [rdi+0x8]\n 401007 ret\n"));
 }
 
