@@ -3,7 +3,6 @@
 #include <absl/strings/string_view.h>
 
 #include <algorithm>
-#include <utility>
 
 namespace numatop {
 
@@ -20,35 +19,18 @@ FrameId StackTable::intern(sym::Location location) {
 }
 
 StackId StackTable::intern(std::span<const FrameId> frames, StackEnd end) {
-    constexpr uint32_t kInUse = uint32_t{1} << 31;
     const absl::string_view bytes(reinterpret_cast<const char*>(frames.data()),
                                   frames.size_bytes());
-    const uint32_t hash = absl::HashOf(bytes, end) | kInUse;
-    if (2 * stacks_.size() >= slots_.size()) grow_slots();
-    for (size_t index = hash;; ++index) {
-        Slot& slot = slots_[index & (slots_.size() - 1)];
-        if (slot.hash == 0) {
-            slot = {hash, static_cast<StackId>(stacks_.size()),
-                    static_cast<uint32_t>(stack_frames_.size())};
-            stacks_.push_back({slot.first_frame, static_cast<uint32_t>(frames.size()), end});
-            stack_frames_.insert(stack_frames_.end(), frames.begin(), frames.end());
-            return slot.stack;
-        }
-        const Stack& stack = (*this)[slot.stack];
-        if (slot.hash == hash && stack.count == frames.size() && stack.end == end &&
-            std::equal(frames.begin(), frames.end(), stack_frames_.begin() + slot.first_frame)) {
-            return slot.stack;
-        }
+    const auto hash = static_cast<uint32_t>(absl::HashOf(bytes, end));
+    const uint32_t stack = stack_index_.find_or_add(hash, stacks_.size(), [&](uint32_t other) {
+        return stacks_[other].end == end && std::ranges::equal(frames, frames_of(StackId{other}));
+    });
+    if (stack == stacks_.size()) {
+        stacks_.push_back({static_cast<uint32_t>(stack_frames_.size()),
+                           static_cast<uint32_t>(frames.size()), end});
+        stack_frames_.insert(stack_frames_.end(), frames.begin(), frames.end());
     }
-}
-
-void StackTable::grow_slots() {
-    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
-        if (slot.hash == 0) continue;
-        size_t index = slot.hash;
-        while (slots_[index & (slots_.size() - 1)].hash != 0) ++index;
-        slots_[index & (slots_.size() - 1)] = slot;
-    }
+    return StackId{stack};
 }
 
 StackId StackTable::adopt(StackTable& other, StackId stack) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/row_index.h"
 #include "profile/snapshot/code.h"
 #include "sym/module.h"
 
@@ -38,15 +39,6 @@ public:
     size_t bytes() const;
 
 private:
-    // A slot leads straight to its stack's frames, so that their cache misses overlap.
-    struct Slot {
-        uint32_t hash = 0;  // 0 where free
-        StackId stack{};
-        uint32_t first_frame = 0;
-    };
-
-    void grow_slots();
-
     std::vector<Entry> frames_;
     absl::flat_hash_map<std::pair<sym::Module*, FileOffset>, FrameId> frame_ids_;
     // A file stays reachable while a frame refers to it.
@@ -54,8 +46,7 @@ private:
 
     std::vector<Stack> stacks_;
     std::vector<FrameId> stack_frames_;
-    // Open addressing, at most half full.
-    std::vector<Slot> slots_ = std::vector<Slot>(1024);
+    RowIndex stack_index_;
 };
 
 }  // namespace numatop

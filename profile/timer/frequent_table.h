@@ -21,13 +21,13 @@ public:
 
     Counts& operator[](uint64_t hash) {
         Bucket& bucket = buckets_[hash & (buckets_.size() - 1)];
-        Slot* least = bucket.data();
-        for (Slot& slot : bucket) {
-            if (slot.tag == tag_of(hash)) return slot.counts;
-            if (slot.counts.samples < least->counts.samples) least = &slot;
+        // The count and the way as one number, since a branch on the counts cannot be predicted.
+        size_t least = SIZE_MAX;
+        for (size_t way = 0; way < kWays; ++way) {
+            if (bucket[way].tag == tag_of(hash)) return bucket[way].counts;
+            least = std::min(least, bucket[way].counts.samples * kWays + way);
         }
-        *least = {tag_of(hash)};
-        return least->counts;
+        return (bucket[least % kWays] = {tag_of(hash)}).counts;
     }
 
     // All zero for a key that is not there.

@@ -1,6 +1,5 @@
 # The share of samples whose chain is cut, or is not the program's true one, for each kind of binary.
-# The start and the end of the process count against us. Samples that lost their stack because the
-# machine was overloaded are left out, and their number is shown.
+# The start and the end of the process count against us.
 sources=$(dirname "${BASH_SOURCE[0]}")/chains
 rm -rf "$INPUTS/chains"
 mkdir "$INPUTS/chains"
@@ -8,20 +7,20 @@ cd "$INPUTS/chains"
 
 # judge KIND PATTERN COMM COMMAND...: PATTERN is a regular expression for "outermost;...;innermost;".
 judge() {
-    local kind=$1 pattern=$2 comm=$3 samples stackless wrong
+    local kind=$1 pattern=$2 comm=$3 samples wrong
     shift 3
     if ! "$NUMATOP" report --format json --top 0 -F 2000 --as-root -o report.json -- "$@" >/dev/null; then
         skip "chains: $kind" "cannot run it here"
         return
     fi
-    read -r samples stackless wrong < <(jq -r --arg pattern "$pattern" --arg comm "$comm" '
+    read -r samples wrong < <(jq -r --arg pattern "$pattern" --arg comm "$comm" '
         def total: map(.samples) | add // 0;
         [.processes[] | select(.comm | test($comm)) | .chains[]]
-        | (map(select(.end == "leaf-only")) | total) as $stackless | (total - $stackless) as $all
+        | total as $all
         | map(select(.end == "whole" and (.chain | reverse | join(";") + ";" | test($pattern))))
-        | "\($all) \($stackless) \(100 - 100 * total / $all)"' report.json)
+        | "\($all) \(100 - 100 * total / $all)"' report.json)
     mv report.json "${kind//[^a-zA-Z0-9]/_}.json"
-    row "chains: $kind ($samples samples, $stackless left out)" '% cut or wrong' "$wrong" allowed 5 1
+    row "chains: $kind ($samples samples)" '% cut or wrong' "$wrong" allowed 5 1
 }
 
 libc='((__libc_start[a-z_]*|libc\.so\.6\+0x[0-9a-f]+);)+'

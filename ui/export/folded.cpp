@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "common/base/row_index.h"
 #include "common/base/safe_text.h"
 #include "ui/views/names.h"
 
@@ -49,12 +50,18 @@ public:
     void write(TextSink& out) {
         merge_equal_lines();
         std::ranges::stable_sort(lines_, std::greater(), &FoldedLine::samples);
+        std::vector<char> text;
         for (const FoldedLine& line : lines_) {
-            std::string_view separator;
+            size_t length = 0;
             for (const WordId id : std::span(text_).subspan(line.first, line.count)) {
-                out << std::exchange(separator, ";") << words_[raw(id)];
+                const std::string& word = words_[raw(id)];
+                if (text.size() <= length + word.size())
+                    text.resize(2 * (length + word.size() + 1));
+                length += word.copy(&text[length], word.size());
+                text[length++] = ';';
             }
-            out << " " << fmt::format_int(line.samples).c_str() << "\n";
+            out << std::string_view(text.data(), length - 1) << " "
+                << fmt::format_int(line.samples).c_str() << "\n";
         }
     }
 
@@ -82,21 +89,17 @@ private:
     }
 
     void merge_equal_lines() {
-        // Sorting small keys misses the cache far less often than a table of a million lines.
-        std::vector<std::pair<uint32_t, uint32_t>> order;  // a hash and a line
-        order.reserve(lines_.size());
-        for (const FoldedLine& line : lines_)
-            order.emplace_back(absl::HashOf(ids_of(line)), order.size());
-        std::ranges::sort(order);
-        for (size_t i = 0, same_hash = 0; i < order.size(); ++i) {
-            if (order[i].first != order[same_hash].first) same_hash = i;
-            FoldedLine& line = lines_[order[i].second];
-            for (size_t earlier = same_hash; earlier < i; ++earlier) {
-                FoldedLine& first = lines_[order[earlier].second];
-                if (ids_of(first) != ids_of(line)) continue;
-                first.samples += std::exchange(line.samples, 0);
-                break;
-            }
+        constexpr size_t kFetchedAhead = 8;
+        std::vector<uint32_t> hashes;
+        hashes.reserve(lines_.size());
+        for (const FoldedLine& line : lines_) hashes.push_back(absl::HashOf(ids_of(line)));
+        RowIndex index;
+        for (uint32_t row = 0; row < lines_.size(); ++row) {
+            index.prefetch(hashes[std::min(row + kFetchedAhead, hashes.size() - 1)]);
+            const uint32_t first = index.find_or_add(hashes[row], row, [&](uint32_t other) {
+                return ids_of(lines_[other]) == ids_of(lines_[row]);
+            });
+            if (first != row) lines_[first].samples += std::exchange(lines_[row].samples, 0);
         }
         std::erase_if(lines_, [](const FoldedLine& line) { return line.samples == 0; });
     }
