@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "common/base/log.h"
 #include "common/base/output_file.h"
 #include "common/base/safe_text.h"
 
@@ -74,7 +75,7 @@ int complain(std::string_view message, int status) {
 
 Command Command::subcommand(const std::string& name, const std::string& help) {
     app_->require_subcommand(0, 1);
-    return {*app_->add_subcommand(name, help), *chosen_};
+    return {*app_->add_subcommand(name, help)->footer(""), *chosen_};
 }
 
 void Command::flag(const std::string& names, bool& target, const std::string& help) {
@@ -176,7 +177,9 @@ int run_program(int argc, char** argv) {
         return complain("the program to run is missing after --", kBadUsage);
     if (!chosen) return complain("a command is missing; see --help", kBadUsage);
     const Result<int> status = chosen();
-    return status ? *status : complain(status.error().message, failure_status);
+    if (status) return *status;
+    log_problem("{}", status.error().message);
+    return complain(status.error().message, failure_status);
 }
 
 }  // namespace numatop::cli

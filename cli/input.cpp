@@ -35,7 +35,7 @@ Status check_combination(const InputOptions& options) {
 Result<std::unique_ptr<Input>> Input::open(const InputOptions& options, Purpose purpose) {
     TRY(check_combination(options));
     if (!options.log_file.empty()) {
-        TRY(check_loses_no_samples(options.log_file, options));
+        TRY(check_loses_no_samples(options.log_file, {.file = options.file}));
         start_log(TRY(OutputFile::create(options.log_file)), options.log_level);
     }
     return options.file.empty() ? open_live_input(options, purpose)

@@ -11,8 +11,18 @@ namespace numatop::cli {
 Status check_not_input(const std::string& output, const InputOptions& input) {
     std::error_code missing;
     const std::string read = input.file == "-" ? "/proc/self/fd/0" : input.file;
-    if (output == "-" || !std::filesystem::equivalent(output, read, missing)) return {};
-    return fail("{} is the input; write to another file", output);
+    if (output.empty() || output == "-") return {};
+    if (std::filesystem::equivalent(output, read, missing)) {
+        return fail("{} is the input; write to another file", output);
+    }
+    const auto whole_path = [&](const std::string& path) {
+        return std::filesystem::weakly_canonical(std::filesystem::absolute(path), missing);
+    };
+    const bool is_log = !input.log_file.empty() && whole_path(output) == whole_path(input.log_file);
+    if (is_log && !std::filesystem::is_other(output, missing)) {
+        return fail("{} is the log too; give -f another file", output);
+    }
+    return {};
 }
 
 Status check_loses_no_samples(const std::string& output, const InputOptions& input) {

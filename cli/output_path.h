@@ -7,7 +7,7 @@
 // Guards against an output file that was named by mistake.
 namespace numatop::cli {
 
-// Refuses to write over the file that is being read.
+// Refuses to write over the file that is being read, or over the log.
 Status check_not_input(const std::string& output, const InputOptions& input);
 
 // The same, and refuses to write over any recording or perf.data file, as -o for -i would.

@@ -16,5 +16,6 @@ export PATH := $(abspath $(BUILD))/servers/usr/bin:$(PATH)
 # A parallel make must not compile before the packages are there.
 ifneq ($(filter deps,$(MAKECMDGOALS)),)
 $(BUILD)/precompiled/product.h.gch $(BUILD)/precompiled/test.h.gch lint: | deps
+fuzzers test-asan test-tsan: | deps
 $(patsubst test/workloads/%.cpp,$(BUILD)/workloads/%,$(wildcard test/workloads/*.cpp)): | deps
 endif

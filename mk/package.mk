@@ -16,6 +16,10 @@ sed 's|^ExecStart=[^ ]*|ExecStart=$2/bin/numatop|' contrib/numatop.service \
 chmod 644 $1$2/lib/systemd/system/numatop.service
 endef
 
+ifneq ($(and $(CROSS_COMPILE),$(filter deb portable,$(MAKECMDGOALS))),)
+$(error packages take this machine's libraries: make them on the architecture that they are for)
+endif
+
 .PHONY: install uninstall deb portable
 install: $(PROGRAM)
 	$(call install_under,$(DESTDIR),$(PREFIX))
@@ -31,7 +35,7 @@ deb: $(PROGRAM)
 	strip $(DEB)/root/usr/bin/numatop
 	gzip -9n $(DEB)/root/usr/share/man/man8/numatop.8
 	install -d $(DEB)/debian $(DEB)/root/DEBIAN && touch $(DEB)/debian/control
-	depends=$$(cd $(DEB) && dpkg-shlibdeps -O root/usr/bin/numatop | cut -d= -f2-) && \
+	depends=$$(cd $(DEB) && dpkg-shlibdeps -O root/usr/bin/numatop | cut -d= -f2- | grep .) && \
 	    sed -e 's/@VERSION@/$(VERSION)/; s/@ARCH@/$(DEB_ARCH)/' -e "s#@DEPENDS@#$$depends#" \
 	    packages/control.in >$(DEB)/root/DEBIAN/control
 	dpkg-deb --root-owner-group --build $(DEB)/root $(BUILD)/numatop_$(VERSION)_$(DEB_ARCH).deb

@@ -100,8 +100,4 @@ void CgroupReader::read_cpuset(std::string_view path, const Mount& mount, Cgroup
     }
 }
 
-Result<Cgroup> read_cgroup_of(const Root& root, ProcessId pid) {
-    return CgroupReader(root).read(pid);
-}
-
 }  // namespace numatop::os

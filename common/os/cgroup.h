@@ -46,7 +46,4 @@ private:
     std::map<std::string, Cgroup> by_membership_;
 };
 
-// For one process; CgroupReader is cheaper for many.
-Result<Cgroup> read_cgroup_of(const Root& root, ProcessId pid);
-
 }  // namespace numatop::os

@@ -73,7 +73,7 @@ void Engine::request_listing(TrackedProcess& process) {
             mappings = os::read_memory_maps(options_.scope.root, process.parent);
         }
     }
-    if (!mappings) log_detail("{}", mappings.error().message);
+    if (!mappings) log_problem("{}", mappings.error().message);
     memory.listing = {now, std::move(mappings).value_or(std::vector<os::MemoryMapping>{})};
     memory.samples_since_listing = 0;
     memory.samples_between_listings =
@@ -229,9 +229,9 @@ std::vector<std::string> Engine::notices(const Code& code) const {
     std::vector<std::string> notices = directory_.problems(code);
     if (notices.size() > kMostShown) {
         const size_t more = notices.size() - kMostShown;
-        for (const std::string& notice : notices) log_detail("{}", notice);
+        for (const std::string& notice : notices) log_problem("{}", notice);
         notices.resize(kMostShown);
-        notices.push_back(fmt::format("{} more files lack names; -l 2 -f LOG lists them.", more));
+        notices.push_back(fmt::format("{} more files lack names; -l 1 -f LOG lists them.", more));
     }
     if (!store_.problem().empty()) notices.insert(notices.begin(), store_.problem());
     if (!accesses_.problem().empty()) notices.insert(notices.begin(), accesses_.problem());

@@ -230,6 +230,7 @@ Result<Snapshot> LiveRun::close_interval() {
     log_detail("interval of {:.2f} s: {} samples, {} lost, {} throttled",
                seconds(snapshot.duration), quality.samples, quality.lost, quality.throttled);
     lost_records_ = quality.lost > 0;
+    if (lost_records_) log_problem("{} samples or records were lost", quality.lost);
     interval_start_ = end;
     schedule(options_.interval);
     return snapshot;

@@ -19,5 +19,6 @@ for format in text json csv folded pprof; do
 done
 timed "diff of two such recordings" "diff compiler.numatop compiler.numatop"
 timed "Dump of all 60 intervals" "-i compiler.numatop -d -"
+timed "record, from the same" "record --force -i compiler.numatop -o copy.numatop"
 timed "info" info
 timed "lookup" "lookup -p $$ libc.so getpid"

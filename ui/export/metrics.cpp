@@ -96,6 +96,7 @@ public:
     std::vector<prometheus::MetricFamily> write() {
         // Each interval needs a time of its own, even a damaged one that has no length.
         totals_.elapsed += std::max(interval_.duration, Time{1});
+        totals_.has_cpu_time |= interval_.measurement.has_cpu_time;
         write_measurement();
         write_kernel();
         write_nodes();
@@ -113,7 +114,7 @@ private:
         const auto name = [&](std::string_view rest) {
             return fmt::format("{}_{}", subject, rest);
         };
-        if (interval_.measurement.has_cpu_time) {
+        if (totals_.has_cpu_time) {
             series_.counter(name("cpu_seconds"), "CPU time of the watched processes.", labels,
                             total.cpu_seconds);
         }

@@ -40,6 +40,7 @@ public:
     struct Totals {
         Time elapsed{};
         uint64_t intervals = 0;
+        bool has_cpu_time = false;  // in any interval
         Quality quality;
         os::SystemCounters system;
         std::map<NodeId, Usage> nodes;

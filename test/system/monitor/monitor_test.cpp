@@ -125,6 +125,7 @@ TEST_F(Batch, AMistakeLosesNeitherTheInputNorAnEarlierReport) {
           {"report -i run -f run", "is the input"},
           {"report -i - -o run <run", "is the input"},
           {"report -t 0.1 -o run", "holds recorded samples"},
+          {"record -i run -o new -f ./new", "is the log too"},
           {"-t 0.1 -d run", "holds recorded samples"},
           {"report -i missing -o old", "missing"},
           {"-i missing -d old", "missing"},
@@ -137,6 +138,11 @@ TEST_F(Batch, AMistakeLosesNeitherTheInputNorAnEarlierReport) {
     EXPECT_EQ(scratch.read("run"), recording);
     EXPECT_EQ(scratch.read("old"), "kept");
     EXPECT_FALSE(std::filesystem::exists(scratch / "ran"));
+}
+
+TEST_F(Batch, TheFirstLevelOfTheLogHasTheProblems) {
+    EXPECT_EQ(shell("numatop report -i missing -l 1 -f log").status, 1);
+    EXPECT_THAT(scratch.read("log"), HasSubstr("missing"));
 }
 
 TEST_F(Batch, StandardOutputByNameIsAppendedTo) {

@@ -15,7 +15,7 @@ class SystemFiles : public testing::Test {
 protected:
     Cgroup cgroup_of(std::string_view membership) const {
         files.write("proc/7/cgroup", membership);
-        return read_cgroup_of(root, ProcessId{7}).value();
+        return CgroupReader(root).read(ProcessId{7}).value();
     }
 
     void write_cpuset(const std::string& folder, const char* cpus, const char* nodes) const {
@@ -85,7 +85,7 @@ TEST_F(SystemFiles, a_v2_cgroup_has_the_cpuset_of_its_nearest_ancestor) {
                                                                     "/c g/db.slice"}));
     EXPECT_EQ(cgroup_of("0::/\n").cpuset_directory, "");
     EXPECT_THAT(cgroup_of("0::/../outside\n").cpus, testing::IsEmpty());
-    EXPECT_FALSE(read_cgroup_of(root, ProcessId{8}));
+    EXPECT_FALSE(CgroupReader(root).read(ProcessId{8}));
 }
 
 TEST_F(SystemFiles, on_a_hybrid_system_the_cpuset_is_in_v1) {

@@ -21,7 +21,9 @@ using testing::HasSubstr;
 
 struct AnyMember {
     template <typename T>
-    operator T() const;
+    operator T() const {
+        __builtin_unreachable();
+    }
 };
 
 // By the compiler's own account, whatever the schema says.

@@ -273,6 +273,15 @@ TEST(AddressRecovery, ReadsJitCodeFromTheProcessAndNoticesWhenItChanges) {
     EXPECT_FALSE(recovery.recover({nullptr, FileOffset{pc}}, registers.sampled(), std::nullopt));
 }
 
+// UBSan would look for a signature in front of the code.
+template <typename Start>
+__attribute__((no_sanitize("undefined"))) uint64_t call_bare_code(Start start, uint64_t di,
+                                                                  uint64_t si, uint64_t dx,
+                                                                  uint64_t cx) {
+    return reinterpret_cast<uint64_t (*)(uint64_t, uint64_t, uint64_t, uint64_t)>(start)(di, si, dx,
+                                                                                         cx);
+}
+
 TEST(AddressRecovery, ComputesAddressesAsTheCpuDoes) {
     const JitPage page;
     std::mt19937_64 random(1);
@@ -292,8 +301,6 @@ TEST(AddressRecovery, ComputesAddressesAsTheCpuDoes) {
              "mov rax, rdi; shr esi, 9; xor edx, edx; div esi; add rax, rdx",
          }) {
         page.place(Assembled("pc: " + arithmetic + "; ret"));
-        const auto native =
-            reinterpret_cast<uint64_t (*)(uint64_t, uint64_t, uint64_t, uint64_t)>(page.start());
         AddressRecovery recovery;
         const auto code = std::make_shared<Assembled>("pc: " + arithmetic + "; mov al, [rax]");
         for (int i = 0; i < 100; ++i) {
@@ -303,7 +310,8 @@ TEST(AddressRecovery, ComputesAddressesAsTheCpuDoes) {
             registers.with(PERF_REG_X86_DX, dx).with(PERF_REG_X86_CX, cx);
             const auto access = recover(recovery, *code, registers);
             ASSERT_TRUE(access) << arithmetic;
-            ASSERT_EQ(raw(access->address), native(di, si, dx, cx)) << arithmetic;
+            ASSERT_EQ(raw(access->address), call_bare_code(page.start(), di, si, dx, cx))
+                << arithmetic;
         }
     }
 }
