@@ -27,8 +27,9 @@ std::string report_command(const std::string& arguments) {
     return numatop_path() + " report --format json " + arguments;
 }
 
+// Not one of our workloads, which may lie in a folder that only its owner can enter.
 std::string burner() {
-    return workload_path("lifecycle") + " burn";
+    return "awk 'BEGIN {for (i = 0; i < 1e7; ++i);}'";
 }
 
 // A filter binds only the thread that installs it, and its children.
