@@ -55,7 +55,8 @@ private:
         known_ |= uint64_t{1} << number;
     }
 
-    std::optional<uint64_t> recover(Recovery how) const {
+    // GCC passes an optional through memory, which stalls the CPU at every frame.
+    [[gnu::always_inline]] std::optional<uint64_t> recover(Recovery how) const {
         const auto base = get(how.base);
         if (!base) return std::nullopt;
         const uint64_t address = *base + how.offset;
@@ -69,7 +70,8 @@ private:
         return (numbers_.word_bytes == 8 ? in.read<uint64_t>() : in.read<uint32_t>()) + how.addend;
     }
 
-    std::optional<uint64_t> recover_saved(Recovery how, uint8_t number) const {
+    [[gnu::always_inline]] std::optional<uint64_t> recover_saved(Recovery how,
+                                                                 uint8_t number) const {
         // In an epilogue the rule still names the slot, below the stack pointer, that the register
         // has just been popped from.
         const bool was_popped = how.kind == Recovery::Kind::load && how.base == kCfaRegister &&

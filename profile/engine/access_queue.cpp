@@ -63,6 +63,8 @@ void AccessQueue::look_up(std::span<Access> accesses) {
     if (live_) {
         absl::flat_hash_map<TrackedProcess*, std::vector<Access*>> by_process;
         for (Access& access : accesses) {
+            // With one node, a lookup can only show that a page lies outside the known regions.
+            if (nodes_.only_node() != kNoNode && access.key.region != kNoRegion) continue;
             // After an exec or exit, the pid leads to another program's pages or to none.
             if (access.key.memory_node == kNoNode && !access.process->ended_at) {
                 by_process[access.process].push_back(&access);

@@ -3,6 +3,9 @@
 #include <linux/perf_event.h>
 
 #include <algorithm>
+#include <bit>
+
+#include "sym/store/bare_module.h"
 
 namespace numatop {
 namespace {
@@ -19,6 +22,14 @@ constexpr unsigned kArm64LinkRegister = 30;
 constexpr std::array<uint8_t, 16> kX64InDwarfOrder{0,  3,  2,  1,  4,  5,  6,  7,
                                                    16, 17, 18, 19, 20, 21, 22, 23};
 constexpr std::array<uint8_t, 8> kI386InDwarfOrder{0, 2, 3, 1, 7, 6, 4, 5};
+
+class LumpedKernel final : public sym::BareModule {
+public:
+    LumpedKernel() : BareModule("[kernel]") {}
+    std::optional<sym::Symbol> function_at(FileOffset /*offset*/) override {
+        return sym::Symbol{path()};
+    }
+};
 
 }  // namespace
 
@@ -44,12 +55,21 @@ std::optional<sym::StackSample> user_state_of(const perf::Sample& sample,
     if (is_arm) return state;
     const auto general =
         registers.is_32_bit ? std::span<const uint8_t>(kI386InDwarfOrder) : kX64InDwarfOrder;
+    std::array<uint64_t, 64> values{};  // by perf's number
+    uint64_t unread = registers.mask;
+    for (const uint64_t value : registers.values) {
+        values[std::countr_zero(unread)] = value;
+        unread &= unread - 1;
+    }
     for (size_t number = 0; number < general.size(); ++number) {
-        const auto value = registers.get(general[number]);
-        state.registers[number] = value.value_or(0);
-        state.known_registers |= value ? 1U << number : 0;
+        state.registers[number] = values[general[number]];
+        state.known_registers |= (registers.mask >> general[number] & 1) << number;
     }
     return state;
+}
+
+void ChainReader::lump_kernel_leaves() {
+    lumped_kernel_ = std::make_shared<LumpedKernel>();
 }
 
 void ChainReader::replace_stacks(StackTable stacks) {
@@ -100,7 +120,9 @@ StackId ChainReader::read(ProcessMemory& memory, const perf::Sample& sample, Vir
         const FrameId unknown = stacks_.intern({nullptr, FileOffset{raw(leaf)}});
         return stacks_.intern({&unknown, 1}, StackEnd::leaf_only);
     }
-    const FrameId leaf_frame = frame_at(in_kernel ? nullptr : &memory, leaf);
+    const FrameId leaf_frame = in_kernel && !whole_chain && lumped_kernel_
+                                   ? stacks_.intern({lumped_kernel_.get(), FileOffset{}})
+                                   : frame_at(in_kernel ? nullptr : &memory, leaf);
     if (!whole_chain || (sample.callchain.empty() && sample.stack.empty())) {
         return stacks_.intern({&leaf_frame, 1}, StackEnd::leaf_only);
     }

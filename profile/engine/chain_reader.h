@@ -24,6 +24,10 @@ public:
     StackId read(ProcessMemory& memory, const perf::Sample& sample, VirtualAddress leaf,
                  bool whole_chain, Quality& quality);
 
+    // From now on, a lone kernel frame is just "[kernel]". Reading the kernel's symbols costs more
+    // than a minute of sampling a small machine does.
+    void lump_kernel_leaves();
+
     StackTable& stacks() { return stacks_; }
     void replace_stacks(StackTable stacks);
 
@@ -42,6 +46,7 @@ private:
     sym::ModuleStore& store_;
     sym::Architecture architecture_;
     sym::Unwinder unwinder_;
+    std::shared_ptr<sym::Module> lumped_kernel_;
     StackTable stacks_;
     std::vector<KnownFrame> known_frames_ = std::vector<KnownFrame>(1 << 15);
     std::vector<FrameId> frames_;

@@ -11,6 +11,7 @@ namespace {
 // A sampled process's mappings are listed again after this many samples, then twice as many, and
 // so on: soon after they change, and ever more rarely while they do not.
 constexpr uint32_t kFewestSamplesBetweenListings = 64, kMostSamplesBetweenListings = 4096;
+constexpr Time kRestPerListedRegion = std::chrono::milliseconds(3);
 constexpr size_t kMaxFirstTouches = 131'072;
 constexpr size_t kLiveStackBytes = size_t{16} << 20, kFileStackBytes = size_t{256} << 20;
 constexpr uint64_t kMaxIntervalSamples = 4'000'000, kMaxIntervalExits = 4096;
@@ -33,7 +34,9 @@ Engine::Engine(const EngineOptions& options, const os::Topology& topology)
       processes_(options.scope, store_),
       chains_(store_, options.architecture),
       accesses_(topology, options.scope.live),
-      attribution_(processes_, chains_, accesses_, options.architecture) {}
+      attribution_(processes_, chains_, accesses_, options.architecture) {
+    if (options.lumps_kernel_leaves) chains_.lump_kernel_leaves();
+}
 
 void Engine::on_sample(const perf::Sample& sample, const SampleMeaning& meaning) {
     TrackedProcess* process = processes_.follow(sample.pid);
@@ -47,10 +50,15 @@ void Engine::on_sample(const perf::Sample& sample, const SampleMeaning& meaning)
 
     ProcessMemory& memory = processes_.memory_of(*process);
     catch_up(*process, sample.time);
-    // A listing costs in proportion to its length, which the samples between two must pay for.
-    const size_t due = std::max<size_t>(
-        {memory.samples_between_listings, kFewestSamplesBetweenListings, memory.regions.size()});
-    if (!memory.known || ++memory.samples_since_listing >= due) request_listing(*process);
+    // A listing costs in proportion to its length, which the samples and the time between two must
+    // pay for.
+    const size_t length = memory.regions.size();
+    const size_t due =
+        std::max<size_t>({memory.samples_between_listings, kFewestSamplesBetweenListings, length});
+    const bool is_due =
+        ++memory.samples_since_listing >= due &&
+        sample.time - memory.listed_at >= kRestPerListedRegion * static_cast<int64_t>(length);
+    if (!memory.known || is_due) request_listing(*process);
     if (memory.known) return attribute(*process, sample, meaning);
     memory.held.emplace_back(sample, meaning);
 }
@@ -75,6 +83,7 @@ void Engine::request_listing(TrackedProcess& process) {
     }
     if (!mappings) log_problem("{}", mappings.error().message);
     memory.listing = {now, std::move(mappings).value_or(std::vector<os::MemoryMapping>{})};
+    memory.listed_at = now;
     memory.samples_since_listing = 0;
     memory.samples_between_listings =
         std::clamp(2 * memory.samples_between_listings, kFewestSamplesBetweenListings,

@@ -16,6 +16,7 @@ struct EngineOptions {
     bool debuginfod = false;
     sym::Architecture architecture = sym::Architecture::x86_64;
     bool chains_for_all = true;            // else only for the process named by follow_chains_of()
+    bool lumps_kernel_leaves = false;      // of processes without chains
     bool details_of_any_interval = false;  // else they are asked of the last one only
 };
 

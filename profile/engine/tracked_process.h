@@ -52,6 +52,7 @@ struct ProcessMemory {
 
     std::optional<Listing> listing;
     std::vector<HeldSample> held;  // until the first listing is due
+    Time listed_at{};
     uint32_t samples_since_listing = 0;
     uint32_t samples_between_listings = 0;
 

@@ -159,7 +159,9 @@ void EventSet::close_if(Channel& channel, const std::function<bool(const Opened&
 }
 
 double EventSet::hertz_of(const EventSpec& spec) const {
-    return std::min(setup_.rate * spec.rate_factor, setup_.highest_frequency);
+    constexpr double kMostFaultsPerSecond = 2000;
+    const double hertz = std::min(setup_.rate * spec.rate_factor, setup_.highest_frequency);
+    return spec.role == SampleRole::page_fault ? std::min(hertz, kMostFaultsPerSecond) : hertz;
 }
 
 // Nanoseconds for a timer, and hertz for an event that has a frequency.
