@@ -2,16 +2,16 @@
 # touch, and beside the monitor with its defaults.
 placement=$BUILD/workloads/placement
 
-# own_seconds COMMAND [LAUNCHER...]: the wall time of a shell command, as it sees it.
+# own_seconds COMMAND [LAUNCHER...]: the wall time of a shell command, as it sees it. Every run
+# follows the same pause, in which the monitor starts and a hypervisor may take back freed memory.
 own_seconds() {
-    "${@:2}" bash -c "TIMEFORMAT=%3R; time { $1; } >/dev/null" 2>&1 | tail -n 1
+    "${@:2}" bash -c "sleep 0.5; TIMEFORMAT=%3R; time { $1; } >/dev/null" 2>&1 | tail -n 1
 }
 
 under_report() { "$NUMATOP" report --as-root -o /dev/null -- "$@"; }
 
 beside_monitor() {
     "$NUMATOP" -d /dev/null </dev/null &
-    sleep 0.5
     "$@"
     kill $!
     wait $! || true
@@ -22,9 +22,9 @@ beside_monitor() {
 slow_down() {
     local alone profiled
     read -r _ alone profiled < <(
-        for _ in {1..15}; do
+        for _ in {1..11}; do
             echo "$(own_seconds "$2") $(own_seconds "$2" "$3")"
-        done | awk '{print $2 / $1, $0}' | sort -g | sed -n 8p
+        done | awk '{print $2 / $1, $0}' | sort -g | sed -n 6p
     )
     row "$1" s "$profiled" "unprofiled" "$alone" "$4"
 }
