@@ -1,8 +1,9 @@
 #include "cli/output_path.h"
 
+#include <array>
 #include <filesystem>
-#include <fstream>
 
+#include "common/base/files.h"
 #include "profile/recording/recording.h"
 #include "profile/source/perf_data_source.h"
 
@@ -29,9 +30,10 @@ Status check_loses_no_samples(const std::string& output, const InputOptions& inp
     TRY(check_not_input(output, input));
     std::error_code missing;
     if (output == "-" || !std::filesystem::is_regular_file(output, missing)) return {};
-    std::string head(16, '\0');
-    std::ifstream(output).read(head.data(), std::ssize(head));
-    if (!looks_like_recording(bytes_of(head)) && !looks_like_perf_data(bytes_of(head))) return {};
+    const auto file = open_for_reading(output);
+    std::array<std::byte, 16> head{};
+    if (!file || !read_up_to(file->get(), head)) return {};
+    if (!looks_like_recording(head) && !looks_like_perf_data(head)) return {};
     return fail("{} holds recorded samples; read it with -i, or remove it first", output);
 }
 

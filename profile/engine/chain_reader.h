@@ -24,8 +24,8 @@ public:
     StackId read(ProcessMemory& memory, const perf::Sample& sample, VirtualAddress leaf,
                  bool whole_chain, Quality& quality);
 
-    // From now on, a lone kernel frame is just "[kernel]". Reading the kernel's symbols costs more
-    // than a minute of sampling a small machine does.
+    // From now on, a lone kernel frame is just "[kernel]". Reading the kernel's symbols costs as
+    // much as all else that an idle monitor does in 20 s.
     void lump_kernel_leaves();
 
     StackTable& stacks() { return stacks_; }

@@ -41,7 +41,8 @@ Engine::Engine(const EngineOptions& options, const os::Topology& topology)
 void Engine::on_sample(const perf::Sample& sample, const SampleMeaning& meaning) {
     TrackedProcess* process = processes_.follow(sample.pid);
     const bool wants_chain = process != nullptr && wants_chains_of(sample.pid);
-    if (options_.scope.live && !wants_chain) chainless_.insert(sample.pid);
+    const bool stacks_are_sampled = options_.chains_for_all || chains_of_;
+    if (options_.scope.live && stacks_are_sampled && !wants_chain) chainless_.insert(sample.pid);
     if (process == nullptr || process->awaits_exec) return;
     ++quality_.samples;
     if (meaning.role == SampleRole::ignored) return;
