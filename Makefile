@@ -32,7 +32,10 @@ PROGRAM := $(BUILD)/numatop
 LANGUAGE := -std=c++20 -I. -pthread -DNUMATOP_VERSION='"$(VERSION)"'
 # Designated initializers leave out the fields that keep their defaults.
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-COMPILE = $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP
+# GCC for x86 clears a struct with `rep stos`, which takes longer to start than a sample to decode.
+TUNING := $(shell $(CXX) -mstringop-strategy=libcall -E -xc /dev/null >/dev/null 2>&1 && \
+    echo -mstringop-strategy=libcall)
+COMPILE = $(CXX) $(LANGUAGE) $(WARNINGS) $(TUNING) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP
 
 # Most libraries are linked statically: loading them costs more than a short command takes.
 # libstdc++ must not be: the shared C++ libraries load their own, and two copies corrupt the heap.

@@ -2,8 +2,10 @@
 
 #include <array>
 
+#include "cli/huge_pages.h"
 #include "cli/input_kinds.h"
 #include "common/base/files.h"
+#include "common/base/pipeline.h"
 #include "common/os/stop_signals.h"
 #include "profile/gpu/rocprof.h"
 #include "profile/recording/recording.h"
@@ -55,10 +57,15 @@ public:
 
     Status for_each_interval(const UseInterval& use) override {
         ProgressLine progress;
+        Pipeline<Result<Snapshot>> snapshots(
+            3, [this, index = size_t{0}](Result<Snapshot>& snapshot) mutable {
+                snapshot = intervals_.read(index);
+                return ++index < intervals_.count;
+            });
         for (size_t index = 0; index < intervals_.count; ++index) {
             if (os::stop_requested()) return fail("interrupted before the end of the file");
             progress.show(static_cast<double>(index) / static_cast<double>(intervals_.count));
-            TRY(use(TRY(intervals_.read(index))));
+            TRY(use(TRY(std::move(snapshots.next()))));
         }
         return {};
     }
@@ -177,6 +184,7 @@ StoredIntervals as_one_interval(rocprof::SampledRun sampled, Purpose purpose) {
 }  // namespace
 
 Result<std::unique_ptr<Input>> open_file_input(const InputOptions& options, Purpose purpose) {
+    prefer_huge_pages();
     const bool is_stdin = options.file == "-";
     const std::string name = is_stdin ? "standard input" : options.file;
     UniqueFd file = is_stdin ? UniqueFd(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3))

@@ -9,6 +9,12 @@ namespace {
 constexpr int kRuleCacheBits = 14;
 constexpr int kMaxUnrecordedWords = 2;
 
+// GCC passes a std::optional through memory, which stalls the CPU at every frame.
+struct MaybeWord {
+    uint64_t value = 0;
+    bool is_known = false;
+};
+
 // The registers of one frame, as far as they are known, over the sampled stack.
 class FrameState {
 public:
@@ -23,28 +29,30 @@ public:
         if (sample.link_register) set(kArm64LinkRegister, raw(*sample.link_register));
     }
 
-    std::optional<uint64_t> get(uint8_t number) const {
-        if (number >= values_.size() || (known_ >> number & 1) == 0) return std::nullopt;
-        return values_[number];
+    MaybeWord get(uint8_t number) const {
+        if (number >= values_.size() || (known_ >> number & 1) == 0) return {};
+        return {values_[number], true};
     }
 
+    VirtualAddress stack_pointer() const { return VirtualAddress{values_[numbers_.stack_pointer]}; }
+
     // Becomes the caller's frame, and yields the return address.
-    std::optional<uint64_t> step(const UnwindRule& rule, bool was_interrupted) {
+    MaybeWord step(const UnwindRule& rule, bool was_interrupted) {
         const uint64_t stack_pointer = values_[numbers_.stack_pointer];
-        const auto cfa = recover(rule.cfa);
-        if (!cfa) return std::nullopt;
+        const auto [cfa, has_cfa] = recover(rule.cfa);
+        if (!has_cfa) return {};
         // Stacks grow down, except across a signal's own stack. Only a leaf takes none at all.
-        const bool progresses = *cfa > stack_pointer || (*cfa == stack_pointer && was_interrupted);
-        if (!progresses && !rule.is_signal_frame) return std::nullopt;
-        if (rule.is_guess && *cfa % numbers_.word_bytes != 0) return std::nullopt;
-        set(kCfaRegister, *cfa);
-        const auto return_address = recover(rule.return_address);
-        const auto frame_pointer = recover_saved(rule.frame_pointer, numbers_.frame_pointer);
-        const auto base_pointer = recover_saved(rule.base_pointer, numbers_.base_pointer);
+        const bool progresses = cfa > stack_pointer || (cfa == stack_pointer && was_interrupted);
+        if (!progresses && !rule.is_signal_frame) return {};
+        if (rule.is_guess && cfa % numbers_.word_bytes != 0) return {};
+        set(kCfaRegister, cfa);
+        const MaybeWord return_address = recover(rule.return_address);
+        const MaybeWord frame_pointer = recover_saved(rule.frame_pointer, numbers_.frame_pointer);
+        const MaybeWord base_pointer = recover_saved(rule.base_pointer, numbers_.base_pointer);
         known_ = 0;
-        set(numbers_.stack_pointer, *cfa);
-        if (frame_pointer) set(numbers_.frame_pointer, *frame_pointer);
-        if (base_pointer) set(numbers_.base_pointer, *base_pointer);
+        set(numbers_.stack_pointer, cfa);
+        if (frame_pointer.is_known) set(numbers_.frame_pointer, frame_pointer.value);
+        if (base_pointer.is_known) set(numbers_.base_pointer, base_pointer.value);
         return return_address;
     }
 
@@ -55,23 +63,22 @@ private:
         known_ |= uint64_t{1} << number;
     }
 
-    // GCC passes an optional through memory, which stalls the CPU at every frame.
-    [[gnu::always_inline]] std::optional<uint64_t> recover(Recovery how) const {
-        const auto base = get(how.base);
-        if (!base) return std::nullopt;
-        const uint64_t address = *base + how.offset;
-        if (how.kind == Recovery::Kind::sum) return address;
+    [[gnu::always_inline]] MaybeWord recover(Recovery how) const {
+        const MaybeWord base = get(how.base);
+        if (!base.is_known) return {};
+        const uint64_t address = base.value + how.offset;
+        if (how.kind == Recovery::Kind::sum) return {address, true};
         const uint64_t position = address - stack_start_;
         if (how.kind != Recovery::Kind::load || position > stack_.size() ||
             stack_.size() - position < numbers_.word_bytes) {
-            return std::nullopt;
+            return {};
         }
         ByteCursor in(stack_.subspan(position));
-        return (numbers_.word_bytes == 8 ? in.read<uint64_t>() : in.read<uint32_t>()) + how.addend;
+        const uint64_t word = numbers_.word_bytes == 8 ? in.read<uint64_t>() : in.read<uint32_t>();
+        return {word + how.addend, true};
     }
 
-    [[gnu::always_inline]] std::optional<uint64_t> recover_saved(Recovery how,
-                                                                 uint8_t number) const {
+    [[gnu::always_inline]] MaybeWord recover_saved(Recovery how, uint8_t number) const {
         // In an epilogue the rule still names the slot, below the stack pointer, that the register
         // has just been popped from.
         const bool was_popped = how.kind == Recovery::Kind::load && how.base == kCfaRegister &&
@@ -81,8 +88,8 @@ private:
 
     Bytes stack_;
     uint64_t stack_start_;
-    const UnwindRegisters& numbers_;
-    std::array<uint64_t, kCfaRegister + 1> values_{};
+    UnwindRegisters numbers_;
+    std::array<uint64_t, kCfaRegister + 1> values_;  // as far as known_ says
     uint64_t known_;
 };
 
@@ -108,6 +115,7 @@ const UnwindRule& Unwinder::rule_at(Location location, bool is_exact,
 
 bool Unwinder::unwind(AddressSpace& space, const StackSample& sample,
                       std::vector<Location>& frames) {
+    stack_top_.reset();
     frames.push_back(space.locate(sample.pc));
     if (sample.architecture == Architecture::other) return false;
     const size_t leaf_only = frames.size();
@@ -143,20 +151,23 @@ Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int
                 Recovery::sum(rule.cfa.base, int64_t{rule.cfa.offset} +
                                                  int64_t{unrecorded_words} * numbers.word_bytes);
         }
-        if (rule.return_address.kind == Recovery::Kind::undefined) return End::outermost;
+        if (rule.return_address.kind == Recovery::Kind::undefined) {
+            stack_top_ = state.stack_pointer();
+            return End::outermost;
+        }
         // A signal handler returns to the first instruction of its trampoline, not from a call.
         if (rule.is_signal_frame && !is_exact) frames.back().offset = location.offset + 1;
-        if (rule.is_guess && state.get(numbers.frame_pointer) == 0)
+        const MaybeWord frame_pointer = state.get(numbers.frame_pointer);
+        if (rule.is_guess && frame_pointer.is_known && frame_pointer.value == 0)
             return followed_frame_pointer ? End::null : End::cut;
-        const auto return_address = state.step(rule, is_exact);
-        if (!return_address) return End::cut;
-        if (*return_address == 0)
+        const auto [return_address, returns] = state.step(rule, is_exact);
+        if (!returns) return End::cut;
+        if (return_address == 0)
             return !rule.is_guess || followed_frame_pointer ? End::null : End::cut;
         followed_frame_pointer = rule.is_guess;
         // A return address may already lie in the next function.
         is_exact = rule.is_signal_frame;
-        location =
-            space.locate(VirtualAddress{*return_address & address_mask} - (is_exact ? 0 : 1));
+        location = space.locate(VirtualAddress{return_address & address_mask} - (is_exact ? 0 : 1));
         if (location.module) frames.push_back(location);
     }
     return End::cut;

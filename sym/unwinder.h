@@ -33,6 +33,9 @@ public:
     // addresses are already stepped back. True if it reached the outermost frame.
     bool unwind(AddressSpace& space, const StackSample& sample, std::vector<Location>& frames);
 
+    // Where the last stack ended, if a rule marked its outermost frame. Nothing above was read.
+    std::optional<VirtualAddress> stack_top() const { return stack_top_; }
+
 private:
     struct CachedRule {
         uint32_t module = 0;  // its serial
@@ -54,6 +57,7 @@ private:
     const UnwindRule& rule_at(Location location, bool is_exact, const UnwindRegisters& registers);
 
     std::vector<CachedRule> cache_;  // by file and offset, so every process shares it
+    std::optional<VirtualAddress> stack_top_;
 };
 
 }  // namespace numatop::sym

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -11,6 +12,9 @@ namespace numatop {
 // enough for the CPU's cache, and a caller can fetch what a lookup will need ahead of time.
 class RowIndex {
 public:
+    RowIndex() = default;
+    explicit RowIndex(size_t expected_rows) : slots_(std::bit_ceil(2 * expected_rows + 8)) {}
+
     // The row that `is_row` accepts; else `new_row`, which is then listed under the hash.
     template <typename IsRow>
     uint32_t find_or_add(uint32_t hash, uint32_t new_row, IsRow is_row) {

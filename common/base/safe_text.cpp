@@ -14,7 +14,13 @@ bool is_control(ucs4_t c) {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || separates_or_reorders;
 }
 
-// Nearly every name is. Blocks without a branch in them compile to vector instructions.
+bool needs_no_quotes(char c) {
+    return absl::ascii_isalnum(c) || std::string_view("_-+./:,@%").find(c) != std::string::npos;
+}
+
+}  // namespace
+
+// Blocks without a branch in them compile to vector instructions.
 bool is_plain_ascii(std::string_view text) {
     constexpr size_t kBlock = 16;
     for (; text.size() >= kBlock; text.remove_prefix(kBlock)) {
@@ -24,12 +30,6 @@ bool is_plain_ascii(std::string_view text) {
     }
     return std::ranges::all_of(text, absl::ascii_isprint);
 }
-
-bool needs_no_quotes(char c) {
-    return absl::ascii_isalnum(c) || std::string_view("_-+./:,@%").find(c) != std::string::npos;
-}
-
-}  // namespace
 
 std::string printable(std::string_view untrusted) {
     if (is_plain_ascii(untrusted)) return std::string(untrusted);

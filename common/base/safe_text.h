@@ -14,4 +14,7 @@ std::string printable(std::string_view untrusted);
 // One printable word that bash reads back as exactly these bytes.
 std::string shell_word(std::string_view untrusted);
 
+// Nearly every name is, and printable() leaves it as it is.
+bool is_plain_ascii(std::string_view text);
+
 }  // namespace numatop

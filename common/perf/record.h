@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -8,6 +9,7 @@
 
 #include "common/base/byte_cursor.h"
 #include "common/base/ids.h"
+#include "common/base/prefetch.h"
 #include "common/os/memory_maps.h"
 
 // The records of perf_event_open(2), decoded. Views point into the record's own bytes.
@@ -22,7 +24,13 @@ struct UserRegisters {
     // `number` is perf's own, such as PERF_REG_X86_SP.
     std::optional<uint64_t> get(unsigned number) const {
         if ((mask >> number & 1) == 0) return std::nullopt;
-        return values[__builtin_popcountll(mask & ((uint64_t{1} << number) - 1))];
+        // Counting bits is a call without POPCNT, and few are missing below any register.
+        unsigned position = number;
+        for (uint64_t absent = ~mask & ((uint64_t{1} << number) - 1); absent != 0;
+             absent &= absent - 1) {
+            --position;
+        }
+        return values[position];
     }
 };
 
@@ -46,6 +54,13 @@ struct Sample {
     UserRegisters registers;
     Bytes stack;  // the valid bytes, from the stack pointer up
 };
+
+inline void prefetch_contents(const Sample& sample) {
+    constexpr size_t kMostStackBytes = 2048;
+    prefetch(std::as_bytes(sample.callchain));
+    prefetch(std::as_bytes(sample.registers.values));
+    prefetch(sample.stack.first(std::min(sample.stack.size(), kMostStackBytes)));
+}
 
 // MMAP and MMAP2. Perf's "//anon" reads as an empty path. Kernel mappings have pid -1.
 struct Mmap {

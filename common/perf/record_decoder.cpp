@@ -20,10 +20,6 @@ constexpr uint64_t kTrailerFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SA
                                     PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
                                     PERF_SAMPLE_IDENTIFIER;
 
-uint32_t type_of(Bytes record) {
-    return ByteCursor(record).read<uint32_t>();
-}
-
 // The one-word field of a sample that comes after those of `kBefore` that the layout has.
 template <uint64_t... kBefore>
 uint64_t leading_field(Bytes record, const RecordLayout& layout) {
@@ -209,14 +205,25 @@ std::optional<Record> read_side_record(ByteCursor& in, const perf_event_header& 
 
 }  // namespace
 
+uint32_t type_of(Bytes record) {
+    return ByteCursor(record).read<uint32_t>();
+}
+
+// Flattened, so that the cursor stays in registers.
+[[gnu::flatten]] bool decode_sample(Bytes record, const RecordLayout& layout, Sample& sample) {
+    ByteCursor in(record);
+    read_sample(in, in.read<perf_event_header>().misc, layout, sample);
+    return in.ok();
+}
+
 Result<std::optional<Record>> decode_record(Bytes record, const RecordLayout& layout) {
     Result<std::optional<Record>> decoded;
     ByteCursor in(record);
     const auto header = in.read<perf_event_header>();
-    if (header.type == PERF_RECORD_SAMPLE) {
-        read_sample(in, header.misc, layout, std::get<Sample>(decoded->emplace(Sample{})));
-    } else {
+    if (header.type != PERF_RECORD_SAMPLE) {
         *decoded = read_side_record(in, header, time_of(record, layout));
+    } else if (!decode_sample(record, layout, std::get<Sample>(decoded->emplace(Sample{})))) {
+        in.invalidate();
     }
     if (!in.ok()) {
         decoded = fail("a perf record of type {} has {} bytes, too few for its fields", header.type,

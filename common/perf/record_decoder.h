@@ -27,8 +27,13 @@ struct RecordLayout {
 
 // In all of these, `record` is one whole record with its header, aligned to 8 bytes.
 
+uint32_t type_of(Bytes record);
+
 // Nothing, for a kind of record that numatop has no use for.
 Result<std::optional<Record>> decode_record(Bytes record, const RecordLayout& layout);
+
+// The same for a PERF_RECORD_SAMPLE, in place: `sample` must be new. False if it is too short.
+bool decode_sample(Bytes record, const RecordLayout& layout, Sample& sample);
 
 // These read one field, so that records can be routed and ordered before they are decoded. Both
 // yield 0 where the record lacks it, as those that perf makes up do.

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "common/base/byte_cursor.h"
+#include "common/base/prefetch.h"
 
 namespace numatop::perf {
 
@@ -36,6 +36,7 @@ public:
                 shared_tail.store(head, std::memory_order_release);
                 return;
             }
+            prefetch_record(tail + size, size);
             if (!use(size <= rest.size() ? rest.first(size) : joined(rest, size, scratch))) return;
             tail += size;
             shared_tail.store(tail, std::memory_order_release);
@@ -43,6 +44,14 @@ public:
     }
 
 private:
+    // Records are mostly of one size. One with a stack has fields at both ends.
+    void prefetch_record(uint64_t position, size_t size) const {
+        constexpr size_t kFirstBytes = 512;
+        const Bytes rest = data_.subspan(position & (data_.size() - 1));
+        prefetch(rest.first(std::min(rest.size(), kFirstBytes)));
+        __builtin_prefetch(&data_[(position + size - 1) & (data_.size() - 1)]);
+    }
+
     Bytes joined(Bytes start, size_t size, std::vector<uint64_t>& scratch) const {
         if (scratch.size() * sizeof(uint64_t) < size) scratch.resize(size / sizeof(uint64_t) + 1);
         auto* whole = reinterpret_cast<std::byte*>(scratch.data());

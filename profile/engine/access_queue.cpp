@@ -135,7 +135,7 @@ void AccessQueue::judge_by_hardware(TallyKey& key) const {
 void AccessQueue::tally(Access& access) {
     access.key.latency_bucket = latency_bucket(access.latency);
     Activity& activity = *access.process->activity;
-    adder_.add(activity.tallies, activity.tally_index, {access.key, sums_of(access)});
+    adder_.add(activity.tallies, activity.tally_index, access.key, sums_of(access));
 }
 
 void AccessQueue::tally_without_address(Access access) {

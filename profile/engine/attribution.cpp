@@ -111,7 +111,8 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
     ProcessMemory& memory = processes_.memory_of(process);
     const std::optional<RecoveredAccess> found = access_of(process, sample, meaning);
     const VirtualAddress instruction = found ? found->instruction : sample.ip;
-    access.key.stack = chains_.read(memory, sample, instruction, whole_chain, quality);
+    access.key.stack =
+        chains_.read(memory, sample, meaning.chain, instruction, whole_chain, quality);
 
     if (const auto counter = counter_of(meaning.role)) {
         access.key.event = *counter;

@@ -10,7 +10,9 @@
 namespace numatop {
 namespace {
 
-constexpr uint64_t kKernelEpoch = UINT64_MAX;
+// Epochs count up from 1, and never get this far.
+constexpr uint64_t kKernelScope = UINT64_MAX, kModuleScopes = uint64_t{1} << 63;
+constexpr size_t kKnownChains = 1 << 17;
 
 // perf's numbers, which its headers give only for the architecture being compiled for.
 struct RegisterNumbers {
@@ -55,16 +57,19 @@ std::optional<sym::StackSample> user_state_of(const perf::Sample& sample,
     if (is_arm) return state;
     const auto general =
         registers.is_32_bit ? std::span<const uint8_t>(kI386InDwarfOrder) : kX64InDwarfOrder;
-    std::array<uint64_t, 64> values{};  // by perf's number
+    std::array<uint64_t, 64> values;  // by perf's number
     uint64_t unread = registers.mask;
     for (const uint64_t value : registers.values) {
         values[std::countr_zero(unread)] = value;
         unread &= unread - 1;
     }
+    uint16_t known = 0;
     for (size_t number = 0; number < general.size(); ++number) {
+        if ((registers.mask >> general[number] & 1) == 0) continue;
         state.registers[number] = values[general[number]];
-        state.known_registers |= (registers.mask >> general[number] & 1) << number;
+        known |= 1 << number;
     }
+    state.known_registers = known;
     return state;
 }
 
@@ -75,18 +80,33 @@ void ChainReader::lump_kernel_leaves() {
 void ChainReader::replace_stacks(StackTable stacks) {
     stacks_ = std::move(stacks);
     std::ranges::fill(known_frames_, KnownFrame{});
+    known_chains_.clear();
 }
 
-FrameId ChainReader::frame_at(ProcessMemory* memory, VirtualAddress address) {
-    const uint64_t epoch = memory != nullptr ? memory->code_epoch : kKernelEpoch;
-    const uint64_t hash = (raw(address) + (epoch << 20)) * 0x9e3779b97f4a7c15 >> 40;
-    KnownFrame& known = known_frames_[hash & (known_frames_.size() - 1)];
-    if (known.address != address || known.epoch != epoch) {
-        const sym::Location location =
-            memory != nullptr ? memory->space.locate(address) : store_.locate_kernel(address);
-        known = {address, epoch, stacks_.intern(location)};
-    }
-    return known.frame;
+template <typename Locate>
+ChainReader::KnownFrame& ChainReader::known_frame(uint64_t place, uint64_t scope, Locate locate) {
+    const uint64_t hash = (place + (scope << 20)) * 0x9e3779b97f4a7c15 >> 40;
+    KnownFrame& known = known_frames_[hash % kKnownFrames];
+    if (known.place != place || known.scope != scope)
+        known = {place, scope, stacks_.intern(locate())};
+    return known;
+}
+
+ChainReader::KnownFrame& ChainReader::frame_at(ProcessMemory* memory, VirtualAddress address) {
+    return known_frame(raw(address), memory != nullptr ? memory->code_epoch : kKernelScope, [&] {
+        return memory != nullptr ? memory->space.locate(address) : store_.locate_kernel(address);
+    });
+}
+
+ChainReader::KnownFrame& ChainReader::frame_at(sym::Location location) {
+    const uint32_t module = location.module != nullptr ? location.module->serial() : 0;
+    return known_frame(raw(location.offset), kModuleScopes + module, [&] { return location; });
+}
+
+StackId ChainReader::lone_stack(KnownFrame& known) {
+    if (known.alone == kNoStack)
+        known.alone = stacks_.intern({&known.frame, 1}, StackEnd::leaf_only);
+    return known.alone;
 }
 
 bool ChainReader::add_recorded_chain(ProcessMemory& memory, const perf::Sample& sample,
@@ -106,27 +126,49 @@ bool ChainReader::add_recorded_chain(ProcessMemory& memory, const perf::Sample& 
         if (in_kernel && sample.mode == perf::CpuMode::user) continue;
         // A return address may already lie in the next function.
         const VirtualAddress address{is_interrupted_pc ? entry : entry - 1};
-        frames_.push_back(frame_at(in_user ? &memory : nullptr, address));
+        frames_.push_back(frame_at(in_user ? &memory : nullptr, address).frame);
         is_interrupted_pc = false;
         reached_user |= in_user;
     }
     return reached_user;
 }
 
-StackId ChainReader::read(ProcessMemory& memory, const perf::Sample& sample, VirtualAddress leaf,
-                          bool whole_chain, Quality& quality) {
+StackId ChainReader::read(ProcessMemory& memory, const perf::Sample& sample, Digest chain,
+                          VirtualAddress leaf, bool whole_chain, Quality& quality) {
     const bool in_kernel = sample.mode == perf::CpuMode::kernel;
     if (sample.mode == perf::CpuMode::guest) {
-        const FrameId unknown = stacks_.intern({nullptr, FileOffset{raw(leaf)}});
-        return stacks_.intern({&unknown, 1}, StackEnd::leaf_only);
+        return lone_stack(frame_at({nullptr, FileOffset{raw(leaf)}}));
     }
-    const FrameId leaf_frame = in_kernel && !whole_chain && lumped_kernel_
-                                   ? stacks_.intern({lumped_kernel_.get(), FileOffset{}})
-                                   : frame_at(in_kernel ? nullptr : &memory, leaf);
+    if (in_kernel && !whole_chain && lumped_kernel_) {
+        return lone_stack(frame_at({lumped_kernel_.get(), FileOffset{}}));
+    }
     if (!whole_chain || (sample.callchain.empty() && sample.stack.empty())) {
-        return stacks_.intern({&leaf_frame, 1}, StackEnd::leaf_only);
+        return lone_stack(frame_at(in_kernel ? nullptr : &memory, leaf));
     }
+    // Until there are many stacks, the table of chains is not worth its pages.
+    if (chain.low == 0 || stacks_.stack_count() < kKnownChains / 64) {
+        return read_chain(memory, sample, leaf, quality);
+    }
+    // One look, in place of one for each frame and three for the stack.
+    if (known_chains_.empty()) known_chains_.resize(kKnownChains);
+    KnownChain& known = known_chains_[chain.high % kKnownChains];
+    const uint64_t hash = chain.low + absl::HashOf(leaf, memory.code_epoch);
+    const auto more_hash = static_cast<uint32_t>(chain.high >> 32);
+    if (known.stack == kNoStack || known.hash != hash || known.more_hash != more_hash) {
+        known = {hash, more_hash, read_chain(memory, sample, leaf, quality)};
+    }
+    return known.stack;
+}
 
+void ChainReader::expect(const perf::Sample& sample, Digest chain) const {
+    if (!known_chains_.empty()) __builtin_prefetch(&known_chains_[chain.high % kKnownChains]);
+    perf::prefetch_contents(sample);
+}
+
+StackId ChainReader::read_chain(ProcessMemory& memory, const perf::Sample& sample,
+                                VirtualAddress leaf, Quality& quality) {
+    const bool in_kernel = sample.mode == perf::CpuMode::kernel;
+    const FrameId leaf_frame = frame_at(in_kernel ? nullptr : &memory, leaf).frame;
     frames_.clear();
     const auto user = user_state_of(sample, architecture_);
     const bool unwinds = user && !sample.stack.empty();
@@ -136,7 +178,8 @@ StackId ChainReader::read(ProcessMemory& memory, const perf::Sample& sample, Vir
     if (unwinds) {
         locations_.clear();
         is_whole = unwinder_.unwind(memory.space, *user, locations_);
-        for (const sym::Location location : locations_) frames_.push_back(stacks_.intern(location));
+        for (const sym::Location location : locations_) frames_.push_back(frame_at(location).frame);
+        stack_top_ = unwinder_.stack_top();
         ++(is_whole ? quality.whole_stacks : quality.cut_stacks);
     } else {
         // A frame-pointer chain shows its end only where the kernel's depth limit cut it, so it

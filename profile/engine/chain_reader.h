@@ -1,7 +1,9 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
+#include "common/base/hash.h"
 #include "common/perf/record.h"
 #include "profile/engine/stack_table.h"
 #include "profile/engine/tracked_process.h"
@@ -20,26 +22,48 @@ public:
         : store_(store), architecture_(architecture) {}
 
     // `leaf` is the address to blame, in the sample's own mode. With `whole_chain` false, the
-    // stack is that alone.
-    StackId read(ProcessMemory& memory, const perf::Sample& sample, VirtualAddress leaf,
-                 bool whole_chain, Quality& quality);
+    // stack is that alone. `chain` is as in a SampleMeaning.
+    StackId read(ProcessMemory& memory, const perf::Sample& sample, Digest chain,
+                 VirtualAddress leaf, bool whole_chain, Quality& quality);
+
+    // Fetches what reading this sample will need into the CPU's cache.
+    void expect(const perf::Sample& sample, Digest chain) const;
 
     // From now on, a lone kernel frame is just "[kernel]". Reading the kernel's symbols costs as
     // much as all else that an idle monitor does in 20 s.
     void lump_kernel_leaves();
 
+    // Where the stack that was unwound since the last call ended, if that is known.
+    std::optional<VirtualAddress> take_stack_top() { return std::exchange(stack_top_, {}); }
+
     StackTable& stacks() { return stacks_; }
     void replace_stacks(StackTable stacks);
 
 private:
+    static constexpr StackId kNoStack{UINT32_MAX};
+    static constexpr size_t kKnownFrames = 1 << 15;
+
+    // An address in the mappings of one epoch, or an offset in one module.
     struct KnownFrame {
-        VirtualAddress address{};
-        uint64_t epoch = 0;
+        uint64_t place = 0, scope = 0;
         FrameId frame{};
+        StackId alone = kNoStack;  // the stack of just this frame
+    };
+    // A recorded chain in one epoch, by 96 bits of its digest beside those that gave its place.
+    struct KnownChain {
+        uint64_t hash = 0;
+        uint32_t more_hash = 0;
+        StackId stack = kNoStack;
     };
 
+    template <typename Locate>
+    KnownFrame& known_frame(uint64_t place, uint64_t scope, Locate locate);
     // In user mode, or with no `memory` in the kernel.
-    FrameId frame_at(ProcessMemory* memory, VirtualAddress address);
+    KnownFrame& frame_at(ProcessMemory* memory, VirtualAddress address);
+    KnownFrame& frame_at(sym::Location location);
+    StackId lone_stack(KnownFrame& known);
+    StackId read_chain(ProcessMemory& memory, const perf::Sample& sample, VirtualAddress leaf,
+                       Quality& quality);
     // Says whether the kernel's chain went on into user mode.
     bool add_recorded_chain(ProcessMemory& memory, const perf::Sample& sample, bool kernel_only);
 
@@ -48,7 +72,9 @@ private:
     sym::Unwinder unwinder_;
     std::shared_ptr<sym::Module> lumped_kernel_;
     StackTable stacks_;
-    std::vector<KnownFrame> known_frames_ = std::vector<KnownFrame>(1 << 15);
+    std::vector<KnownFrame> known_frames_ = std::vector<KnownFrame>(kKnownFrames);
+    std::vector<KnownChain> known_chains_;
+    std::optional<VirtualAddress> stack_top_;
     std::vector<FrameId> frames_;
     std::vector<sym::Location> locations_;
 };

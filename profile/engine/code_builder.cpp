@@ -72,13 +72,19 @@ CodeBuilder::CodeBuilder(StackTable& stacks, ModuleDirectory& directory, Code& c
       added_stacks_(stacks.stack_count()),
       added_frames_(stacks.frame_count()) {}
 
+void CodeBuilder::expect_every_stack() {
+    code_.stacks.reserve(stacks_.stack_count());
+    code_.stack_frames.reserve(stacks_.stack_frame_count());
+}
+
 StackId CodeBuilder::add(StackId stack) {
     uint32_t& added = added_stacks_[raw(stack)];
     if (added == 0) {
         code_.stacks.push_back({static_cast<uint32_t>(code_.stack_frames.size()),
                                 stacks_[stack].count, stacks_[stack].end});
         for (const FrameId frame : stacks_.frames_of(stack)) {
-            code_.stack_frames.push_back(add(frame));
+            const uint32_t known = added_frames_[raw(frame)];
+            code_.stack_frames.push_back(known != 0 ? FrameId{known - 1} : add(frame));
         }
         added = code_.stacks.size();
     }
@@ -86,9 +92,6 @@ StackId CodeBuilder::add(StackId stack) {
 }
 
 FrameId CodeBuilder::add(FrameId frame) {
-    uint32_t& added = added_frames_[raw(frame)];
-    if (added != 0) return FrameId{added - 1};
-
     auto& [location, remembered_name] = stacks_[frame];
     Function function{.name = remembered_name, .module = add(location.module)};
     const CodeModule& module = code_[function.module];
@@ -112,8 +115,8 @@ FrameId CodeBuilder::add(FrameId frame) {
         {function.module, function.name}, static_cast<FunctionId>(code_.functions.size()));
     if (is_new) code_.functions.push_back(std::move(function));
     code_.frames.push_back({.function = it->second, .offset = location.offset});
-    added = code_.frames.size();
-    return FrameId{added - 1};
+    added_frames_[raw(frame)] = code_.frames.size();
+    return FrameId(code_.frames.size() - 1);
 }
 
 ModuleId CodeBuilder::add(sym::Module* module) {

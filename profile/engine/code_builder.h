@@ -36,6 +36,8 @@ class CodeBuilder {
 public:
     CodeBuilder(StackTable& stacks, ModuleDirectory& directory, Code& code);
 
+    void expect_every_stack();
+
     // From the table's id to the snapshot's.
     StackId add(StackId stack);
 

@@ -11,7 +11,7 @@ namespace {
 // A sampled process's mappings are listed again after this many samples, then twice as many, and
 // so on: soon after they change, and ever more rarely while they do not.
 constexpr uint32_t kFewestSamplesBetweenListings = 64, kMostSamplesBetweenListings = 4096;
-constexpr Time kRestPerListedRegion = std::chrono::milliseconds(3);
+constexpr Time kRestPerListedRegion = std::chrono::milliseconds(6);
 constexpr size_t kMaxFirstTouches = 131'072;
 constexpr size_t kLiveStackBytes = size_t{16} << 20, kFileStackBytes = size_t{256} << 20;
 constexpr uint64_t kMaxIntervalSamples = 4'000'000, kMaxIntervalExits = 4096;
@@ -42,7 +42,7 @@ void Engine::on_sample(const perf::Sample& sample, const SampleMeaning& meaning)
     TrackedProcess* process = processes_.follow(sample.pid);
     const bool wants_chain = process != nullptr && wants_chains_of(sample.pid);
     const bool stacks_are_sampled = options_.chains_for_all || chains_of_;
-    if (options_.scope.live && stacks_are_sampled && !wants_chain) chainless_.insert(sample.pid);
+    if (options_.scope.live && stacks_are_sampled && !wants_chain) stack_limits_[sample.tid] = {};
     if (process == nullptr || process->awaits_exec) return;
     ++quality_.samples;
     if (meaning.role == SampleRole::ignored) return;
@@ -66,7 +66,12 @@ void Engine::on_sample(const perf::Sample& sample, const SampleMeaning& meaning)
 
 void Engine::attribute(TrackedProcess& process, const perf::Sample& sample,
                        const SampleMeaning& meaning) {
-    attribution_.add(process, sample, meaning, wants_chains_of(process.key.pid), quality_);
+    const bool wants_chain = wants_chains_of(process.key.pid);
+    attribution_.add(process, sample, meaning, wants_chain, quality_);
+    if (!options_.scope.live || !wants_chain || sample.stack.empty()) return;
+    // A stack that was cut may have been cut by its limit, which is therefore lifted.
+    VirtualAddress& limit = stack_limits_[sample.tid];
+    limit = std::max(limit, chains_.take_stack_top().value_or(VirtualAddress{UINT64_MAX}));
 }
 
 void Engine::request_listing(TrackedProcess& process) {
@@ -184,6 +189,7 @@ Snapshot Engine::close_interval(bool lists_idle) {
     if (!options_.details_of_any_interval) directory_.clear();
     Snapshot snapshot{.quality = std::exchange(quality_, {})};
     CodeBuilder code(chains_.stacks(), directory_, snapshot.code);
+    if (std::exchange(is_first_interval_, false)) code.expect_every_stack();
     absl::flat_hash_map<std::string, uint32_t> cgroups;
     processes_.for_each([&](TrackedProcess& tracked) {
         const bool is_idle = !tracked.activity;

@@ -26,6 +26,9 @@ public:
     Engine(const EngineOptions& options, const os::Topology& topology);
 
     void on_sample(const perf::Sample& sample, const SampleMeaning& meaning) override;
+    void expect(const perf::Sample& sample, const SampleMeaning& meaning) override {
+        chains_.expect(sample, meaning.chain);
+    }
     void on_record(const perf::Record& record) override;
 
     // Every record up to `until` has been delivered.
@@ -43,8 +46,8 @@ public:
 
     void follow_chains_of(std::optional<ProcessId> pid) { chains_of_ = pid; }
 
-    // The processes that were sampled since the last call, and whose stacks had no use.
-    absl::flat_hash_set<ProcessId> take_chainless() { return std::exchange(chainless_, {}); }
+    // How much of their stacks the threads that were sampled since the last call had a use for.
+    StackLimits take_stack_limits() { return std::exchange(stack_limits_, {}); }
 
     void set_topology(const os::Topology& topology) { accesses_.set_topology(topology); }
 
@@ -80,9 +83,10 @@ private:
     ModuleDirectory directory_;
 
     std::optional<ProcessId> chains_of_;
-    absl::flat_hash_set<ProcessId> chainless_;
+    StackLimits stack_limits_;
     std::vector<ProcessKey> awaiting_listing_;
     Quality quality_;
+    bool is_first_interval_ = true;
     uint32_t intervals_since_collection_ = 0;
 };
 

@@ -1,9 +1,5 @@
 #include "profile/engine/stack_table.h"
 
-#include <absl/strings/string_view.h>
-
-#include <algorithm>
-
 namespace numatop {
 
 FrameId StackTable::intern(sym::Location location) {
@@ -19,18 +15,7 @@ FrameId StackTable::intern(sym::Location location) {
 }
 
 StackId StackTable::intern(std::span<const FrameId> frames, StackEnd end) {
-    const absl::string_view bytes(reinterpret_cast<const char*>(frames.data()),
-                                  frames.size_bytes());
-    const auto hash = static_cast<uint32_t>(absl::HashOf(bytes, end));
-    const uint32_t stack = stack_index_.find_or_add(hash, stacks_.size(), [&](uint32_t other) {
-        return stacks_[other].end == end && std::ranges::equal(frames, frames_of(StackId{other}));
-    });
-    if (stack == stacks_.size()) {
-        stacks_.push_back({static_cast<uint32_t>(stack_frames_.size()),
-                           static_cast<uint32_t>(frames.size()), end});
-        stack_frames_.insert(stack_frames_.end(), frames.begin(), frames.end());
-    }
-    return StackId{stack};
+    return stack_index_.intern(frames, end, stacks_, stack_frames_);
 }
 
 StackId StackTable::adopt(StackTable& other, StackId stack) {

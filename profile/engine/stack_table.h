@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/row_index.h"
-#include "profile/snapshot/code.h"
+#include "profile/snapshot/stack_index.h"
 #include "sym/module.h"
 
 namespace numatop {
@@ -36,6 +35,7 @@ public:
 
     size_t frame_count() const { return frames_.size(); }
     size_t stack_count() const { return stacks_.size(); }
+    size_t stack_frame_count() const { return stack_frames_.size(); }
     size_t bytes() const;
 
 private:
@@ -46,7 +46,7 @@ private:
 
     std::vector<Stack> stacks_;
     std::vector<FrameId> stack_frames_;
-    RowIndex stack_index_;
+    StackIndex stack_index_;
 };
 
 }  // namespace numatop

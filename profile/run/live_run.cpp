@@ -116,7 +116,7 @@ void LiveRun::shorten_interval(Time length) {
 
 Status LiveRun::take_records() {
     engine_.finish_batch(TRY(source_->deliver(engine_)).until);
-    source_->skip_stacks_of(engine_.take_chainless());
+    source_->limit_stacks(engine_.take_stack_limits());
     scanner_.read_facts(std::nullopt);
     return {};
 }

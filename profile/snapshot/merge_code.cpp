@@ -1,9 +1,5 @@
 #include "profile/snapshot/merge_code.h"
 
-#include <absl/types/span.h>
-
-#include <algorithm>
-
 namespace numatop {
 namespace {
 
@@ -16,18 +12,6 @@ Id next_id(const Rows& rows) {
 }
 
 }  // namespace
-
-size_t CodeMerger::StackContents::operator()(StackId stack) const {
-    return absl::HashOf(absl::Span<const FrameId>(code->frames_of(stack)), (*code)[stack].end);
-}
-
-bool CodeMerger::StackContents::operator()(StackId left, StackId right) const {
-    return (*code)[left].end == (*code)[right].end &&
-           std::ranges::equal(code->frames_of(left), code->frames_of(right));
-}
-
-CodeMerger::CodeMerger(Code& merged)
-    : merged_(merged), stacks_(0, StackContents{&merged}, StackContents{&merged}) {}
 
 void CodeMerger::read_from(const Code& source) {
     source_ = &source;
@@ -59,33 +43,25 @@ FunctionId CodeMerger::import_function(FunctionId function) {
 }
 
 FrameId CodeMerger::import_frame(FrameId frame) {
-    FrameId& known = known_frames_[raw(frame)];
-    if (known != kNotImported<FrameId>) return known;
     const Frame& row = (*source_)[frame];
     const FunctionId function = import_function(row.function);
     const auto [it, is_new] =
         frames_.try_emplace({function, row.offset}, next_id<FrameId>(merged_.frames));
     if (is_new) merged_.frames.push_back({function, row.offset});
     if (auto& lines = merged_.frames[raw(it->second)].source; lines.empty()) lines = row.source;
-    return known = it->second;
+    return known_frames_[raw(frame)] = it->second;
 }
 
 StackId CodeMerger::import_stack(StackId stack) {
     StackId& known = known_stacks_[raw(stack)];
     if (known != kNotImported<StackId>) return known;
-    Stack row = (*source_)[stack];
-    row.first = static_cast<uint32_t>(merged_.stack_frames.size());
+    chain_.clear();
     for (const FrameId frame : source_->frames_of(stack)) {
-        merged_.stack_frames.push_back(import_frame(frame));
+        const FrameId imported = known_frames_[raw(frame)];
+        chain_.push_back(imported != kNotImported<FrameId> ? imported : import_frame(frame));
     }
-    const auto candidate = next_id<StackId>(merged_.stacks);
-    merged_.stacks.push_back(row);
-    const auto [it, is_new] = stacks_.insert(candidate);
-    if (!is_new) {
-        merged_.stacks.pop_back();
-        merged_.stack_frames.resize(row.first);
-    }
-    return known = *it;
+    return known =
+               stacks_.intern(chain_, (*source_)[stack].end, merged_.stacks, merged_.stack_frames);
 }
 
 void CodeMerger::import_listings() {

@@ -7,14 +7,14 @@
 #include <utility>
 #include <vector>
 
-#include "profile/snapshot/code.h"
+#include "profile/snapshot/stack_index.h"
 
 namespace numatop {
 
 // Gathers the stacks of many snapshots in one Code, each once. Only what is asked for is copied.
 class CodeMerger {
 public:
-    explicit CodeMerger(Code& merged);
+    explicit CodeMerger(Code& merged) : merged_(merged) {}
 
     // The ids passed from now on are those of `source`, which must stay as it is meanwhile.
     void read_from(const Code& source);
@@ -25,13 +25,6 @@ public:
     void import_listings();
 
 private:
-    // Hashes and compares stacks by their contents, so that the index holds only ids.
-    struct StackContents {
-        const Code* code;
-        size_t operator()(StackId stack) const;
-        bool operator()(StackId left, StackId right) const;
-    };
-
     ModuleId import_module(ModuleId module);
     FunctionId import_function(FunctionId function);
     FrameId import_frame(FrameId frame);
@@ -40,7 +33,8 @@ private:
     absl::flat_hash_map<std::pair<std::string, std::string>, ModuleId> modules_;
     absl::flat_hash_map<std::pair<ModuleId, std::string>, FunctionId> functions_;
     absl::flat_hash_map<std::pair<FunctionId, FileOffset>, FrameId> frames_;
-    absl::flat_hash_set<StackId, StackContents, StackContents> stacks_;
+    StackIndex stacks_;
+    std::vector<FrameId> chain_;
     absl::flat_hash_set<FunctionId> listed_;
 
     const Code* source_ = nullptr;

@@ -252,7 +252,7 @@ void SnapshotSum::add_process(Process later) {
         translate(key.region);
         key.stack = code_.import_stack(key.stack);
         key.stall = stall_of_[key.stall];
-        adder_.add(process.tallies, positions.tallies, tally);
+        adder_.add(process.tallies, positions.tallies, key, tally.sums);
     }
     adder_.flush();
     for (SharedLine& line : later.shared_lines) {

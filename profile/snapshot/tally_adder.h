@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "common/base/row_index.h"
@@ -12,7 +13,15 @@ namespace numatop {
 class TallyAdder {
 public:
     // `rows` and `index` must stay where they are until the next flush().
-    void add(std::vector<Tally>& rows, RowIndex& index, const Tally& tally);
+    void add(std::vector<Tally>& rows, RowIndex& index, const TallyKey& key,
+             const TallySums& sums) {
+        Addition& addition = waiting_[count_];
+        addition.rows = &rows;
+        addition.index = &index;
+        addition.tally.key = key;
+        addition.tally.sums = sums;
+        if (++count_ == waiting_.size()) flush();
+    }
     void flush();
 
 private:
@@ -23,7 +32,8 @@ private:
         Tally tally;
     };
 
-    std::vector<Addition> waiting_;
+    std::array<Addition, 64> waiting_{};
+    size_t count_ = 0;
 };
 
 }  // namespace numatop

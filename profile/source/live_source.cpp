@@ -105,8 +105,8 @@ public:
         reopen(source_);
     }
 
-    void skip_stacks_of(absl::flat_hash_set<ProcessId> pids) override {
-        if (sampler_) sampler_->skip_stacks_of(std::move(pids));
+    void limit_stacks(StackLimits limits) override {
+        if (sampler_) sampler_->limit_stacks(std::move(limits));
     }
 
     bool sees_every_process() const override {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
-
 #include <memory>
 #include <optional>
 #include <string>
@@ -37,8 +35,8 @@ struct SamplingOptions {
 // This machine's events. A thread of its own drains the rings.
 class LiveSource : public RecordSource {
 public:
-    // Raised when records should be delivered soon: a tenth of a second after the oldest sample,
-    // or sooner if they pile up. An idle machine does not raise it.
+    // Raised when records should be delivered soon: at most a quarter of a second after the oldest
+    // sample, and sooner if they pile up. An idle machine does not raise it.
     virtual const Wakeup& ready() const = 0;
 
     // Makes the next deliver() include every record up to now.
@@ -47,9 +45,9 @@ public:
     // Whether samples carry their stacks from now on.
     virtual void collect_chains(bool wanted) = 0;
 
-    // Events on whole CPUs copy every process's stack. Until the next call, those of `pids` are
-    // dropped at once, so that they cannot crowd out the others.
-    virtual void skip_stacks_of(absl::flat_hash_set<ProcessId> pids) = 0;
+    // Events on whole CPUs copy every process's stack, and above a thread's outermost frame lie
+    // kilobytes more. Until the next call, what is of no use stays in the rings.
+    virtual void limit_stacks(StackLimits limits) = 0;
 
     // Whether the records cover every process, so that the engine need not scan /proc for them.
     virtual bool sees_every_process() const = 0;

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "common/base/hash.h"
 #include "common/base/result.h"
 #include "common/perf/record.h"
 #include "profile/snapshot/machine.h"
@@ -35,12 +38,19 @@ struct SampleMeaning {
     perf::MemoryLevel level = perf::MemoryLevel::unknown;
     bool is_store = false;
     NodeId memory_node = kNoNode;  // where a physical address tells it
+    // Of the pid, the mode and a recorded chain that needs no unwinding; else 0.
+    Digest chain;
 };
+
+// By thread, the address from which on its stack is of no use: 0 for all of it.
+using StackLimits = absl::flat_hash_map<ThreadId, VirtualAddress>;
 
 class RecordSink {
 public:
     virtual ~RecordSink() = default;
     virtual void on_sample(const perf::Sample& sample, const SampleMeaning& meaning) = 0;
+    // A hint that this sample follows within the next few.
+    virtual void expect(const perf::Sample& /*sample*/, const SampleMeaning& /*meaning*/) {}
     // Any record but a sample.
     virtual void on_record(const perf::Record& record) = 0;
 };

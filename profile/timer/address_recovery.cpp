@@ -44,29 +44,20 @@ class FileRecipes {
 public:
     // Null where the module does not have the code.
     const Recipe* find(sym::Location code, Decoder& decoder) {
-        if (recipe_count_ >= kMaxRecipes) *this = {};
-        Known& known = modules_[{code.module, decoder.is_32_bit()}];
-        // Either it is new, or another module has been freed and had this address.
-        if (known.module.expired()) known = {code.module->weak_from_this()};
-
-        const auto [it, is_new] = known.recipes.try_emplace(code.offset);
-        if (is_new) {
-            ++recipe_count_;
-            it->second = work_out(known, code, decoder);
-        }
+        if (recipes_.size() >= kMaxRecipes) *this = {};
+        const uint64_t module =
+            uint64_t{code.module->serial()} << 1 | (decoder.is_32_bit() ? 1 : 0);
+        const auto [it, is_new] = recipes_.try_emplace({module, code.offset});
+        if (is_new) it->second = work_out(functions_[module], code, decoder);
         return it->second ? &*it->second : nullptr;
     }
 
 private:
-    struct Known {
-        std::weak_ptr<sym::Module> module;
-        absl::flat_hash_map<FileOffset, std::optional<Recipe>> recipes;
-        std::map<FileOffset, CodeMap, std::greater<>> functions;  // by start
-    };
+    using Functions = std::map<FileOffset, CodeMap, std::greater<>>;  // by start
 
-    std::optional<Recipe> work_out(Known& known, sym::Location code, Decoder& decoder) {
-        auto function = known.functions.lower_bound(code.offset);
-        if (function == known.functions.end() ||
+    std::optional<Recipe> work_out(Functions& functions, sym::Location code, Decoder& decoder) {
+        auto function = functions.lower_bound(code.offset);
+        if (function == functions.end() ||
             code.offset - function->first >= function->second.size()) {
             const auto block = code.module->code_around(code.offset);
             if (!block || code.offset - block->start >= block->bytes.size()) return std::nullopt;
@@ -75,8 +66,7 @@ private:
             }
             make_room_for(block->bytes.size() + sizeof(CodeMap));
             function =
-                known.functions.insert_or_assign(block->start, CodeMap(decoder, block->bytes))
-                    .first;
+                functions.insert_or_assign(block->start, CodeMap(decoder, block->bytes)).first;
         }
         return assign_blame(function->second,
                             static_cast<CodePosition>(code.offset - function->first));
@@ -85,12 +75,13 @@ private:
     void make_room_for(size_t bytes) {
         mapped_bytes_ += bytes;
         if (mapped_bytes_ <= kMaxMappedCodeBytes) return;
-        for (auto& [key, known] : modules_) known.functions.clear();
+        for (auto& [module, functions] : functions_) functions.clear();
         mapped_bytes_ = bytes;
     }
 
-    absl::flat_hash_map<std::pair<sym::Module*, bool>, Known> modules_;
-    size_t recipe_count_ = 0;
+    // A module's code differs by the mode that it runs in.
+    absl::flat_hash_map<std::pair<uint64_t, FileOffset>, std::optional<Recipe>> recipes_;
+    absl::flat_hash_map<uint64_t, Functions> functions_;
     size_t mapped_bytes_ = 0;
 };
 

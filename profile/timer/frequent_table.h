@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/base/prefetch.h"
+
 namespace numatop::timer {
 
 inline void count_up(uint16_t& count) {
@@ -36,6 +38,10 @@ public:
             if (slot.tag == tag_of(hash)) return slot.counts;
         }
         return kNone;
+    }
+
+    void prefetch(uint64_t hash) const {
+        numatop::prefetch(std::as_bytes(std::span(buckets_[hash & (buckets_.size() - 1)])));
     }
 
     void halve() {

@@ -24,7 +24,8 @@ bool coin_for(uint64_t address) {
 
 }  // namespace
 
-std::optional<RecoveredAccess> follow(const Recipe& recipe, const perf::UserRegisters& registers) {
+[[gnu::flatten]] std::optional<RecoveredAccess> follow(const Recipe& recipe,
+                                                       const perf::UserRegisters& registers) {
     const auto pc = registers.get(kPerfIp);
     if (!pc) return std::nullopt;
     const auto flags = registers.get(kPerfFlags);

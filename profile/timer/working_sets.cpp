@@ -59,6 +59,11 @@ public:
         count_up(block.pages[page_in_block(touch)]);
     }
 
+    void prefetch(const Touch& touch) const {
+        lines_.prefetch(hash_of(touch, kLineBytes));
+        blocks_.prefetch(hash_of(touch, kBlockBytes));
+    }
+
     void set_thresholds() {
         hot_line_ = significant_count(kLineBytes);
         hot_page_ = significant_count(kPageBytes);
@@ -193,7 +198,13 @@ struct WorkingSets::State {
         void classify() {
             if (touches.empty()) return;
             if (!model) model.emplace(usable_bytes);
-            for (const Touch* touch : touches) model->count(*touch);
+            for (size_t at = 0; at < touches.size(); ++at) {
+                constexpr size_t kFetchedAhead = 8;
+                const size_t last = touches.size() - 1;
+                __builtin_prefetch(touches[std::min(at + 2 * kFetchedAhead, last)]);
+                model->prefetch(*touches[std::min(at + kFetchedAhead, last)]);
+                model->count(*touches[at]);
+            }
             model->set_thresholds();
             for (Touch* touch : touches) {
                 touch->served = model->keeps(*touch) ? Touch::Served::cache : Touch::Served::memory;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "common/base/radix_sort.h"
 #include "sym/demangle.h"
 
 namespace numatop::sym {
@@ -94,14 +95,16 @@ std::vector<SymbolTable::Row> SymbolTable::read_rows(std::optional<LinkAddress> 
 // Sorts so that the best of the rows with one start comes last, settles the sizes that were not
 // stated, and links each row to the one around it.
 void SymbolTable::arrange(std::vector<Row>& rows) {
-    std::ranges::sort(rows, [](const Row& a, const Row& b) {
-        if (a.start != b.start) return a.start < b.start;
-        const auto key = [](const Row& row) {
+    radix_sort(rows, [](const Row& row) { return raw(row.start); });
+    for (auto first = rows.begin(); first != rows.end();) {
+        const auto end = std::find_if(first, rows.end(),
+                                      [&](const Row& row) { return row.start != first->start; });
+        std::ranges::sort(first, end, {}, [](const Row& row) {
             return std::tuple<bool, uint64_t, int, int, uint32_t>(
                 row.sizeless, kMaxSymbolSize - row.size, row.rank, row.table, row.name);
-        };
-        return key(a) < key(b);
-    });
+        });
+        first = end;
+    }
     LinkAddress covered_to{};
     size_t kept = 0;
     for (const Row& row : rows) {

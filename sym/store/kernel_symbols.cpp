@@ -29,6 +29,9 @@ uint8_t kernel_rank_of(char type, std::string_view name) {
 Result<KernelSymbols> KernelSymbols::read(const std::string& path) {
     const UniqueFd file = TRY(open_for_reading(path));
     KernelSymbols symbols;
+    // About what a distribution's kernel has.
+    symbols.rows_.reserve(96 << 10);
+    symbols.names_.reserve(2 << 20);
     std::string block(64 << 10, '\0');
     for (size_t kept = 0;;) {
         const auto space = std::as_writable_bytes(std::span(block).subspan(kept));
@@ -52,13 +55,15 @@ size_t KernelSymbols::add_lines(std::string_view text) {
 
 // "ffffffffc0a01000 t xfs_read\t[xfs]"
 void KernelSymbols::add_line(std::string_view line) {
-    uint64_t address = 0;
-    line.remove_prefix(std::from_chars(line.data(), line.data() + line.size(), address, 16).ptr -
-                       line.data());
-    if (address == 0 || line.size() < 4 || names_.size() > kMaxKernelNameBytes) return;
+    const std::string_view digits = line.substr(0, line.find(' '));
+    line.remove_prefix(digits.size());
+    if (line.size() < 4 || names_.size() > kMaxKernelNameBytes) return;
     const std::string_view name = line.substr(3, line.find('\t', 3) - 3);
     // The padding before each function never runs, and arm64's marks are no functions.
     if (name.starts_with("__pfx_") || name.starts_with('$') || name.starts_with(".L")) return;
+    uint64_t address = 0;
+    std::from_chars(digits.begin(), digits.end(), address, 16);
+    if (address == 0) return;
     const uint8_t rank = kernel_rank_of(line[1], name);
     if (rank == 0 && !rows_.empty() && rows_.back().rank == 0) return;
     const std::string_view owner = line.substr(std::min(line.size(), 3 + name.size() + 1));
@@ -78,8 +83,6 @@ void KernelSymbols::finish() {
     const auto unsorted = std::ranges::is_sorted_until(rows_, by_address);
     std::stable_sort(unsorted, rows_.end(), by_address);
     std::inplace_merge(rows_.begin(), unsorted, rows_.end(), by_address);
-    rows_.shrink_to_fit();
-    names_.shrink_to_fit();
 }
 
 std::optional<Symbol> KernelSymbols::find(VirtualAddress address) const {

@@ -198,6 +198,9 @@ Result<std::unique_ptr<Terminal>> Terminal::open() {
         for (short pair = 0; const Style& style : kStyles)
             init_pair(++pair, style.foreground, style.background);
     }
+    // Until it has been left once, ncurses flushes its output at every move of the cursor.
+    endwin();
+    wrefresh(stdscr);
     return std::unique_ptr<Terminal>(new Terminal(curses, keyboard));
 }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <span>
 
+#include "common/base/hash.h"
+#include "common/base/radix_sort.h"
 #include "common/base/row_index.h"
 #include "common/base/safe_text.h"
 #include "ui/views/names.h"
@@ -23,7 +25,8 @@ bool is_counted(const TallyKey& key, Ranking samples) {
 // Lines are compared as short runs of word ids, and each name is cleaned only once.
 class Folder {
 public:
-    explicit Folder(const Code& code) : code_(code), frame_words_(code.frames.size()) {
+    explicit Folder(const Code& code)
+        : code_(code), function_words_(code.functions.size()), frame_words_(code.frames.size()) {
         text_.reserve(code.stack_frames.size() + 2 * code.stacks.size());
         lines_.reserve(code.stacks.size());
     }
@@ -49,7 +52,7 @@ public:
 
     void write(TextSink& out) {
         merge_equal_lines();
-        std::ranges::stable_sort(lines_, std::greater(), &FoldedLine::samples);
+        radix_sort(lines_, [](const FoldedLine& line) { return ~line.samples; });
         std::vector<char> text;
         for (const FoldedLine& line : lines_) {
             size_t length = 0;
@@ -60,8 +63,10 @@ public:
                 length += word.copy(&text[length], word.size());
                 text[length++] = ';';
             }
-            out << std::string_view(text.data(), length - 1) << " "
-                << fmt::format_int(line.samples).c_str() << "\n";
+            const fmt::format_int count(line.samples);
+            text[length - 1] = ' ';
+            out << std::string_view(text.data(), length)
+                << std::string_view(count.data(), count.size()) << "\n";
         }
     }
 
@@ -77,13 +82,16 @@ private:
         if (!words.empty()) return words;
         std::vector<Call> calls;
         append_calls(code_, frame, calls);
-        for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+        std::optional<WordId>& function = function_words_[raw(code_[frame].function)];
+        if (!function) function = word(calls.back().name);
+        words.push_back(*function);
+        for (auto call = calls.rbegin() + 1; call != calls.rend(); ++call) {
             words.push_back(word(call->name));
         }
         return words;
     }
 
-    absl::string_view ids_of(const FoldedLine& line) const {
+    std::string_view ids_of(const FoldedLine& line) const {
         return {reinterpret_cast<const char*>(text_.data() + line.first),
                 line.count * sizeof(WordId)};
     }
@@ -92,8 +100,8 @@ private:
         constexpr size_t kFetchedAhead = 8;
         std::vector<uint32_t> hashes;
         hashes.reserve(lines_.size());
-        for (const FoldedLine& line : lines_) hashes.push_back(absl::HashOf(ids_of(line)));
-        RowIndex index;
+        for (const FoldedLine& line : lines_) hashes.push_back(hash_bytes(bytes_of(ids_of(line))));
+        RowIndex index(lines_.size());
         for (uint32_t row = 0; row < lines_.size(); ++row) {
             index.prefetch(hashes[std::min(row + kFetchedAhead, hashes.size() - 1)]);
             const uint32_t first = index.find_or_add(hashes[row], row, [&](uint32_t other) {
@@ -107,6 +115,7 @@ private:
     const Code& code_;
     std::vector<std::string> words_;
     absl::flat_hash_map<std::string, WordId> word_ids_;
+    std::vector<std::optional<WordId>> function_words_;
     std::vector<std::vector<WordId>> frame_words_;
     std::vector<WordId> text_;
     std::vector<FoldedLine> lines_;

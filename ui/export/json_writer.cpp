@@ -16,7 +16,13 @@ constexpr int kDeepestLineBreak = 2;
 
 void JsonWriter::value(std::string_view untrusted) {
     token("\"");
-    *out_ << absl::StrReplaceAll(printable(untrusted), {{"\\", "\\\\"}, {"\"", "\\\""}}) << "\"";
+    if (is_plain_ascii(untrusted) && untrusted.find('"') == untrusted.npos &&
+        untrusted.find('\\') == untrusted.npos) {
+        *out_ << untrusted;
+    } else {
+        *out_ << absl::StrReplaceAll(printable(untrusted), {{"\\", "\\\\"}, {"\"", "\\\""}});
+    }
+    *out_ << "\"";
 }
 
 void JsonWriter::value(double number) {

@@ -4,6 +4,7 @@
 #include <absl/strings/escaping.h>
 #include <libdeflate.h>
 
+#include <array>
 #include <cmath>
 #include <functional>
 #include <memory>
@@ -30,6 +31,21 @@ enum ProfileField : uint8_t {
     kComment = 13,
     kDefaultSampleType = 14,
 };
+
+enum class Label : uint8_t {
+    comm,
+    pid,
+    tid,
+    cpu_node,
+    memory_node,
+    cgroup,
+    outcome,
+    region,
+    level,
+    stall
+};
+constexpr std::array kLabelNames{"comm",   "pid",     "tid",    "cpu_node", "memory_node",
+                                 "cgroup", "outcome", "region", "level",    "stall"};
 
 struct SampleType {
     std::string name, unit;
@@ -154,15 +170,22 @@ private:
     }
 
     // Numbers are written as text too, since pprof drops a numeric label of 0.
-    void add_label(pbf_writer& sample, std::string_view key, std::string_view value) {
+    void add_label(pbf_writer& sample, Label key, std::string_view value) {
         if (value.empty()) return;
-        pbf_writer label(sample, 3);
-        label.add_int64(1, string_id(key));
-        label.add_int64(2, string_id(value));
+        // From one sample to the next, most labels stay as they are.
+        auto& [last_value, encoded] = last_labels_[raw(key)];
+        if (value != last_value) {
+            last_value = value;
+            encoded.clear();
+            pbf_writer label(encoded);
+            label.add_int64(1, string_id(kLabelNames[raw(key)]));
+            label.add_int64(2, string_id(value));
+        }
+        sample.add_message(3, encoded);
     }
 
     template <typename Id>
-    void add_id_label(pbf_writer& sample, std::string_view key, Id id) {
+    void add_id_label(pbf_writer& sample, Label key, Id id) {
         if (raw(id) >= 0) add_label(sample, key, fmt::format_int(raw(id)).c_str());
     }
 
@@ -182,16 +205,19 @@ private:
             for (const SampleType& type : types_)
                 values.add_element(std::llround(type.value(counts)));
         }
-        add_label(sample, "comm", process.comm);
-        add_id_label(sample, "pid", process.key.pid);
-        add_id_label(sample, "tid", process[key.thread].tid);
-        add_id_label(sample, "cpu_node", key.cpu_node);
-        add_id_label(sample, "memory_node", key.memory_node);
-        if (process.cgroup) add_label(sample, "cgroup", snapshot_.cgroups[*process.cgroup].name);
-        if (key.event == Event::access) add_label(sample, "outcome", outcome_label(key.outcome));
-        if (key.region != kNoRegion) add_label(sample, "region", process[key.region].name);
-        if (key.level != perf::MemoryLevel::unknown) add_label(sample, "level", name_of(key.level));
-        if (key.stall != 0) add_label(sample, "stall", snapshot_.stall_reasons[key.stall - 1]);
+        add_label(sample, Label::comm, process.comm);
+        add_id_label(sample, Label::pid, process.key.pid);
+        add_id_label(sample, Label::tid, process[key.thread].tid);
+        add_id_label(sample, Label::cpu_node, key.cpu_node);
+        add_id_label(sample, Label::memory_node, key.memory_node);
+        if (process.cgroup)
+            add_label(sample, Label::cgroup, snapshot_.cgroups[*process.cgroup].name);
+        if (key.event == Event::access)
+            add_label(sample, Label::outcome, outcome_label(key.outcome));
+        if (key.region != kNoRegion) add_label(sample, Label::region, process[key.region].name);
+        if (key.level != perf::MemoryLevel::unknown)
+            add_label(sample, Label::level, name_of(key.level));
+        if (key.stall != 0) add_label(sample, Label::stall, snapshot_.stall_reasons[key.stall - 1]);
     }
 
     const Snapshot& snapshot_;
@@ -199,6 +225,7 @@ private:
     std::vector<SampleType> types_;
     std::string bytes_, strings_;
     pbf_writer profile_{bytes_};
+    std::array<std::pair<std::string, std::string>, kLabelNames.size()> last_labels_;
     absl::flat_hash_map<std::string, int64_t> string_ids_;
     absl::flat_hash_map<std::pair<int64_t, int64_t>, uint64_t> function_ids_;
 };

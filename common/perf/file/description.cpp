@@ -200,14 +200,15 @@ std::string_view FileDescription::pmu_of(size_t event) const {
     return it == pmu_names_.end() ? std::string_view() : it->second;
 }
 
-std::optional<size_t> FileDescription::event_of(Bytes record) const {
-    if (events_.size() <= 1) return events_.empty() ? std::nullopt : std::optional<size_t>(0);
+const FileEvent* FileDescription::event_of(Bytes record) const {
+    if (events_.size() <= 1) return events_.empty() ? nullptr : events_.data();
     // Perf makes sure that every event has its id in the same place.
     const uint64_t id = event_id_of(record, events_.front().layout);
-    if (const auto it = event_by_id_.find(id); it != event_by_id_.end()) return it->second;
+    if (const auto it = event_by_id_.find(id); it != event_by_id_.end())
+        return &events_[it->second];
     // The records that perf makes up have no id, and the first event's layout.
-    if (id == 0 || ByteCursor(record).read<uint32_t>() != PERF_RECORD_SAMPLE) return 0;
-    return std::nullopt;
+    if (id == 0 || type_of(record) != PERF_RECORD_SAMPLE) return events_.data();
+    return nullptr;
 }
 
 std::optional<double> FileDescription::nominal_hz() const {

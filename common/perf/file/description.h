@@ -34,8 +34,8 @@ public:
     std::string_view name_of(size_t event) const;  // empty where unknown, as is the next
     std::string_view pmu_of(size_t event) const;
 
-    // The index of the event that wrote a record. Nothing for a sample of an undeclared event.
-    std::optional<size_t> event_of(Bytes record) const;
+    // The one of events() that wrote a record. Null for a sample of an undeclared event.
+    const FileEvent* event_of(Bytes record) const;
 
     std::string_view architecture() const { return architecture_; }  // as uname prints it
     std::string_view cpu_id() const { return cpu_id_; }              // GenuineIntel,6,85,4

@@ -83,23 +83,22 @@ std::optional<double> FileReader::share_read() const {
     return at_end_ ? 1 : static_cast<double>(position_) / static_cast<double>(*end_position_);
 }
 
-std::optional<RecordSorter::Entry> FileReader::next() {
-    if (auto entry = sorter_.next(at_end_)) return entry;
-    if (at_end_ || pool_.bytes_in_use() + sorter_.overhead_bytes() <= most_waiting_bytes_) {
-        return std::nullopt;
-    }
-    auto entry = sorter_.next(true);
-    if (entry && !std::exchange(reordered_early_, true)) {
+Bytes FileReader::next() {
+    if (const Bytes record = sorter_.next(); !record.empty()) return record;
+    if (sorter_.waiting_bytes() <= most_waiting_bytes_) return {};
+    sorter_.settle_oldest_quarter();
+    if (!std::exchange(reordered_early_, true)) {
         problems_.push_back(
             fmt::format("needs over {} to be put in time order, so some samples may have missed "
                         "their mappings; record with smaller buffers (`perf record -m`)",
                         format_size(most_waiting_bytes_)));
     }
-    return entry;
+    return sorter_.next();
 }
 
 void FileReader::end(std::string_view problem) {
     at_end_ = true;
+    sorter_.settle_all();
     const bool told = !problems_.empty() && problems_.front().starts_with("is truncated:");
     if (!problem.empty() && !told) problems_.emplace_back(problem);
 }
@@ -128,7 +127,8 @@ Status FileReader::fill() {
                       static_cast<off_t>(position_));
     } else {
         pollfd readable{.fd = file_.get(), .events = POLLIN};
-        if (::poll(&readable, 1, 50) <= 0) return {};
+        is_silent_ = ::poll(&readable, 1, 50) <= 0;
+        if (is_silent_) return {};
         got = ::read(file_.get(), space.data(), space.size());
     }
     if (got < 0) return errno == EINTR || errno == EAGAIN ? Status{} : fail_errno("a read failed");
@@ -153,11 +153,18 @@ Status FileReader::inflate() {
     return {};
 }
 
+Time FileReader::time_for_sorting(Bytes record) const {
+    const FileEvent* event = description_.event_of(record);
+    // Unless mappings have times too, only the file's order keeps them beside their samples.
+    if (event == nullptr || !event->layout.sample_id_all) return {};
+    return std::max(time_of(record, event->layout), {});
+}
+
 Status FileReader::take_in(Bytes record, RecordBuffer& buffer) {
     ByteCursor in(record);
     const uint32_t type = in.read<perf_event_header>().type;
     if (type < kFirstToolRecord) {
-        sorter_.add(record, buffer.chunk());
+        sorter_.add(record, time_for_sorting(record), buffer.chunk());
         return {};
     }
     switch (type) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/base/unique_fd.h"
+#include "common/perf/file/description.h"
 #include "common/perf/file/record_sorter.h"
 
 struct ZSTD_DCtx_s;
@@ -24,11 +25,14 @@ public:
 
     const FileDescription& description() const { return description_; }
 
-    // The next record whose turn has come. It is valid until the next call.
-    std::optional<RecordSorter::Entry> next();
+    // The next record whose turn has come; empty where there is none. It is valid until the chunks
+    // that are spent after this call have been dropped.
+    Bytes next();
+    std::vector<std::shared_ptr<Chunk>> take_spent_chunks() { return sorter_.take_spent_chunks(); }
 
     // Reads one more piece of the file. It waits only a moment for a silent pipe.
     Status read_more();
+    bool is_silent() const { return is_silent_; }
 
     // The file has been read to its end; next() yields all that is left.
     bool at_end() const { return at_end_; }
@@ -44,6 +48,7 @@ private:
     Status start(Bytes head);
     Status fill();
     Status take_in(Bytes record, RecordBuffer& buffer);
+    Time time_for_sorting(Bytes record) const;
     Status inflate();
     void end(std::string_view problem);
 
@@ -51,13 +56,13 @@ private:
     size_t most_waiting_bytes_;
     uint64_t position_ = 0;
     std::optional<uint64_t> end_position_;  // unknown in a pipe
-    bool at_end_ = false, has_hardware_trace_ = false, reordered_early_ = false;
+    bool at_end_ = false, is_silent_ = false, has_hardware_trace_ = false, reordered_early_ = false;
     std::vector<std::string> problems_;
     FileDescription description_;
 
     ChunkPool pool_;  // outlives all below
     RecordBuffer stored_{pool_}, inflated_{pool_};
-    RecordSorter sorter_{description_};
+    RecordSorter sorter_;
 
     // All compressed records are pieces of one zstd stream.
     std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> inflater_;

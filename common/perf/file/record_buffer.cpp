@@ -11,11 +11,7 @@ std::shared_ptr<Chunk> ChunkPool::acquire() {
     if (free_.empty()) free_.push_back(std::make_unique_for_overwrite<Chunk>());
     Chunk* chunk = free_.back().release();
     free_.pop_back();
-    ++in_use_;
-    return {chunk, [this](Chunk* released) {
-                free_.emplace_back(released);
-                --in_use_;
-            }};
+    return {chunk, [this](Chunk* released) { free_.emplace_back(released); }};
 }
 
 std::span<std::byte> RecordBuffer::space() {

@@ -17,11 +17,9 @@ struct alignas(uint64_t) Chunk {
 class ChunkPool {
 public:
     std::shared_ptr<Chunk> acquire();
-    size_t bytes_in_use() const { return in_use_ * sizeof(Chunk); }
 
 private:
     std::vector<std::unique_ptr<Chunk>> free_;
-    size_t in_use_ = 0;
 };
 
 // Cuts a stream of bytes, which arrives in pieces of any size, into records.

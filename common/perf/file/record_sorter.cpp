@@ -1,85 +1,76 @@
 #include "common/perf/file/record_sorter.h"
 
+#include <linux/perf_event.h>
+
 #include <algorithm>
-#include <functional>
 #include <utility>
 
+#include "common/base/radix_sort.h"
+
 namespace numatop::perf {
-namespace {
 
-constexpr size_t kLineBytes = 64, kMostPrefetched = 512;
-
-}  // namespace
-
-RecordSorter::Entry RecordSorter::entry_of(Bytes record) const {
-    Entry entry{.record = record, .event = description_.event_of(record)};
-    if (!entry.event) return entry;
-    // Unless mappings have times too, only the file's order keeps them beside their samples.
-    const RecordLayout& layout = description_.events()[*entry.event].layout;
-    if (layout.sample_id_all) entry.time = std::max(time_of(record, layout), {});
-    return entry;
-}
-
-void RecordSorter::finish_growing() {
-    if (!growing_.chunk) return;
-    if (free_runs_.empty()) {
-        free_runs_.push_back(runs_.size());
-        runs_.emplace_back();
-    }
-    heap_.push_back({growing_.first.time, sequence_++, free_runs_.back()});
-    std::ranges::push_heap(heap_, std::greater{});
-    runs_[free_runs_.back()] = std::exchange(growing_, {});
-    free_runs_.pop_back();
-}
-
-void RecordSorter::sink_top() {
-    const Turn top = heap_.front();
-    size_t at = 0;
-    for (size_t child = 1; child < heap_.size(); at = child, child = 2 * at + 1) {
-        if (child + 1 < heap_.size()) child += heap_[child] > heap_[child + 1] ? 1 : 0;
-        if (heap_[child] > top) break;
-        heap_[at] = heap_[child];
-    }
-    heap_[at] = top;
-}
-
-void RecordSorter::add(Bytes record, const std::shared_ptr<Chunk>& chunk) {
-    const Entry entry = entry_of(record);
-    if (growing_.chunk != chunk || growing_.end != record.data() || entry.time < last_added_) {
-        finish_growing();
-        growing_ = {.first = entry, .chunk = chunk};
-    }
-    growing_.end = record.data() + record.size();
-    last_added_ = entry.time;
-    newest_ = std::max(newest_, entry.time);
+void RecordSorter::add(Bytes record, Time time, const std::shared_ptr<Chunk>& chunk) {
+    (time <= settled_until_ ? settled_ : waiting_).push_back({time, record.data()});
+    if (held_.empty() || held_.back().chunk != chunk) held_.push_back({chunk});
+    held_.back().newest = std::max(held_.back().newest, time);
+    newest_ = std::max(newest_, time);
 }
 
 void RecordSorter::end_round() {
-    settled_until_ = std::exchange(newest_of_last_round_, newest_);
+    settle(std::exchange(newest_of_last_round_, newest_));
 }
 
-std::optional<RecordSorter::Entry> RecordSorter::next(bool forced) {
-    finish_growing();
-    last_chunk_ = nullptr;
-    if (heap_.empty() || (!forced && heap_.front().time > settled_until_)) return std::nullopt;
-    Run& run = runs_[heap_.front().run];
-    const Entry oldest = run.first;
-    const Bytes rest(oldest.record.data() + oldest.record.size(), run.end);
-    if (rest.empty()) {
-        last_chunk_ = std::move(run.chunk);
-        free_runs_.push_back(heap_.front().run);
-        std::ranges::pop_heap(heap_, std::greater{});
-        heap_.pop_back();
-        return oldest;
+void RecordSorter::settle_oldest_quarter() {
+    if (waiting_.empty()) return;
+    spare_ = waiting_;
+    const auto quartile = spare_.begin() + std::ssize(spare_) / 4;
+    std::ranges::nth_element(spare_, quartile, {}, &Place::time);
+    settle(quartile->time);
+}
+
+void RecordSorter::settle(Time until) {
+    if (until <= settled_until_) return;
+    settled_until_ = until;
+    std::erase_if(waiting_, [&](const Place& place) {
+        if (place.time <= until) settled_.push_back(place);
+        return place.time <= until;
+    });
+}
+
+Bytes RecordSorter::next() {
+    if (given_out_ == sorted_.size()) {
+        sorted_.clear();
+        given_out_ = 0;
+        if (settled_.empty()) {
+            set_spent_chunks_aside();
+            return {};
+        }
+        sorted_.swap(settled_);
+        radix_sort(sorted_, spare_, [](const Place& place) { return place.time.count(); });
     }
-    run.first = entry_of(rest.first(ByteCursor(rest).read<perf_event_header>().size));
-    // The CPU cannot follow so many streams by itself. This reaches into the record after it.
-    const size_t ahead =
-        std::min({run.first.record.size() + 2 * kLineBytes, kMostPrefetched, rest.size()});
-    for (size_t at = kLineBytes; at < ahead; at += kLineBytes) __builtin_prefetch(&rest[at]);
-    heap_.front().time = run.first.time;
-    sink_top();
-    return oldest;
+    // The CPU cannot follow a stream for each sampled CPU by itself.
+    constexpr size_t kAhead = 12, kLineBytes = 64, kFetchedBytes = 256;
+    const std::byte* later = sorted_[std::min(given_out_ + kAhead, sorted_.size() - 1)].record;
+    for (size_t at = 0; at < kFetchedBytes; at += kLineBytes) __builtin_prefetch(later + at);
+
+    const std::byte* record = sorted_[given_out_++].record;
+    return {record, ByteCursor({record, sizeof(perf_event_header)}).read<perf_event_header>().size};
+}
+
+void RecordSorter::set_spent_chunks_aside() {
+    if (!settled_.empty()) return;
+    const bool is_drained = given_out_ == sorted_.size();
+    std::erase_if(held_, [&](HeldChunk& held) {
+        const bool is_spent =
+            is_drained ? held.newest <= settled_until_ : held.newest < sorted_[given_out_].time;
+        if (is_spent) spent_.push_back(std::move(held.chunk));
+        return is_spent;
+    });
+}
+
+std::vector<std::shared_ptr<Chunk>> RecordSorter::take_spent_chunks() {
+    set_spent_chunks_aside();
+    return std::exchange(spent_, {});
 }
 
 }  // namespace numatop::perf

@@ -159,7 +159,7 @@ void EventSet::close_if(Channel& channel, const std::function<bool(const Opened&
 }
 
 double EventSet::hertz_of(const EventSpec& spec) const {
-    constexpr double kMostFaultsPerSecond = 2000;
+    constexpr double kMostFaultsPerSecond = 1000;
     const double hertz = std::min(setup_.rate * spec.rate_factor, setup_.highest_frequency);
     return spec.role == SampleRole::page_fault ? std::min(hertz, kMostFaultsPerSecond) : hertz;
 }

@@ -14,7 +14,8 @@ constexpr auto kArchitecture = sym::Architecture::other;
 constexpr uint64_t kUserRegisters = 0;
 #endif
 
-constexpr unsigned kX86StackPointer = 7, kX86ProgramCounter = 8;  // as perf numbers them
+// As perf numbers them.
+constexpr unsigned kX86StackPointer = 7, kX86ProgramCounter = 8, kArm64StackPointer = 31;
 
 // An interpreter a few calls deep has used more than perf's 8 KiB. The kernel copies no more than
 // the stack holds, so shallow stacks cost room in the ring but no time.
@@ -114,6 +115,15 @@ perf::Sample at_interrupt(perf::Sample sample, std::vector<uint64_t>& registers)
     sample.registers.values = registers;
     sample.callchain = {sample.callchain.begin(), user};  // the rest relies on frame pointers
     return sample;
+}
+
+Bytes stack_below(const perf::Sample& sample, VirtualAddress limit) {
+    if (limit == VirtualAddress{}) return {};
+    const auto start = sample.registers.get(
+        kArchitecture == sym::Architecture::arm64 ? kArm64StackPointer : kX86StackPointer);
+    // A thread may have several stacks.
+    if (!start || *start >= raw(limit)) return sample.stack;
+    return sample.stack.first(std::min<uint64_t>(sample.stack.size(), raw(limit) - *start));
 }
 
 double ring_bytes_per_hertz(const EventSpecs& specs) {

@@ -45,6 +45,9 @@ EventSpec with_stacks(EventSpec spec);
 // with its stack. The kernel's own chain starts there. The result points into `registers`.
 perf::Sample at_interrupt(perf::Sample sample, std::vector<uint64_t>& registers);
 
+// The sample's stack, without what lies at `limit` or above. A limit of 0 leaves nothing.
+Bytes stack_below(const perf::Sample& sample, VirtualAddress limit);
+
 // The room that a second of these events takes in the ring of a busy CPU, at one hertz.
 double ring_bytes_per_hertz(const EventSpecs& specs);
 

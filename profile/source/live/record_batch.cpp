@@ -17,7 +17,7 @@ std::span<const T> RecordBatch::keep(std::span<const T> items) {
     return {static_cast<const T*>(copy), items.size()};
 }
 
-void RecordBatch::add(Time time, QueuedRecord queued) {
+void RecordBatch::add(Time time, QueuedRecord&& queued) {
     if (auto* sample = std::get_if<perf::Sample>(&queued.record)) {
         sample->callchain = keep(sample->callchain);
         sample->registers.values = keep(sample->registers.values);
@@ -26,7 +26,19 @@ void RecordBatch::add(Time time, QueuedRecord queued) {
         comm->name = text_of(keep(bytes_of(comm->name)));
     }
     records_.push_back(std::move(queued));
-    order_.emplace_back(time, records_.size() - 1);
+    order_.push_back({time, records_.size() - 1});
+}
+
+// Another CPU wrote the batch, and long ago. A record must arrive before its contents can be sent
+// for.
+void RecordBatch::prefetch_after(size_t turn) const {
+    const auto record_after = [&](size_t turns) -> const QueuedRecord& {
+        return records_[order_[std::min(turn + turns, order_.size() - 1)].record];
+    };
+    prefetch(std::as_bytes(std::span(&record_after(4), 1)));
+    if (const auto* sample = std::get_if<perf::Sample>(&record_after(2).record)) {
+        perf::prefetch_contents(*sample);
+    }
 }
 
 void RecordBatch::clear() {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/base/radix_sort.h"
 #include "common/perf/record_decoder.h"
 #include "profile/source/record_source.h"
 
@@ -39,7 +40,7 @@ struct QueuedRecord {
 // Records copied out of the rings, with whatever their views point to.
 class RecordBatch {
 public:
-    void add(Time time, QueuedRecord queued);
+    void add(Time time, QueuedRecord&& queued);
     // Keeps the memory.
     void clear();
 
@@ -50,18 +51,27 @@ public:
 
     template <typename Use>
     void for_each_in_time_order(Use use) {
-        std::ranges::sort(order_);
-        for (const auto& [time, index] : order_) use(records_[index]);
+        radix_sort(order_, spare_order_, [](const Turn& turn) { return turn.time.count(); });
+        for (size_t at = 0; at < order_.size(); ++at) {
+            prefetch_after(at);
+            use(records_[order_[at].record]);
+        }
     }
 
 private:
     static constexpr size_t kBlockBytes = 96 << 10;  // more than any record
 
+    struct Turn {
+        Time time{};
+        size_t record = 0;
+    };
+
+    void prefetch_after(size_t turn) const;
     template <typename T>
     std::span<const T> keep(std::span<const T> items);
 
     std::vector<QueuedRecord> records_;
-    std::vector<std::pair<Time, size_t>> order_;
+    std::vector<Turn> order_, spare_order_;
     std::vector<std::unique_ptr<std::byte[]>> blocks_;
     size_t blocks_used_ = 0;
     std::span<std::byte> room_;

@@ -11,8 +11,12 @@
 namespace numatop::live {
 namespace {
 
+// Waking up with cold caches is most of what a batch costs. But a page's node can be asked for only
+// while its process lives, and most that are young soon exit.
 constexpr Time kSealInterval = std::chrono::milliseconds(100);
-constexpr size_t kBatchBytes = 1 << 20;
+constexpr Time kIdleSealInterval = std::chrono::milliseconds(250);
+constexpr Time kYouth = std::chrono::seconds(3);
+constexpr size_t kBatchBytes = 3 << 20;
 constexpr size_t kLargestRecord = 40 << 10;  // with its stack
 constexpr size_t kSpareBatches = 2;
 constexpr size_t kShortStackBytes = 16;
@@ -41,8 +45,11 @@ Status watch(int epoll, int fd) {
 
 }  // namespace
 
-RingReader::RingReader(size_t queue_bytes, const Wakeup& ready)
-    : queue_bytes_(queue_bytes), ready_(ready), epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
+RingReader::RingReader(size_t queue_bytes, const Wakeup& ready, bool may_idle)
+    : queue_bytes_(queue_bytes),
+      ready_(ready),
+      may_idle_(may_idle),
+      epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
     if (!watch(epoll_.get(), stop_.fd())) {
         started_ = Failure(Error{"cannot poll a ring: too many open files", EMFILE});
         return;
@@ -97,9 +104,9 @@ uint64_t RingReader::enter_losses(int ring_fd, uint64_t count) {
     return rings_.at(ring_fd).losses.enter_sum(count);
 }
 
-void RingReader::skip_stacks_of(absl::flat_hash_set<ProcessId> pids) {
+void RingReader::limit_stacks(StackLimits limits) {
     const std::lock_guard lock(rings_mutex_);
-    stackless_ = std::move(pids);
+    stack_limits_ = std::move(limits);
 }
 
 void RingReader::flush() {
@@ -118,7 +125,7 @@ void RingReader::give_back(std::vector<RecordBatch> batches) {
         sealed_bytes_ -= bytes;
         batch.clear();
         const std::lock_guard lock(queue_mutex_);
-        if (spare_.size() < kSpareBatches && bytes < 4 * kBatchBytes) {
+        if (spare_.size() < kSpareBatches && bytes < 2 * kBatchBytes) {
             spare_.push_back(std::move(batch));
         }
     }
@@ -143,18 +150,24 @@ void RingReader::run() {
             if (fd == stop_.fd()) return;
             if (const auto it = rings_.find(fd); it != rings_.end()) drain(it->second, Time::max());
         }
+        due = next_seal();
         if (monotonic_now() < due && filling_.bytes() < kBatchBytes) continue;
         try {
             seal();
         } catch (const std::bad_alloc&) {
             ready_.raise();  // the batch waits until the engine has given others back
         }
-        due = monotonic_now() + kSealInterval;
+        due = next_seal();
     }
 }
 
+Time RingReader::next_seal() const {
+    const bool idles = may_idle_ && sealed_at_ - last_fork_ > kYouth;
+    return sealed_at_ + (idles ? kIdleSealInterval : kSealInterval);
+}
+
 void RingReader::seal() {
-    const Time until = monotonic_now();
+    const Time until = sealed_at_ = monotonic_now();
     for (auto& [fd, ring] : rings_) drain(ring, until);
     // While the queue is full the count only grows, or its reports would pile up too.
     if (dropped_ > 0 && sealed_bytes_ < queue_bytes_) {
@@ -191,28 +204,40 @@ void RingReader::drain(Watched& watched, Time until) {
 }
 
 void RingReader::take_in(Bytes bytes, Time time, perf::LossLedger& losses) {
-    std::shared_ptr<Stream> stream;
-    const uint32_t type = ByteCursor(bytes).read<perf_event_header>().type;
-    if (type == PERF_RECORD_SAMPLE) {
-        const auto it = streams_.find(perf::event_id_of(bytes, common_layout()));
-        if (it == streams_.end()) return;
-        stream = it->second;
-    }
-    auto decoded = perf::decode_record(bytes, stream ? stream->layout : common_layout());
+    if (perf::type_of(bytes) == PERF_RECORD_SAMPLE) return take_in_sample(bytes, time);
+    auto decoded = perf::decode_record(bytes, common_layout());
     if (!decoded) ++dropped_;
-    if (!decoded || !*decoded) return;
-    if (const auto* sample = std::get_if<perf::Sample>(&**decoded)) {
-        stream->latest_sample.store(time, std::memory_order_relaxed);
-        stream->latest_period.store(sample->period.value_or(0), std::memory_order_relaxed);
-    } else if (type == PERF_RECORD_LOST) {
-        uint64_t& count = std::get<perf::Lost>(**decoded).count;
+    if (!decoded || !*decoded || names_no_process(**decoded)) return;
+    perf::Record& record = **decoded;
+    if (perf::type_of(bytes) == PERF_RECORD_LOST) {
+        uint64_t& count = std::get<perf::Lost>(record).count;
         count = losses.enter_record(count);
         if (count == 0) return;
+    } else if (const auto* fork = std::get_if<perf::Fork>(&record)) {
+        if (fork->pid != fork->parent_pid) last_fork_ = std::max(last_fork_, time);
     }
-    if (!names_no_process(**decoded)) queue(time, {**std::move(decoded), std::move(stream)});
+    queue(time, {std::move(record)});
 }
 
-void RingReader::queue(Time time, QueuedRecord queued) {
+void RingReader::take_in_sample(Bytes bytes, Time time) {
+    const auto it = streams_.find(perf::event_id_of(bytes, common_layout()));
+    if (it == streams_.end()) return;
+    Stream& stream = *it->second;
+    QueuedRecord queued{perf::Sample{}, it->second};
+    auto& sample = std::get<perf::Sample>(queued.record);
+    if (!perf::decode_sample(bytes, stream.layout, sample)) {
+        ++dropped_;
+        return;
+    }
+    stream.latest_sample.store(time, std::memory_order_relaxed);
+    stream.latest_period.store(sample.period.value_or(0), std::memory_order_relaxed);
+    if (const auto limit = stack_limits_.find(sample.tid); limit != stack_limits_.end()) {
+        sample.stack = stack_below(sample, limit->second);
+    }
+    if (!names_no_process(queued.record)) queue(time, std::move(queued));
+}
+
+void RingReader::queue(Time time, QueuedRecord&& queued) {
     const size_t waiting = sealed_bytes_ + filling_.bytes();
     auto* sample = std::get_if<perf::Sample>(&queued.record);
     if (const double share = kept_share_; sample != nullptr && share < 1) {
@@ -225,7 +250,6 @@ void RingReader::queue(Time time, QueuedRecord queued) {
         dropped_ += lost != nullptr ? lost->count : 1;
         return;
     }
-    if (sample != nullptr && stackless_.contains(sample->pid)) sample->stack = {};
     // What is left makes the chain count as cut, and not as never asked for.
     if (sample != nullptr && waiting >= queue_bytes_ / 2) {
         sample->stack = sample->stack.first(std::min(sample->stack.size(), kShortStackBytes));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <mutex>
 #include <random>
@@ -26,8 +25,9 @@ public:
     };
 
     // Past half of `queue_bytes` stacks are cut short, and past all of it they are lost.
-    // `ready` is raised for each batch.
-    RingReader(size_t queue_bytes, const Wakeup& ready);
+    // `ready` is raised for each batch. With `may_idle` they come less often while no process is
+    // young.
+    RingReader(size_t queue_bytes, const Wakeup& ready, bool may_idle = false);
     ~RingReader();
 
     Status add_ring(int fd, perf::Ring ring);
@@ -44,8 +44,8 @@ public:
     // For events whose period cannot be changed: keeps a random share of their samples.
     void keep_share(double share) { kept_share_ = share; }
 
-    // Until the next call, the stacks of these are not copied.
-    void skip_stacks_of(absl::flat_hash_set<ProcessId> pids);
+    // Until the next call, stacks are copied only up to these.
+    void limit_stacks(StackLimits limits);
 
     void flush();
     Taken take();
@@ -59,20 +59,25 @@ private:
     };
 
     void run();
+    Time next_seal() const;
     void seal();
     void drain(Watched& watched, Time until);
     void take_in(Bytes bytes, Time time, perf::LossLedger& losses);
-    void queue(Time time, QueuedRecord queued);
+    void take_in_sample(Bytes bytes, Time time);
+    void queue(Time time, QueuedRecord&& queued);
 
     const size_t queue_bytes_;
     const Wakeup& ready_;
+    const bool may_idle_;
     std::atomic<size_t> sealed_bytes_ = 0;
     std::atomic<double> kept_share_ = 1;
 
     std::mutex rings_mutex_;
     absl::flat_hash_map<int, Watched> rings_;
     absl::flat_hash_map<uint64_t, std::shared_ptr<Stream>> streams_;
-    absl::flat_hash_set<ProcessId> stackless_;
+    StackLimits stack_limits_;
+    Time last_fork_{};
+    Time sealed_at_ = monotonic_now();
     RecordBatch filling_;
     uint64_t dropped_ = 0;
     std::vector<uint64_t> scratch_ = std::vector<uint64_t>(8 << 10);  // holds any record

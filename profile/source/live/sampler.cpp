@@ -11,15 +11,19 @@ namespace {
 
 constexpr size_t kTrackingRingBytes = 128 << 10;
 
-// Between two wake-ups of a thread that is short of CPU.
-constexpr double kSecondsInRing = 0.05;
+// The reader is woken when a ring is a quarter full, which had best take until it comes anyway.
+constexpr double kSecondsInRing = 0.6;
 
 // Large machines sample each CPU less often, so their rings can be smaller.
 size_t sampling_ring_bytes(const EventSpecs& specs, double rate, size_t cpus) {
-    constexpr size_t kAllRings = 128 << 20, kSmallest = 128 << 10, kLargest = 4 << 20;
+    constexpr size_t kAllRings = 64 << 20, kSmallest = 128 << 10, kLargest = 4 << 20;
     constexpr size_t kRoomForSomeStacks = 512 << 10;
     const auto wanted = static_cast<size_t>(ring_bytes_per_hertz(specs) * rate * kSecondsInRing);
-    const size_t affordable = std::clamp(kAllRings / cpus, kRoomForSomeStacks, kLargest);
+    const bool has_stacks = std::ranges::any_of(
+        specs, [](const EventSpec& spec) { return spec.attr.sample_stack_user != 0; });
+    const size_t affordable = has_stacks
+                                  ? std::clamp(2 * kAllRings / cpus, kRoomForSomeStacks, kLargest)
+                                  : std::clamp(kAllRings / cpus, kSmallest, kLargest);
     return std::clamp(std::bit_ceil(wanted), kSmallest, std::bit_floor(affordable));
 }
 
@@ -39,7 +43,7 @@ Sampler::Sampler(perf::Kernel& kernel, const SamplingOptions& options, Permissio
           root_.read_integer("proc/sys/kernel/perf_event_max_sample_rate").value_or(100'000))),
       targets_(root_, options.pids, cgroup_directory),
       named_targets_(!options.pids.empty()),
-      reader_(queue_bytes_for(cpus_.size()), ready) {
+      reader_(queue_bytes_for(cpus_.size()), ready, !named_targets_) {
     if (cgroup_directory.empty() || !permission_.whole_cpus) return;
     // The kernel knows only the hierarchy that has its perf_event controller.
     cgroup_.reset(::open(cgroup_directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

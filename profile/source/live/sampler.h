@@ -28,9 +28,7 @@ public:
     double highest_frequency() const { return highest_frequency_; }
 
     void flush() { reader_.flush(); }
-    void skip_stacks_of(absl::flat_hash_set<ProcessId> pids) {
-        reader_.skip_stacks_of(std::move(pids));
-    }
+    void limit_stacks(StackLimits limits) { reader_.limit_stacks(std::move(limits)); }
     // Yields the time up to which all has been delivered.
     Time deliver(const SampleUse& use_sample, const RecordUse& use_record);
 

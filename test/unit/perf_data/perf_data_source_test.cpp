@@ -147,7 +147,7 @@ TEST(PerfData, WithoutRoundsMemoryIsStillBounded) {
     const test::Scratch scratch;
     auto file = open_for_reading(scratch.write("perf.data", bytes)).value();
     const auto reader = perf::FileReader::open(std::move(file), {}, 1 << 20).value();
-    while (!reader->next()) ASSERT_TRUE(reader->read_more());
+    while (reader->next().empty()) ASSERT_TRUE(reader->read_more());
     EXPECT_LT(reader->share_read().value(), 0.3);
     EXPECT_THAT(reader->problems(), ElementsAre(HasSubstr("time order")));
 }
