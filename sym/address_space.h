@@ -3,7 +3,6 @@
 #include <memory>
 #include <optional>
 
-#include "common/base/range_map.h"
 #include "common/os/memory_maps.h"
 #include "sym/location.h"
 #include "sym/module.h"

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "common/base/result.h"
 #include "sym/location.h"
 
 namespace numatop::sym {

@@ -29,22 +29,20 @@ private:
     std::optional<uid_t> owner_;
 };
 
-class FileRangeSource final : public ByteSource {
+class FileSource final : public ByteSource {
 public:
-    FileRangeSource(UniqueFd fd, FileOffset start, uint64_t size)
-        : fd_(std::move(fd)), start_(start), size_(size) {}
+    FileSource(UniqueFd fd, uint64_t size) : fd_(std::move(fd)), size_(size) {}
     uint64_t size() const override { return size_; }
     std::optional<uid_t> owner() const override { return owner_of_file(fd_.get()); }
 
 private:
     Result<Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
         Buffer buffer = TRY(Buffer::allocate_to_fill(count));
-        TRY(read_at(fd_.get(), start_ + raw(offset), buffer.writable()));
+        TRY(read_at(fd_.get(), offset, buffer.writable()));
         return buffer;
     }
 
     UniqueFd fd_;
-    FileOffset start_;
     uint64_t size_;
 };
 
@@ -126,8 +124,8 @@ std::shared_ptr<ByteSource> source_in_memory(Buffer bytes, std::optional<uid_t> 
     return std::make_shared<MemorySource>(std::move(bytes), owner);
 }
 
-std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, FileOffset start, uint64_t size) {
-    return std::make_shared<FileRangeSource>(std::move(fd), start, size);
+std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, uint64_t size) {
+    return std::make_shared<FileSource>(std::move(fd), size);
 }
 
 Result<std::shared_ptr<ByteSource>> source_within(std::shared_ptr<ByteSource> whole,

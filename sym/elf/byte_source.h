@@ -69,8 +69,7 @@ std::optional<uid_t> owner_of_file(int fd);
 
 std::shared_ptr<ByteSource> source_in_memory(Buffer bytes, std::optional<uid_t> owner = {});
 
-// `size` bytes of an open file, from `start` on.
-std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, FileOffset start, uint64_t size);
+std::shared_ptr<ByteSource> source_in_file(UniqueFd fd, uint64_t size);
 
 // `size` bytes of another source, from `start` on.
 Result<std::shared_ptr<ByteSource>> source_within(std::shared_ptr<ByteSource> whole,

@@ -33,7 +33,6 @@ public:
 
     const ElfImage& image() const { return *image_; }
     bool is_dynamic() const { return is_dynamic_; }
-    uint64_t count() const { return count_; }
 
     // With `around`, symbols whose size shows that they lie elsewhere are passed over.
     Status for_each(const std::function<void(const SymbolEntry&)>& visit,

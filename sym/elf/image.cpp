@@ -56,13 +56,7 @@ Result<ElfImage::Ptr> ElfImage::open(const std::string& path) {
     struct stat status{};
     if (!fd || ::fstat(fd.get(), &status) != 0) return fail_errno("cannot open {}", path);
     if (!S_ISREG(status.st_mode)) return fail("{} is not a regular file", path);
-    return open(source_in_file(std::move(fd), FileOffset{}, status.st_size), path);
-}
-
-Result<ElfImage::Ptr> ElfImage::open(int fd, FileOffset start, uint64_t size, std::string name) {
-    UniqueFd own(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
-    if (!own) return fail_errno("cannot open {}", name);
-    return open(source_in_file(std::move(own), start, size), std::move(name));
+    return open(source_in_file(std::move(fd), status.st_size), path);
 }
 
 Result<ElfImage::Ptr> ElfImage::from_bytes(std::string bytes, std::string name) {

@@ -50,8 +50,6 @@ public:
     // `name` is for messages.
     static Result<Ptr> open(std::shared_ptr<ByteSource> source, std::string name);
     static Result<Ptr> open(const std::string& path);
-    // `size` bytes of a file from `start` on. The descriptor is duplicated.
-    static Result<Ptr> open(int fd, FileOffset start, uint64_t size, std::string name);
     static Result<Ptr> from_bytes(std::string bytes, std::string name);
 
     const std::string& name() const { return name_; }

@@ -26,7 +26,6 @@ public:
 
     // True where kptr_restrict has turned every address into 0.
     bool empty() const { return rows_.empty(); }
-    size_t memory_bytes() const { return rows_.size() * sizeof(Row) + names_.size(); }
 
 private:
     struct Row {

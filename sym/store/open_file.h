@@ -4,7 +4,6 @@
 
 #include <memory>
 #include <string>
-#include <tuple>
 
 #include "sym/elf/byte_source.h"
 #include "sym/store/stall_guard.h"

@@ -1,7 +1,5 @@
 #include "sym/unwind/untabled_code.h"
 
-#include <algorithm>
-
 #include "sym/elf/plt.h"
 
 namespace numatop::sym {

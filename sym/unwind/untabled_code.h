@@ -12,8 +12,9 @@ UnwindRule frame_pointer_rule(const UnwindRegisters& registers);
 // For code that has left the stack as it was when it was called.
 UnwindRule entry_rule(const ElfImage& image, const UnwindRegisters& registers);
 
-// As above, except where the instructions show that no frame is set up: PLT stubs, prologues,
-// epilogues and the entry point. `is_exact` is false for a return address that was stepped back.
+// Follows frame pointers, except where the instructions show that no frame is set up: PLT stubs,
+// prologues, epilogues and the entry point. `is_exact` is false for a return address that was
+// stepped back.
 UnwindRule rule_from_code(const ElfImage& image, LinkAddress address, bool is_exact,
                           const UnwindRegisters& registers);
 
