@@ -1,6 +1,5 @@
 #pragma once
 
-#include <iterator>
 #include <map>
 
 #include "common/base/ids.h"

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <initializer_list>
 #include <vector>
 
@@ -15,8 +14,7 @@ inline void wait_for_any(std::initializer_list<const Wakeup*> flags, Time limit)
     for (const Wakeup* flag : flags) {
         if (flag != nullptr) entries.push_back({.fd = flag->fd(), .events = POLLIN});
     }
-    const int64_t milliseconds = std::chrono::ceil<std::chrono::milliseconds>(limit).count();
-    ::poll(entries.data(), entries.size(), std::clamp<int64_t>(milliseconds, 0, INT32_MAX));
+    ::poll(entries.data(), entries.size(), poll_milliseconds(limit));
 }
 
 }  // namespace numatop

@@ -3,10 +3,18 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
+
 #include "common/base/ids.h"
 #include "common/base/unique_fd.h"
 
 namespace numatop {
+
+// Rounded up, and never the negative number that makes poll() wait for ever.
+inline int poll_milliseconds(Time limit) {
+    const int64_t milliseconds = std::chrono::ceil<std::chrono::milliseconds>(limit).count();
+    return static_cast<int>(std::clamp<int64_t>(milliseconds, 0, INT32_MAX));
+}
 
 // A flag that one thread raises and another waits for, alone or in its own poll().
 class Wakeup {
@@ -24,8 +32,7 @@ public:
 
     bool wait(Time limit) const {
         pollfd entry{.fd = fd_.get(), .events = POLLIN};
-        const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(limit).count();
-        ::poll(&entry, 1, milliseconds > 0 ? static_cast<int>(milliseconds) : 0);
+        ::poll(&entry, 1, poll_milliseconds(limit));
         return take();
     }
 

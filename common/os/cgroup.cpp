@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/text.h"
-#include "common/os/cgroup_directory.h"
 #include "common/os/cgroup_name.h"
 
 namespace numatop::os {
@@ -48,10 +47,7 @@ CgroupReader::CgroupReader(Root root) : root_(std::move(root)) {
         if (!mount.unified && !mount.has_option("cpuset")) continue;
         // A controller that is mounted as v1 is missing from v2. Later mounts are bind mounts.
         if (cpuset_mount_ && (mount.unified || !cpuset_mount_->unified)) continue;
-        cpuset_mount_ = {.top = mount.top,
-                         .directory = mount.directory,
-                         .unified = mount.unified,
-                         .prefixed = !mount.has_option("noprefix")};
+        cpuset_mount_ = mount;
     }
 }
 
@@ -72,17 +68,19 @@ Cgroup CgroupReader::describe(std::string_view membership) const {
     return cgroup;
 }
 
-void CgroupReader::read_cpuset(std::string_view path, const Mount& mount, Cgroup& cgroup) const {
+void CgroupReader::read_cpuset(std::string_view path, const CgroupMount& mount,
+                               Cgroup& cgroup) const {
     auto parts = split(path, "/");
     const auto top = split(mount.top, "/");
     if (std::ranges::mismatch(top, parts).in1 != top.end()) return;
     parts.erase(parts.begin(), parts.begin() + std::ssize(top));
     if (std::ranges::count(parts, "..") > 0) return;  // outside our cgroup namespace
 
+    const bool prefixed = !mount.has_option("noprefix");  // its files are cpuset.cpus, not cpus
     std::string directory = mount.directory;
     const auto read_file_here = [&](std::string_view name) {
         return root_.read_line(
-            fmt::format("{}/{}{}", directory.substr(1), mount.prefixed ? "cpuset." : "", name));
+            fmt::format("{}/{}{}", directory.substr(1), prefixed ? "cpuset." : "", name));
     };
     if (!directory.starts_with('/')) return;
     // On v2 the files end where the controller is no longer enabled, and the last ones apply.
@@ -92,7 +90,7 @@ void CgroupReader::read_cpuset(std::string_view path, const Mount& mount, Cgroup
         const auto nodes = read_file_here(mount.unified ? "mems.effective" : "effective_mems");
         if (!cpus || !nodes) return;
         auto memory_nodes = parse_id_list<NodeId>(*nodes).value_or(std::vector<NodeId>{});
-        if (depth > 0 && mount.prefixed && memory_nodes != cgroup.memory_nodes) {
+        if (depth > 0 && prefixed && memory_nodes != cgroup.memory_nodes) {
             cgroup.cpuset_directory = directory;
         }
         cgroup.cpus = parse_id_list<CpuId>(*cpus).value_or(std::vector<CpuId>{});

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/ids.h"
+#include "common/os/cgroup_directory.h"
 #include "common/os/root.h"
 
 namespace numatop::os {
@@ -31,18 +32,11 @@ public:
     Result<Cgroup> read(ProcessId pid);
 
 private:
-    struct Mount {
-        std::string top;        // the cgroup that is mounted
-        std::string directory;  // absolute
-        bool unified = false;
-        bool prefixed = true;  // its files are cpuset.cpus, not cpus
-    };
-
     Cgroup describe(std::string_view membership) const;
-    void read_cpuset(std::string_view path, const Mount& mount, Cgroup& cgroup) const;
+    void read_cpuset(std::string_view path, const CgroupMount& mount, Cgroup& cgroup) const;
 
     Root root_;
-    std::optional<Mount> cpuset_mount_;
+    std::optional<CgroupMount> cpuset_mount_;
     std::map<std::string, Cgroup> by_membership_;
 };
 

@@ -6,15 +6,6 @@
 namespace numatop::os {
 namespace {
 
-// The kernel takes long to write all of cpuinfo on a large machine.
-std::string start_of_cpuinfo(const Root& root) {
-    std::string text(8192, '\0');
-    const auto file = open_for_reading(root.path("proc/cpuinfo"));
-    if (!file) return {};
-    text.resize(read_up_to(file->get(), std::as_writable_bytes(std::span(text))).value_or(0));
-    return text;
-}
-
 std::string_view cpuinfo_value(std::string_view cpuinfo, std::string_view key) {
     for (const std::string_view line : lines_of(cpuinfo)) {
         const size_t colon = line.find(':');
@@ -51,13 +42,21 @@ std::optional<double> nominal_hz_of(const Root& root, std::string_view cpuinfo) 
 
 }  // namespace
 
+std::string read_start_of_cpuinfo(const Root& root) {
+    std::string text(8192, '\0');
+    const auto file = open_for_reading(root.path("proc/cpuinfo"));
+    if (!file) return {};
+    text.resize(read_up_to(file->get(), std::as_writable_bytes(std::span(text))).value_or(0));
+    return text;
+}
+
 Vendor vendor_named(std::string_view text) {
     if (text.starts_with("GenuineIntel")) return Vendor::intel;
     return text.starts_with("AuthenticAMD") ? Vendor::amd : Vendor::other;
 }
 
 CpuModel read_cpu_model(const Root& root) {
-    const std::string cpuinfo = start_of_cpuinfo(root);
+    const std::string cpuinfo = read_start_of_cpuinfo(root);
     const auto value = [&](std::string_view key) { return cpuinfo_value(cpuinfo, key); };
     CpuModel cpu{.nominal_hz = nominal_hz_of(root, cpuinfo)};
     if (value("cpu").starts_with("POWER") || value("cpu").starts_with("Power")) {

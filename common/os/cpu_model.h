@@ -18,6 +18,9 @@ struct CpuModel {
     std::optional<double> nominal_hz;  // never the boost frequency
 };
 
+// Enough for the first CPU's entry. The kernel takes long to write all of it on a large machine.
+std::string read_start_of_cpuinfo(const Root& root);
+
 // From any text that starts with CPUID's vendor string, such as perf's "GenuineIntel,6,85,4".
 Vendor vendor_named(std::string_view text);
 

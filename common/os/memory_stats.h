@@ -14,7 +14,7 @@ struct NodeMemory {
     bool operator==(const NodeMemory&) const = default;
 };
 
-// Counters of a node's numastat and vmstat, in pages.
+// Counters of a node's numastat, in pages.
 struct NodeCounters {
     std::optional<uint64_t> allocated_as_asked;  // numa_hit
     std::optional<uint64_t> spilled_in;          // numa_miss: meant for another node, placed here

@@ -1,10 +1,10 @@
 #include "common/os/topology.h"
 
 #include <algorithm>
-#include <array>
 #include <climits>
 
 #include "common/base/text.h"
+#include "common/os/cpu_model.h"
 #include "common/os/memory_stats.h"
 
 namespace numatop::os {
@@ -134,14 +134,6 @@ void read_caches(const Root& root, Cpus cpus, Topology& topology) {
         topology.last_level_cache_bytes =
             std::min(*kibibytes * 1024, topology.last_level_cache_bytes.value_or(UINT64_MAX));
     }
-}
-
-// Only the first CPU's entry: the kernel writes the file as it is read, and all of it is slow.
-std::string read_start_of_cpuinfo(const Root& root) {
-    const auto fd = open_for_reading(root.path("proc/cpuinfo"));
-    if (!fd) return {};
-    std::array<std::byte, 4096> buffer{};
-    return std::string(text_of(Bytes(buffer).first(read_up_to(fd->get(), buffer).value_or(0))));
 }
 
 bool runs_under_hypervisor(const Root& root) {
