@@ -61,7 +61,7 @@ private:
     std::vector<std::string> report_;
 };
 
-// The steps of an edit, each in a file of its own.
+// The steps of an edit: kernel_edits.cpp, patch.cpp and header.cpp.
 Status raise_reservation(Draft& draft, const Kernel& kernel, const Reservation& wanted);
 Status add_entry_stub(Draft& draft, const Kernel& kernel);
 Status apply_patch(Draft& draft, const Patch& patch);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "amd/gpu/edit/elf_document.h"
-#include "common/base/ids.h"
+#include "common/base/byte_cursor.h"
 
 // Adding sections, symbols and notes to a document.
 namespace numatop::gpu {

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "common/base/byte_cursor.h"
 #include "common/base/result.h"
 
 namespace numatop::gpu {
@@ -16,6 +15,10 @@ constexpr uint64_t kMaxEditedBytes = uint64_t{1} << 30;
 
 constexpr uint64_t round_up(uint64_t amount, uint64_t unit) {
     return unit <= 1 ? amount : (amount + unit - 1) / unit * unit;
+}
+
+inline uint64_t size_in_file(const GElf_Shdr& header) {
+    return header.sh_type == SHT_NOBITS ? 0 : header.sh_size;
 }
 
 // A section or, since it is placed by the same rules, the table of program headers.

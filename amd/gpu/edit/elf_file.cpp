@@ -25,10 +25,6 @@ bool lies_within(uint64_t start, uint64_t size, uint64_t limit) {
     return start <= limit && size <= limit - start;
 }
 
-uint64_t size_in_file(const GElf_Shdr& header) {
-    return header.sh_type == SHT_NOBITS ? 0 : header.sh_size;
-}
-
 std::optional<size_t> segment_holding(const ElfDocument& document, const GElf_Shdr& part) {
     for (size_t index = 0; index < document.segments.size(); ++index) {
         const GElf_Phdr& segment = document.segments[index];
@@ -120,8 +116,7 @@ Status check_nothing_else_is_loaded(std::string& file, const ElfDocument& docume
 
 // libelf writes zeros from the end of each section, even of an empty one that lies inside another.
 Status check_nothing_is_overwritten(std::string_view file, const ElfDocument& document) {
-    const size_t file_header_bytes =
-        document.header.e_ident[EI_CLASS] == ELFCLASS64 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+    const size_t file_header_bytes = document.is_64_bit() ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
     for (size_t index = 1; index < document.sections.size(); ++index) {
         const ElfPart& part = document.sections[index];
         const GElf_Shdr& header = part.header;

@@ -168,7 +168,7 @@ uint64_t lay_out(ElfDocument& document) {
             header.sh_offset = segment.p_offset + std::min(inside, segment.p_filesz);
         } else {
             if (header.sh_offset < end) header.sh_offset = round_up(end, header.sh_addralign);
-            end = header.sh_offset + (header.sh_type == SHT_NOBITS ? 0 : header.sh_size);
+            end = header.sh_offset + size_in_file(header);
         }
     }
     for (const auto& [index, part] : followers) {
