@@ -4,6 +4,7 @@ namespace numatop::power {
 namespace {
 
 // Data from the memory of this chip, of another chip in its group, and of a distant one.
+// Bits 16 to 19 of a code choose its counter. The kernel's list leaves that open from POWER10 on.
 struct MemoryRow {
     uint32_t first_version, last_version;
     uint64_t local, remote, distant;
