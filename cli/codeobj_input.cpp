@@ -5,7 +5,6 @@
 
 #include "amd/gpu/loaded_objects.h"
 #include "cli/process_id.h"
-#include "common/base/safe_text.h"
 #include "common/base/text.h"
 
 namespace numatop::cli {
@@ -41,8 +40,7 @@ public:
         latest_ = std::move(error);
     }
     void report() {
-        if (latest_)
-            std::fputs(fmt::format("numatop: {}\n", printable(latest_->message)).c_str(), stderr);
+        if (latest_) tell(latest_->message);
     }
     const std::optional<Error>& latest() const { return latest_; }
 

@@ -66,8 +66,7 @@ CLI::Option* add_parsed(CLI::App& app, const std::string& names, const std::stri
 }
 
 int complain(std::string_view message, int status) {
-    const std::string line = fmt::format("numatop: {}\n", printable(message));
-    std::fputs(line.c_str(), stderr);
+    tell(message);
     return status;
 }
 
@@ -135,6 +134,10 @@ void Command::on_run(Action action) {
 
 const std::vector<std::string>& trailing_words() {
     return words_after_separator;
+}
+
+void tell(std::string_view message) {
+    std::fputs(fmt::format("numatop: {}\n", printable(message)).c_str(), stderr);
 }
 
 void set_failure_status(int status) {

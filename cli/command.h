@@ -53,6 +53,9 @@ private:
 // The words after "--".
 const std::vector<std::string>& trailing_words();
 
+// One line for the user on standard error, beside a command's output.
+void tell(std::string_view message);
+
 // The exit status if the action fails, in place of 1.
 void set_failure_status(int status);
 

@@ -2,7 +2,6 @@
 
 #include "cli/input_kinds.h"
 #include "cli/output_path.h"
-#include "common/base/safe_text.h"
 #include "profile/findings/findings.h"
 #include "profile/snapshot/merge.h"
 
@@ -40,10 +39,6 @@ Result<std::unique_ptr<Input>> Input::open(const InputOptions& options, Purpose 
     }
     return options.file.empty() ? open_live_input(options, purpose)
                                 : open_file_input(options, purpose);
-}
-
-void tell(std::string_view message) {
-    std::fputs(fmt::format("numatop: {}\n", printable(message)).c_str(), stderr);
 }
 
 CodeDetail code_detail_for(Purpose purpose) {

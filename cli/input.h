@@ -39,7 +39,4 @@ public:
     virtual int finish() = 0;
 };
 
-// One line for the user on standard error, beside a command's output.
-void tell(std::string_view message);
-
 }  // namespace numatop::cli

@@ -3,8 +3,6 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 
-#include <filesystem>
-
 #include "cli/process_id.h"
 #include "common/base/text.h"
 
@@ -51,8 +49,6 @@ Status add_pids(std::vector<ProcessId>& pids, const std::string& list) {
     return {};
 }
 
-}  // namespace
-
 void declare_root(Command& command, os::Root& root) {
     const auto choose = [&root](const std::string& directory) -> Status {
         TRY(list_directory(directory));
@@ -61,6 +57,8 @@ void declare_root(Command& command, os::Root& root) {
     };
     command.option("--root", "DIR", choose, "Read sys/ and proc/ under DIR in place of /");
 }
+
+}  // namespace
 
 void declare_input(Command& command, InputOptions& options) {
     SamplingOptions& sampling = options.sampling;

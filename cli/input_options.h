@@ -26,8 +26,6 @@ struct InputOptions {
 // Adds the options of INPUT, and -s, -l, -f and --root. `options` must outlive the command.
 void declare_input(Command& command, InputOptions& options);
 
-void declare_root(Command& command, os::Root& root);
-
 // For --top, where 0 stands for all rows.
 Command::Parser row_limit_parser(std::optional<size_t>& limit);
 

@@ -1,5 +1,4 @@
 #include <array>
-#include <cstdio>
 
 #include "amd/gpu/loaded_objects.h"
 #include "cli/command.h"
@@ -26,10 +25,6 @@ Result<uint64_t> parse_address(std::string_view word) {
     return fail("'{:.60}' is not a hexadecimal address of at most 64 bits", printable(word));
 }
 
-void warn(std::string_view message) {
-    fmt::print(stderr, "numatop: {}\n", printable(message));
-}
-
 Result<std::unique_ptr<sym::Symbolizer>> open_symbolizer(const SymbolizeOptions& options) {
     if (options.file.empty() != (options.pid || !options.uri.empty())) {
         return fail("say what the addresses are in with one of -e FILE, -p PID or --uri URI");
@@ -37,12 +32,12 @@ Result<std::unique_ptr<sym::Symbolizer>> open_symbolizer(const SymbolizeOptions&
     if (!options.uri.empty()) {
         const gpu::CodeObject object = TRY(gpu::open_uri(options.uri, options.pid));
         return sym::symbolizer_of_file(std::make_shared<sym::ElfModule>(object.image, options.uri),
-                                       warn);
+                                       tell);
     }
     if (options.pid)
-        return sym::symbolizer_of_process(*options.pid, warn,
-                                          gpu::gpu_code_finder(*options.pid, warn));
-    return sym::symbolizer_of_file(TRY(sym::ElfModule::open(options.file)), warn);
+        return sym::symbolizer_of_process(*options.pid, tell,
+                                          gpu::gpu_code_finder(*options.pid, tell));
+    return sym::symbolizer_of_file(TRY(sym::ElfModule::open(options.file)), tell);
 }
 
 // Collects answers in the layout of `addr2line -afiC`, to write many at a time.
@@ -101,7 +96,7 @@ Result<int> answer_standard_input(sym::Symbolizer& symbolizer, AnswerWriter& ans
             if (const auto address = parse_address(word)) {
                 TRY(answers.add(*address, symbolizer.frames_at(*address)));
             } else {
-                warn(address.error().message);
+                tell(address.error().message);
                 TRY(answers.add(0, {}));
                 status = 1;
             }

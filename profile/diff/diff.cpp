@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "common/base/path_name.h"
 #include "profile/snapshot/query.h"
 
 namespace numatop {
@@ -32,8 +33,8 @@ void add_run(const Snapshot& run, Counts DiffRow::* side,
         (rows.diff.*pids).push_back(process.key.pid);
         for (const auto& [id, counts] : by_function(run.code, process)) {
             if (counts.samples == 0) continue;
-            const std::string& path = run.code[run.code[id].module].path;
-            rows.functions[{run.code[id].name, path.substr(path.rfind('/') + 1)}].*side += counts;
+            const std::string file(base_name(run.code[run.code[id].module].path));
+            rows.functions[{run.code[id].name, file}].*side += counts;
         }
         for (const auto& [index, counts] : by_region(process)) {
             if (index != kNoRegion)

@@ -137,10 +137,8 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
         if (region.backing && region.range.size() >= kMinStripBytes && !region.executable) {
             process.touched_shared_memory.insert(region.range.start);
         }
-        access.may_map_old_page = region.backing && region.kind != RegionKind::variable;
-        // The pages of these were most likely there already, and a fault does not say.
-        const bool is_old = region.predates_attach || region.kind == RegionKind::file;
-        if (access.may_map_old_page && is_old) return;
+        if (faults_name_no_placer(region)) return;
+        access.may_map_old_page = shared_backing(&region).has_value();
         return accesses_.add_fault(access);
     }
     touch.cpu = sample.cpu.value_or(CpuId{});

@@ -4,8 +4,6 @@
 #include <map>
 #include <tuple>
 
-#include "profile/findings/shared_memory.h"
-
 namespace numatop::findings {
 namespace {
 
@@ -76,11 +74,7 @@ std::optional<Placer> find_placer(const Nodes& nodes, std::span<const Region* co
     uint64_t pages = 0;
     uint64_t unseen_bytes = 0;
     for (const Region* region : regions) {
-        // A fault there may only have mapped a page that someone else had placed.
-        if (shared_backing(region) &&
-            (region->kind == RegionKind::file || region->predates_attach)) {
-            return std::nullopt;
-        }
+        if (faults_name_no_placer(*region)) return std::nullopt;
         if (region->predates_attach) unseen_bytes = std::max(unseen_bytes, region->range.size());
         for (const FirstTouch& touch : region->first_touches) {
             pages += touch.pages;
@@ -109,6 +103,23 @@ bool placed_for_others(const Nodes& nodes, const Placer& placer, std::span<const
                flow.memory == nodes.home(placer.touch->cpu_node);
     });
     return seconds_in(by_others) >= kDominantShare * seconds_in(remote);
+}
+
+bool keeps_moving(const Nodes& nodes, const Thread& thread) {
+    constexpr uint32_t kFewestChanges = 4;
+    constexpr double kFewestChangesPerCpuSecond = 1;
+    constexpr double kLeastShareAway = 0.1;
+    const double total = thread.cpu.total();
+    if (thread.node_changes < kFewestChanges || thread.cpu.nodes.empty() ||
+        thread.node_changes < kFewestChangesPerCpuSecond * total) {
+        return false;
+    }
+    const NodeId usual = std::ranges::max(thread.cpu.nodes, {}, &NodeSeconds::seconds).node;
+    double away = 0;
+    for (const auto& [node, seconds] : thread.cpu.nodes) {
+        if (nodes.home(node) != nodes.home(usual)) away += seconds;
+    }
+    return away >= kLeastShareAway * total;
 }
 
 class CauseFinder {
@@ -187,9 +198,7 @@ private:
     }
 
     bool is_forced(const Flow& flow) const {
-        const auto& allowed = allowed_memory(snapshot_, *flow.process);
-        return names_nodes(flow.policy()) ||
-               (!allowed.empty() && !std::ranges::binary_search(allowed, flow.home));
+        return names_nodes(flow.policy()) || !may_allocate_on(snapshot_, *flow.process, flow.home);
     }
 
     // The remote flows that a better placement would make local, or at least nearer.
@@ -306,23 +315,6 @@ Causes find_causes(const Snapshot& snapshot, const Nodes& nodes, const Explained
     return CauseFinder(snapshot, nodes, explained).run();
 }
 
-bool keeps_moving(const Nodes& nodes, const Thread& thread) {
-    constexpr uint32_t kFewestChanges = 4;
-    constexpr double kFewestChangesPerCpuSecond = 1;
-    constexpr double kLeastShareAway = 0.1;
-    const double total = thread.cpu.total();
-    if (thread.node_changes < kFewestChanges || thread.cpu.nodes.empty() ||
-        thread.node_changes < kFewestChangesPerCpuSecond * total) {
-        return false;
-    }
-    const NodeId usual = std::ranges::max(thread.cpu.nodes, {}, &NodeSeconds::seconds).node;
-    double away = 0;
-    for (const auto& [node, seconds] : thread.cpu.nodes) {
-        if (nodes.home(node) != nodes.home(usual)) away += seconds;
-    }
-    return away >= kLeastShareAway * total;
-}
-
 bool names_nodes(std::string_view policy) {
     return policy.starts_with("bind") || policy.starts_with("prefer");
 }
@@ -331,6 +323,11 @@ const std::vector<NodeId>& allowed_memory(const Snapshot& snapshot, const Proces
     return process.allowed_nodes.empty() && process.cgroup
                ? snapshot.cgroups[*process.cgroup].memory_nodes
                : process.allowed_nodes;
+}
+
+bool may_allocate_on(const Snapshot& snapshot, const Process& process, NodeId node) {
+    const std::vector<NodeId>& allowed = allowed_memory(snapshot, process);
+    return allowed.empty() || std::ranges::binary_search(allowed, node);
 }
 
 std::optional<uint32_t> service_of(const Snapshot& snapshot, const Process& process) {

@@ -42,7 +42,7 @@ struct Causes {
     std::vector<Case> cases;  // costliest first
     // Remote accesses to memory that has no right node: several use it, or its user keeps moving.
     Flows homeless;
-    Flows remote;  // all but those to interleaved memory
+    Flows remote;  // all but those that are interleaved, exempt or Explained
 };
 
 // What other findings already account for.
@@ -53,13 +53,12 @@ struct Explained {
 
 Causes find_causes(const Snapshot& snapshot, const Nodes& nodes, const Explained& explained);
 
-bool keeps_moving(const Nodes& nodes, const Thread& thread);
-
 // Whether a policy, as numa_maps prints it, names the nodes that pages must or should come from.
 bool names_nodes(std::string_view policy);
 
 // The nodes that its cpuset takes memory from; empty where unknown.
 const std::vector<NodeId>& allowed_memory(const Snapshot& snapshot, const Process& process);
+bool may_allocate_on(const Snapshot& snapshot, const Process& process, NodeId node);
 
 // The cgroup that makes it part of one service or container, if any does.
 std::optional<uint32_t> service_of(const Snapshot& snapshot, const Process& process);

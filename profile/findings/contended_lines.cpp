@@ -4,7 +4,6 @@
 #include <set>
 
 #include "profile/findings/rules.h"
-#include "profile/findings/shared_memory.h"
 #include "profile/findings/wording.h"
 
 namespace numatop::findings {

@@ -122,8 +122,7 @@ private:
 
     void prescribe(NodeId node, const FarPart& memory, Finding& finding) const {
         const auto cpus = nodes_.cpus_at(node, process_);
-        const auto& allowed = allowed_memory(snapshot_, process_);
-        if (cpus.empty() || (!allowed.empty() && !std::ranges::binary_search(allowed, node))) {
+        if (cpus.empty() || !may_allocate_on(snapshot_, process_, node)) {
             finding.advice = fmt::format(
                 "Its cpuset keeps it from node {}. Give it CPUs and memory there, or give it a GPU "
                 "of its own socket with ROCR_VISIBLE_DEVICES.",

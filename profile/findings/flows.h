@@ -48,7 +48,6 @@ double cost_of(const Nodes& nodes, std::span<const Flow> flows);
 template <typename Key>
 struct Part {
     Key key;
-    uint64_t samples = 0;
     double seconds = 0;
     double share = 0;  // of the seconds of all parts
 };
@@ -64,7 +63,6 @@ auto parts_by(std::span<const Flow> flows, KeyOf key_of) {
         const auto [it, is_new] = positions.try_emplace(std::invoke(key_of, flow), parts.size());
         if (is_new) parts.push_back({it->first});
         Part<Key>& part = parts[it->second];
-        part.samples += flow.samples;
         part.seconds += flow.seconds;
         part.share = part.seconds / total;
     }

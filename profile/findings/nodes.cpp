@@ -62,21 +62,15 @@ double Nodes::distance_factor(NodeId cpu_node, NodeId memory_node) const {
     return static_cast<double>(distance) / os::kLocalDistance;
 }
 
-const NodeState* Nodes::state_of(NodeId node) const {
-    const auto it = std::ranges::find(snapshot_.machine.nodes, node, &NodeState::id);
-    return it == snapshot_.machine.nodes.end() ? nullptr : &*it;
-}
-
 bool Nodes::is_full(NodeId node) const {
-    const NodeState* state = state_of(node);
-    if (!state || !state->memory.free || state->memory.total.value_or(0) == 0) return false;
-    return *state->memory.free <= reserve_of(*state->memory.total);
+    const os::NodeMemory& memory = state_of(snapshot_.machine, node).memory;
+    if (!memory.free || memory.total.value_or(0) == 0) return false;
+    return *memory.free <= reserve_of(*memory.total);
 }
 
 bool Nodes::has_room(NodeId node, uint64_t bytes) const {
-    const NodeState* state = state_of(node);
-    if (!state || !state->memory.free || !state->memory.total) return true;
-    const os::NodeMemory& memory = state->memory;
+    const os::NodeMemory& memory = state_of(snapshot_.machine, node).memory;
+    if (!memory.free || !memory.total) return true;
     const uint64_t cache = memory.file_pages.value_or(0);
     const uint64_t unmapped_cache = cache - std::min(cache, memory.mapped.value_or(0));
     return *memory.free + unmapped_cache > bytes + reserve_of(*memory.total);
@@ -93,9 +87,8 @@ bool Nodes::can_absorb(std::span<const LoadShift> shifts) const {
         double idle = 0;
         for (const os::Node& node : topology_.nodes) {
             if (home(node.id) != gain.first) continue;
-            const NodeState* state = state_of(node.id);
             idle += static_cast<double>(node.cpus.size()) * duration -
-                    (state ? state->busy_seconds.value_or(0) : 0);
+                    state_of(snapshot_.machine, node.id).busy_seconds.value_or(0);
         }
         return gain.second <= std::max(idle, 0.0) + kToleratedCpus * duration;
     });

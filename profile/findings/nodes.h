@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -37,8 +36,6 @@ public:
     bool can_absorb(std::span<const LoadShift> shifts) const;
 
 private:
-    const NodeState* state_of(NodeId node) const;
-
     const Snapshot& snapshot_;
     const os::Topology& topology_;
     std::vector<NodeId> homes_;  // beside topology_.nodes

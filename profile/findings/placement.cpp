@@ -3,10 +3,8 @@
 
 #include <cmath>
 
-#include "common/base/text.h"
 #include "profile/findings/remedy.h"
 #include "profile/findings/rules.h"
-#include "profile/findings/shared_memory.h"
 #include "profile/findings/wording.h"
 
 namespace numatop::findings {
@@ -65,14 +63,13 @@ private:
     // What keeps the pages from the threads' node, as the end of a sentence.
     std::string constraint() const {
         const Process& process = *case_.processes.front();
-        const auto& allowed = allowed_memory(snapshot_, process);
         const NodeId home = parts_by(case_.flows, &Flow::home).front().key;
-        if (!allowed.empty() && !std::ranges::binary_search(allowed, home)) {
+        if (!may_allocate_on(snapshot_, process, home)) {
             return fmt::format(": {} allows memory only on {}",
                                process.cgroup
                                    ? "the cpuset of " + snapshot_.cgroups[*process.cgroup].name
                                    : "its cpuset",
-                               name_nodes(allowed));
+                               name_nodes(allowed_memory(snapshot_, process)));
         }
         const std::string_view policy = parts_by(case_.flows, &Flow::policy).front().key;
         if (names_nodes(policy)) return fmt::format(": its memory policy is {}", policy);

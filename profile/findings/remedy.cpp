@@ -3,7 +3,6 @@
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
 #include "profile/findings/commands.h"
-#include "profile/findings/wording.h"
 
 namespace numatop::findings {
 namespace {
@@ -24,7 +23,7 @@ public:
     Remedy plan() const {
         if (homes_.size() > 1) return for_several_nodes();
         const NodeId home = homes_.front();
-        if (!may_allocate_on(home)) return widen_cpuset(home);
+        if (!may_allocate_on(snapshot_, first_, home)) return widen_cpuset(home);
         if (running_.empty()) return restart_on(home);
         // Threads move at no cost, and new pages then follow them even under a policy. But where
         // the user has pinned them, it is the memory that is in the wrong place.
@@ -43,11 +42,6 @@ private:
     bool has_policy() const {
         return std::ranges::any_of(case_.flows,
                                    [](const Flow& flow) { return names_nodes(flow.policy()); });
-    }
-
-    bool may_allocate_on(NodeId node) const {
-        const auto& allowed = allowed_memory(snapshot_, first_);
-        return allowed.empty() || std::ranges::binary_search(allowed, node);
     }
 
     // Also where its affinity is unknown, so that no affinity is overwritten unseen.
@@ -166,7 +160,7 @@ private:
 
     Remedy for_several_nodes() const {
         const NodeId busiest = parts_by(flows_, &Flow::home).front().key;
-        const bool fits = may_allocate_on(busiest) && fits_on(busiest);
+        const bool fits = may_allocate_on(snapshot_, first_, busiest) && fits_on(busiest);
         if (running_.empty()) {
             if (fits) return restart_on(busiest);
         } else {

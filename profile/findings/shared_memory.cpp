@@ -18,7 +18,7 @@ void add_user(const Process& process, ObjectsByBacking& objects) {
             object = {.backing = *region.backing, .kind = region.kind, .name = region.name};
         }
         if (object.users.empty() || object.users.back().process != &process) {
-            object.users.push_back({&process, index, {}});
+            object.users.push_back({&process, {}});
         }
         object.users.back().counts += counts;
         object.counts += counts;

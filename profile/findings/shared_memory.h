@@ -11,8 +11,7 @@ namespace numatop {
 struct SharedObject {
     struct User {
         const Process* process = nullptr;
-        RegionIndex region{};  // its highest-ranked mapping of the object
-        Counts counts;         // of all its mappings of it
+        Counts counts;  // of all its mappings of it
     };
 
     Backing backing;
@@ -23,11 +22,6 @@ struct SharedObject {
     std::vector<User> users;                  // ranked
     std::vector<Group<NodePair>> node_pairs;  // ranked
 };
-
-// A variable lies in a file's mapping, but each process has its own copy of it.
-inline std::optional<Backing> shared_backing(const Region* region) {
-    return region && region->kind != RegionKind::variable ? region->backing : std::nullopt;
-}
 
 // Ranked. The result points into the snapshot.
 std::vector<SharedObject> shared_objects(const Snapshot& snapshot);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "profile/findings/causes.h"
 
@@ -17,10 +18,6 @@ std::optional<uint32_t> common_service(const Snapshot& snapshot,
     const bool is_common = std::ranges::all_of(
         processes, [&](const Process* process) { return process->cgroup == service; });
     return is_common ? service : std::nullopt;
-}
-
-std::string_view last_part_of(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
 }
 
 // A C++ name without its parameters and template arguments, which would drown a sentence. Other
@@ -44,11 +41,11 @@ std::string name_frame(const Code& code, FrameId id) {
     std::string name = without_arguments(code[frame.function].name);
     if (frame.source.empty() || frame.source.back().file.empty()) return name;
     const sym::SourceFrame& source = frame.source.back();
-    return fmt::format("{} ({}:{})", name, last_part_of(source.file), source.line);
+    return fmt::format("{} ({}:{})", name, base_name(source.file), source.line);
 }
 
 bool is_system_code(const Code& code, FrameId id) {
-    const std::string_view file = last_part_of(code[code[code[id].function].module].path);
+    const std::string_view file = base_name(code[code[code[id].function].module].path);
     return file.starts_with('[') || file.starts_with("libc.so") || file.starts_with("libc-") ||
            file.starts_with("ld-") || file.starts_with("libstdc++");
 }

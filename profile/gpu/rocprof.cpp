@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/base/files.h"
+#include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "profile/gpu/object_namer.h"
 
@@ -19,10 +20,6 @@ std::string_view string_numbered(const std::vector<std::string>& strings, int64_
     return static_cast<size_t>(index) < strings.size() ? std::string_view(strings[index]) : "";
 }
 
-std::string_view last_component(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
-}
-
 // "file:line", which newer versions follow with " -> " and the places it was inlined at.
 std::vector<sym::SourceFrame> source_in_comment(std::string_view comment) {
     comment = comment.substr(0, comment.find(" -> "));
@@ -33,8 +30,7 @@ std::vector<sym::SourceFrame> source_in_comment(std::string_view comment) {
 }
 
 std::string file_and_line(const std::vector<sym::SourceFrame>& source) {
-    return source.empty() ? ""
-                          : fmt::format("{}:{}", last_component(source[0].file), source[0].line);
+    return source.empty() ? "" : fmt::format("{}:{}", base_name(source[0].file), source[0].line);
 }
 
 class SnapshotAssembler {
@@ -120,8 +116,7 @@ private:
             modules_.try_emplace(path, static_cast<ModuleId>(code.modules.size()));
         if (new_module) code.modules.push_back({path});
         const bool named = !place.function.empty();
-        if (!named)
-            place.function = fmt::format("{}+{:#x}", last_component(path), raw(place.offset));
+        if (!named) place.function = fmt::format("{}+{:#x}", base_name(path), raw(place.offset));
         const auto [function, new_function] = functions_.try_emplace(
             {module->second, place.function}, static_cast<FunctionId>(code.functions.size()));
         if (new_function)
@@ -142,7 +137,7 @@ private:
                      const std::map<CodeObjectId, ObjectNamer>& namers) {
         Process process{
             .key = {run.pid, generations_[run.pid]++},
-            .comm = std::string(run.program.empty() ? "rocprofv3" : last_component(run.program)),
+            .comm = std::string(run.program.empty() ? "rocprofv3" : base_name(run.program)),
             .executable = run.program};
         process.threads.push_back({ThreadId{raw(run.pid)}, process.comm});
         if (const auto known = run.agents.find(agent); known != run.agents.end()) {

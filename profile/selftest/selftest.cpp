@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "profile/run/live_run.h"
-#include "profile/snapshot/query.h"
 #include "profile/source/live/survey.h"
 
 namespace numatop {

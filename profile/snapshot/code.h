@@ -51,7 +51,7 @@ struct Stack {
 struct Listing {
     FunctionId function{};
     std::vector<sym::ListingLine> lines;
-    std::string problem;  // why there are no lines
+    std::string problem;  // why lines are missing, some or all
     bool operator==(const Listing&) const = default;
 };
 

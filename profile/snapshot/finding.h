@@ -15,7 +15,7 @@ struct Finding {
     std::string text;
     std::vector<std::string> evidence;
     std::string advice;
-    std::string command;  // for the user's shell; empty where the fix is in the code
+    std::string command;  // for the user's shell; empty where no command would help
     bool needs_restart = false;
     double cost = 0;  // CPU seconds affected, weighed by node distance
     bool operator==(const Finding&) const = default;

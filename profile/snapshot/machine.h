@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,5 +54,12 @@ struct Machine {
     std::vector<os::PciDevice> devices;
     bool operator==(const Machine&) const = default;
 };
+
+// Nothing in it is measured where the snapshot has no state for that node.
+inline const NodeState& state_of(const Machine& machine, NodeId node) {
+    static const NodeState kUnmeasured;
+    const auto it = std::ranges::find(machine.nodes, node, &NodeState::id);
+    return it == machine.nodes.end() ? kUnmeasured : *it;
+}
 
 }  // namespace numatop

@@ -146,7 +146,7 @@ private:
             const double weight = share(sums.samples, samples_) +
                                   share(is_remote(key.outcome) ? sums.weight : 0, remote_weight_);
             stacks_.add_tally(key.stack, weight);
-            functions_.add_tally(code[code.frames_of(key.stack).front()].function, weight);
+            functions_.add_tally(code.leaf_function(key.stack), weight);
             threads[raw(key.thread)].add_tally(weight);
             if (key.region != kNoRegion) regions[raw(key.region)].add_tally(weight);
             total += weight;

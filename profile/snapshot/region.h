@@ -74,7 +74,7 @@ struct Region {
     bool executable = false;
     bool predates_attach = false;  // so pages may have been placed unseen
 
-    // These are read only for a process that is being looked at.
+    // These are read for a few processes only; see "Looking at pages" in docs/architecture.md.
     std::string policy;  // as numa_maps prints it: default, bind:1, interleave:0-3
     std::optional<uint64_t> page_bytes;
     std::optional<Residency> residency;
@@ -84,6 +84,17 @@ struct Region {
 
     bool operator==(const Region&) const = default;
 };
+
+// A variable lies in a file's mapping, but each process has its own copy of it.
+inline std::optional<Backing> shared_backing(const Region* region) {
+    return region && region->kind != RegionKind::variable ? region->backing : std::nullopt;
+}
+
+// In a mapped file, or in shared memory older than the run, a fault most likely maps a page that
+// someone else had placed.
+inline bool faults_name_no_placer(const Region& region) {
+    return shared_backing(&region) && (region.kind == RegionKind::file || region.predates_attach);
+}
 
 // A cache line that was written from more than one node.
 struct SharedLine {

@@ -1,6 +1,7 @@
 #include "common/base/safe_text.h"
 #include "sym/demangle.h"
 #include "ui/codeobj/printer.h"
+#include "ui/views/names.h"
 
 namespace numatop::ui {
 namespace {
@@ -35,10 +36,6 @@ std::string_view section_of(const gpu::CodeObject& object, const sym::SymbolEntr
 std::string_view role_of(const sym::Note& note) {
     if (note.owner == "AMDGPU" && note.type == gpu::kMetadataNote) return "kernel metadata";
     return note.owner == "GNU" && note.type == NT_GNU_BUILD_ID ? "build id" : "";
-}
-
-std::optional<std::string_view> unless_empty(std::string_view text) {
-    return text.empty() ? std::nullopt : std::optional(text);
 }
 
 std::string in_brackets(std::string_view role) {
@@ -82,8 +79,8 @@ void write_heading(JsonWriter& json, const NumberedObject& numbered) {
     json.field("version", object.version);
     json.field("type", linkage_of(object));
     json.field("bytes", object.image->size());
-    json.field("uri", unless_empty(found.uri));
-    json.field("bundle_id", unless_empty(found.bundle_id));
+    json.field("uri", known(found.uri));
+    json.field("bundle_id", known(found.bundle_id));
     if (found.load_bias) json.field("load_address", VirtualAddress{*found.load_bias});
 }
 
@@ -117,7 +114,7 @@ Status write_contents(JsonWriter& json, const gpu::CodeObject& object) {
         json.field("type", section_type_of(section));
         json.field("address", section.address);
         json.field("bytes", section.size);
-        json.field("role", unless_empty(gpu::opencl_role_of(section.name)));
+        json.field("role", known(gpu::opencl_role_of(section.name)));
     });
     json.objects("symbols", symbols, [&](const gpu::NamedSymbol& symbol) {
         json.field("symbol", symbol.name);
@@ -132,7 +129,7 @@ Status write_contents(JsonWriter& json, const gpu::CodeObject& object) {
         json.field("owner", note.owner);
         json.field("type", note.type);
         json.field("bytes", note.contents.size());
-        json.field("role", unless_empty(role_of(note)));
+        json.field("role", known(role_of(note)));
     });
     return {};
 }

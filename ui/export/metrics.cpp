@@ -7,7 +7,6 @@
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
 #include "profile/snapshot/query.h"
-#include "ui/views/names.h"
 #include "ui/views/sums.h"
 
 namespace numatop::ui {

@@ -1,5 +1,6 @@
 #include <absl/container/btree_map.h>
 
+#include "common/base/path_name.h"
 #include "ui/views/call_tree.h"
 #include "ui/views/columns.h"
 #include "ui/views/phrases.h"

@@ -1,3 +1,4 @@
+#include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "profile/findings/shared_memory.h"
 #include "ui/views/phrases.h"

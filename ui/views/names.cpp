@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace numatop::ui {
 
 std::string_view name_of(RegionKind kind) {
@@ -35,10 +33,6 @@ std::optional<std::string_view> known(std::string_view text) {
     return text.empty() ? std::nullopt : std::optional(text);
 }
 
-std::string_view base_name(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
-}
-
 std::string_view without_parameters(std::string_view function) {
     const size_t close = function.rfind(')');
     if (close == std::string_view::npos) return function;
@@ -55,12 +49,6 @@ std::string_view without_parameters(std::string_view function) {
     }
     const std::string_view name = function.substr(0, open);
     return name.empty() || name.ends_with(' ') || name.ends_with("operator") ? function : name;
-}
-
-const NodeState& state_of(const Machine& machine, NodeId node) {
-    static const NodeState kUnmeasured;
-    const auto it = std::ranges::find(machine.nodes, node, &NodeState::id);
-    return it == machine.nodes.end() ? kUnmeasured : *it;
 }
 
 void append_calls(const Code& code, FrameId frame, std::vector<Call>& calls) {

@@ -7,7 +7,7 @@
 
 #include "profile/snapshot/snapshot.h"
 
-// What things are called, and small look-ups, in every kind of output.
+// What things are called in every kind of output.
 namespace numatop::ui {
 
 // Stands outermost in a chain whose true start was not reached.
@@ -21,13 +21,8 @@ std::string_view name_of(StackEnd end);
 // Nothing for empty text.
 std::optional<std::string_view> known(std::string_view text);
 
-std::string_view base_name(std::string_view path);
-
 // "Table::find" for "Table::find(Key const&) const". Any name without a parameter list stays whole.
 std::string_view without_parameters(std::string_view function);
-
-// Nothing in it is measured where the snapshot has no state for that node.
-const NodeState& state_of(const Machine& machine, NodeId node);
 
 // One function of a chain. A frame holds several where calls were inlined.
 struct Call {

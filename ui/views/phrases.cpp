@@ -1,5 +1,6 @@
 #include "ui/views/phrases.h"
 
+#include "common/base/path_name.h"
 #include "common/base/text.h"
 
 namespace numatop::ui {

@@ -40,8 +40,9 @@ std::vector<Line> chain_lines(const Code& code, StackId stack);
 std::vector<Line> finding_lines(const Finding& finding);
 std::string_view why_no_findings(const Snapshot& snapshot);
 
-// "gpu2 gfx90a, 104 CUs, 37% busy, VRAM 12G of 64G"
+// "gpu2"
 std::string agent_name(gpu::AgentId agent);
+// "gpu2 gfx90a, 104 CUs, 37% busy, VRAM 12G of 64G"
 std::string agent_text(const gpu::Agent& agent);
 
 }  // namespace numatop::ui

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "ui/views/phrases.h"
 

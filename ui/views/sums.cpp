@@ -73,8 +73,8 @@ std::vector<Group<RegionIndex>> ranked_regions(const Process& process, const Tal
     return regions;
 }
 
-std::vector<Group<uint32_t>> by_stall(const Process& process, const TallyFilter& filter) {
-    auto stalls = group_tallies(process, filter, [](const TallyKey& key) { return key.stall; });
+std::vector<Group<uint32_t>> by_stall(const Process& process) {
+    auto stalls = group_tallies(process, {}, [](const TallyKey& key) { return key.stall; });
     std::erase_if(stalls, [](const Group<uint32_t>& group) { return group.key == 0; });
     return stalls;
 }

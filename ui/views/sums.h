@@ -32,7 +32,7 @@ std::vector<Group<RegionIndex>> ranked_regions(const Process& process,
                                                const TallyFilter& filter = {});
 
 // By TallyKey::stall, without the samples that have none.
-std::vector<Group<uint32_t>> by_stall(const Process& process, const TallyFilter& filter = {});
+std::vector<Group<uint32_t>> by_stall(const Process& process);
 
 // A hash that is equal for stacks through the same functions, in any snapshot of this run.
 uint64_t chain_identity(const Code& code, StackId stack);
