@@ -60,7 +60,7 @@ Tallies tallies_in(const SharedObject& object) {
         const Process& process = *user.process;
         for (const Tally& tally : process.tallies) {
             const RegionIndex region = tally.key.region;
-            if (region != kNoRegion && process[region].backing == object.backing)
+            if (region != kNoRegion && shared_backing(&process[region]) == object.backing)
                 tallies.push_back(&tally);
         }
     }
