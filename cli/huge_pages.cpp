@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -19,8 +20,13 @@ constexpr size_t kPlainHeapBytes = 4 << 20;
 
 std::atomic<char*> advised_heap_end = nullptr;  // null until huge pages are preferred
 
-void advise_huge(char* start, const char* end) {
-    start += -reinterpret_cast<uintptr_t>(start) % kHugePageBytes;
+char* huge_page_of(char* address) {
+    return address - reinterpret_cast<uintptr_t>(address) % kHugePageBytes;
+}
+
+void advise_huge(char* start, char* end) {
+    start = huge_page_of(start + kHugePageBytes - 1);
+    end = huge_page_of(end);
     if (start < end) ::madvise(start, end - start, MADV_HUGEPAGE);
 }
 
@@ -29,7 +35,7 @@ void* allocate_block(size_t size) noexcept {
     auto* block = static_cast<char*>(std::malloc(size));
     if (size < kWorthALook || block == nullptr || advised_heap_end == nullptr) return block;
     if (size >= kOwnMappingBytes) advise_huge(block, block + size);
-    if (auto* end = static_cast<char*>(::sbrk(0)); end > advised_heap_end) {
+    if (char* end = huge_page_of(static_cast<char*>(::sbrk(0))); end > advised_heap_end) {
         advise_huge(advised_heap_end.exchange(end), end);
     }
     return block;
@@ -40,6 +46,9 @@ void* allocate_block(size_t size) noexcept {
 // The C library does this by itself only if told so in the environment.
 void prefer_huge_pages() {
     ::mallopt(M_ARENA_MAX, 1);
+    // The heap must grow in large steps, for which a limit may leave no room.
+    if (rlimit limit{}; ::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
+        return;
     ::mallopt(M_MMAP_THRESHOLD, kOwnMappingBytes);
     ::mallopt(M_TOP_PAD, 32 << 20);
     ::mallopt(M_TRIM_THRESHOLD, INT_MAX);

@@ -4,9 +4,9 @@
 #include <csignal>
 #include <cstdio>
 #include <exception>
-#include <system_error>
 
 #include "cli/command.h"
+#include "common/base/exception_text.h"
 
 int main(int argc, char** argv) {
     // With a standard stream closed, the next file opened would take its place.
@@ -20,16 +20,8 @@ int main(int argc, char** argv) {
     std::signal(SIGXFSZ, SIG_IGN);
     try {
         return numatop::cli::run_program(argc, argv);
-    } catch (const std::bad_alloc&) {
-        std::fputs("numatop: out of memory; raise the limit (ulimit -v, or memory.max)\n", stderr);
-    } catch (const std::system_error& error) {
-        const bool lacks_thread = error.code() == std::errc::resource_unavailable_try_again;
-        std::fprintf(stderr, "numatop: %s\n",
-                     lacks_thread ? "cannot start a thread; raise the limit on memory (ulimit -v) "
-                                    "or on tasks (ulimit -u, or pids.max)"
-                                  : error.what());
-    } catch (const std::exception& error) {
-        std::fprintf(stderr, "numatop: %s\n", error.what());
+    } catch (const std::exception& exception) {
+        std::fprintf(stderr, "numatop: %s\n", numatop::explain(exception));
     }
     return 1;
 }

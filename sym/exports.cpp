@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 
+#include "common/base/path_name.h"
 #include "common/base/safe_text.h"
 #include "sym/store/file_finder.h"
 
@@ -41,7 +42,7 @@ bool is_old_version(const ElfImage& image, const SymbolEntry& entry) {
 
 // libz.so.1.2.13 is also libz.so.1, libz.so and libz; libc-2.31.so is also libc.so and libc.
 bool has_base_name(std::string_view path, std::string_view wanted) {
-    const std::string_view base = path.substr(path.rfind('/') + 1);
+    const std::string_view base = base_name(path);
     const auto is_version = [](std::string_view text) {
         return text.size() > 1 && std::isdigit(static_cast<unsigned char>(text[1])) != 0;
     };

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "sym/elf_module.h"
 #include "sym/source_file.h"
@@ -95,8 +96,8 @@ public:
             text = text.substr(0, kMaxSourceColumns);
             text = trimmed(text.substr(0, text.find('\n')));
         }
-        return fmt::format("{}:{}{}{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line,
-                           text.empty() ? "" : "  ", text);
+        return fmt::format("{}:{}{}{}", base_name(frame.file), frame.line, text.empty() ? "" : "  ",
+                           text);
     }
 
 private:

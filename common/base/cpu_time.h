@@ -6,10 +6,10 @@
 
 namespace numatop {
 
-// Of all this process's threads.
-inline Time own_cpu_time() {
+// By default, of all this process's threads.
+inline Time own_cpu_time(clockid_t clock = CLOCK_PROCESS_CPUTIME_ID) {
     timespec time{};
-    ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    ::clock_gettime(clock, &time);
     return std::chrono::seconds(time.tv_sec) + Time(time.tv_nsec);
 }
 

@@ -3,8 +3,8 @@
 #include <condition_variable>
 #include <exception>
 #include <functional>
+#include <future>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 namespace numatop {
@@ -17,18 +17,21 @@ public:
     using Make = std::function<bool(Item&)>;
 
     Pipeline(size_t depth, Make make)
-        : items_(depth), make_(std::move(make)), thread_([this] { run(); }) {}
+        : items_(depth), make_(std::move(make)), maker_(std::async([this] { run(); })) {}
     Pipeline(const Pipeline&) = delete;
     Pipeline& operator=(const Pipeline&) = delete;
 
     ~Pipeline() {
         update([&] { is_stopping_ = true; });
-        thread_.join();
     }
 
     // Valid until the next call, of which there must be none after the last item. What `make` has
     // thrown is thrown here.
     Item& next() {
+        if (maker_.wait_for(std::chrono::seconds(0)) == std::future_status::deferred) {
+            make_(items_.front());  // no thread could be had
+            return items_.front();
+        }
         std::unique_lock lock(mutex_);
         released_ = taken_;
         changed_.notify_one();
@@ -68,7 +71,7 @@ private:
     size_t made_ = 0, taken_ = 0, released_ = 0;
     bool is_stopping_ = false;
     std::exception_ptr failure_;
-    std::thread thread_;
+    std::future<void> maker_;  // last, since it is waited for as it goes
 };
 
 }  // namespace numatop

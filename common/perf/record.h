@@ -15,6 +15,13 @@
 // The records of perf_event_open(2), decoded. Views point into the record's own bytes.
 namespace numatop::perf {
 
+// perf's numbers, which its headers give only for the architecture being compiled for.
+struct RegisterNumbers {
+    unsigned pc, stack_pointer, frame_pointer;
+};
+constexpr RegisterNumbers kX86Registers{8, 7, 6}, kArm64Registers{32, 31, 29};
+constexpr unsigned kX86Flags = 9, kArm64LinkRegister = 30;
+
 // PERF_SAMPLE_REGS_USER: the values of the registers in `mask`, lowest bit first.
 struct UserRegisters {
     uint64_t mask = 0;  // 0 where the sample has none
@@ -41,7 +48,6 @@ struct Sample {
     ThreadId tid{};
     Time time{};
     CpuMode mode = CpuMode::unknown;
-    bool exact_ip = false;
     VirtualAddress ip{};
     std::optional<CpuId> cpu;
     std::optional<uint64_t> period;

@@ -93,7 +93,6 @@ Bytes read_stack(ByteCursor& in) {
 void read_sample(ByteCursor& in, uint16_t misc, const RecordLayout& layout, Sample& sample) {
     const auto has = [type = layout.sample_type](uint64_t field) { return (type & field) != 0; };
     sample.mode = mode_of(misc);
-    sample.exact_ip = (misc & PERF_RECORD_MISC_EXACT_IP) != 0;
     if (has(PERF_SAMPLE_IDENTIFIER)) in.skip(kWord);
     if (has(PERF_SAMPLE_IP)) sample.ip = in.read<VirtualAddress>();
     sample.pid = has(PERF_SAMPLE_TID) ? in.read<ProcessId>() : ProcessId{-1};
@@ -216,20 +215,13 @@ uint32_t type_of(Bytes record) {
     return in.ok();
 }
 
-Result<std::optional<Record>> decode_record(Bytes record, const RecordLayout& layout) {
-    Result<std::optional<Record>> decoded;
+Result<std::optional<Record>> decode_side_record(Bytes record, const RecordLayout& layout) {
     ByteCursor in(record);
     const auto header = in.read<perf_event_header>();
-    if (header.type != PERF_RECORD_SAMPLE) {
-        *decoded = read_side_record(in, header, time_of(record, layout));
-    } else if (!decode_sample(record, layout, std::get<Sample>(decoded->emplace(Sample{})))) {
-        in.invalidate();
-    }
-    if (!in.ok()) {
-        decoded = fail("a perf record of type {} has {} bytes, too few for its fields", header.type,
-                       record.size());
-    }
-    return decoded;
+    std::optional<Record> decoded = read_side_record(in, header, time_of(record, layout));
+    if (in.ok()) return decoded;
+    return fail("a perf record of type {} has {} bytes, too few for its fields", header.type,
+                record.size());
 }
 
 uint64_t event_id_of(Bytes record, const RecordLayout& layout) {

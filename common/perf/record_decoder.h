@@ -29,11 +29,11 @@ struct RecordLayout {
 
 uint32_t type_of(Bytes record);
 
-// Nothing, for a kind of record that numatop has no use for.
-Result<std::optional<Record>> decode_record(Bytes record, const RecordLayout& layout);
-
-// The same for a PERF_RECORD_SAMPLE, in place: `sample` must be new. False if it is too short.
+// Fills in `sample`, which must be new. False if the record is too short for its fields.
 bool decode_sample(Bytes record, const RecordLayout& layout, Sample& sample);
+
+// Any other record. Nothing, for a kind that numatop has no use for.
+Result<std::optional<Record>> decode_side_record(Bytes record, const RecordLayout& layout);
 
 // These read one field, so that records can be routed and ordered before they are decoded. Both
 // yield 0 where the record lacks it, as those that perf makes up do.

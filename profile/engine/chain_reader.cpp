@@ -14,13 +14,7 @@ namespace {
 constexpr uint64_t kKernelScope = UINT64_MAX, kModuleScopes = uint64_t{1} << 63;
 constexpr size_t kKnownChains = 1 << 17;
 
-// perf's numbers, which its headers give only for the architecture being compiled for.
-struct RegisterNumbers {
-    unsigned pc, stack_pointer, frame_pointer;
-};
-constexpr RegisterNumbers kX86Registers{8, 7, 6}, kArm64Registers{32, 31, 29};
-constexpr unsigned kArm64LinkRegister = 30;
-// The same, for the general registers in DWARF's order.
+// perf's numbers for the general registers, in DWARF's order.
 constexpr std::array<uint8_t, 16> kX64InDwarfOrder{0,  3,  2,  1,  4,  5,  6,  7,
                                                    16, 17, 18, 19, 20, 21, 22, 23};
 constexpr std::array<uint8_t, 8> kI386InDwarfOrder{0, 2, 3, 1, 7, 6, 4, 5};
@@ -42,7 +36,7 @@ std::optional<sym::StackSample> user_state_of(const perf::Sample& sample,
     if (architecture == sym::Architecture::other || (is_arm && registers.is_32_bit)) {
         return std::nullopt;
     }
-    const RegisterNumbers numbers = is_arm ? kArm64Registers : kX86Registers;
+    const perf::RegisterNumbers numbers = is_arm ? perf::kArm64Registers : perf::kX86Registers;
     const auto pc = registers.get(numbers.pc), stack_pointer = registers.get(numbers.stack_pointer);
     if (!pc || !stack_pointer) return std::nullopt;
     sym::StackSample state{
@@ -51,7 +45,7 @@ std::optional<sym::StackSample> user_state_of(const perf::Sample& sample,
         .stack_pointer = VirtualAddress{*stack_pointer},
         .frame_pointer = VirtualAddress{registers.get(numbers.frame_pointer).value_or(0)},
         .stack = sample.stack};
-    if (const auto link = is_arm ? registers.get(kArm64LinkRegister) : std::nullopt) {
+    if (const auto link = is_arm ? registers.get(perf::kArm64LinkRegister) : std::nullopt) {
         state.link_register = VirtualAddress{*link};
     }
     if (is_arm) return state;

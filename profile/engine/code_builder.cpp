@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "common/base/path_name.h"
 #include "sym/listing.h"
 
 namespace numatop {
@@ -108,8 +109,8 @@ FrameId CodeBuilder::add(FrameId frame) {
         const auto start = location.module != nullptr
                                ? location.module->unnamed_function_start(location.offset)
                                : std::nullopt;
-        function.name = fmt::format("{}+{:#x}", module.path.substr(module.path.rfind('/') + 1),
-                                    raw(start.value_or(location.offset)));
+        function.name =
+            fmt::format("{}+{:#x}", base_name(module.path), raw(start.value_or(location.offset)));
     }
     const auto [it, is_new] = added_functions_.try_emplace(
         {function.module, function.name}, static_cast<FunctionId>(code_.functions.size()));

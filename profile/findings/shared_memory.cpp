@@ -26,30 +26,15 @@ void add_user(const Process& process, ObjectsByBacking& objects) {
     }
 }
 
-void add_node_pairs(const Process& process, ObjectsByBacking& objects) {
-    for (const Tally& tally : process.tallies) {
-        if (tally.key.region == kNoRegion || !shared_backing(&process[tally.key.region])) continue;
-        auto& pairs = objects[*process[tally.key.region].backing].node_pairs;
-        const NodePair pair{tally.key.cpu_node, tally.key.memory_node};
-        auto it = std::ranges::find(pairs, pair, &Group<NodePair>::key);
-        if (it == pairs.end()) it = pairs.insert(it, {pair, {}});
-        it->counts.add(tally);
-    }
-}
-
 }  // namespace
 
 std::vector<SharedObject> shared_objects(const Snapshot& snapshot) {
     ObjectsByBacking by_backing;
-    for (const Process& process : snapshot.processes) {
-        add_user(process, by_backing);
-        add_node_pairs(process, by_backing);
-    }
+    for (const Process& process : snapshot.processes) add_user(process, by_backing);
     std::vector<SharedObject> objects;
     objects.reserve(by_backing.size());
     for (auto& [backing, object] : by_backing) {
         std::ranges::stable_sort(object.users, ranks_before, &SharedObject::User::counts);
-        std::ranges::stable_sort(object.node_pairs, ranks_before, &Group<NodePair>::counts);
         objects.push_back(std::move(object));
     }
     std::ranges::stable_sort(objects, ranks_before, &SharedObject::counts);

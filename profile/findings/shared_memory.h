@@ -19,8 +19,7 @@ struct SharedObject {
     std::string name;
     uint64_t bytes = 0;  // the most that one process maps
     Counts counts;
-    std::vector<User> users;                  // ranked
-    std::vector<Group<NodePair>> node_pairs;  // ranked
+    std::vector<User> users;  // ranked
 };
 
 // Ranked. The result points into the snapshot.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "common/base/cpu_time.h"
 #include "common/os/process_status.h"
 #include "profile/snapshot/query.h"
 
@@ -19,12 +20,6 @@ constexpr size_t kMaxProbedRegions = 16;
 
 uint64_t base_page_bytes() {
     return ::getpagesize();
-}
-
-Time thread_cpu_time() {
-    timespec time{};
-    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return std::chrono::seconds(time.tv_sec) + Time(time.tv_nsec);
 }
 
 Residency residency_of(const std::map<NodeId, uint64_t>& node_bytes, uint32_t probed_pages = 0) {
@@ -190,10 +185,10 @@ void PlacementReader::describe(const TrackedProcess& tracked, Process& process, 
     Placement& placement = it->second;
     if (is_new || now - placement.read_at >= std::max(max_age, 100 * placement.cost)) {
         // The walk runs on our own CPU time, which other load on the machine does not inflate.
-        const Time before = thread_cpu_time();
+        const Time before = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
         placement = read(tracked, process);
         placement.read_at = now;
-        placement.cost = thread_cpu_time() - before;
+        placement.cost = own_cpu_time(CLOCK_THREAD_CPUTIME_ID) - before;
     }
     placement.used_at = now;
     process.residency = placement.residency;

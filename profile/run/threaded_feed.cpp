@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/exception_text.h"
+
 namespace numatop {
 
 ThreadedFeed::ThreadedFeed(std::function<Status(ThreadedFeed&)> work) {
@@ -9,8 +11,8 @@ ThreadedFeed::ThreadedFeed(std::function<Status(ThreadedFeed&)> work) {
         Status status;
         try {
             status = work(*this);
-        } catch (const std::bad_alloc&) {
-            status = fail("out of memory; raise the limit (ulimit -v, or memory.max)");
+        } catch (const std::exception& exception) {
+            status = fail("{}", explain(exception));
         }
         if (status) return;
         Update last = latest();

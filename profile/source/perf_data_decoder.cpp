@@ -9,6 +9,7 @@ namespace {
 
 // Of one batch.
 constexpr size_t kMostRecords = 2048, kMostBytes = 1 << 20, kMostReads = 64;
+constexpr Time kLongestWait = std::chrono::milliseconds(20);
 
 constexpr size_t kFetchedAhead = 12;
 
@@ -93,6 +94,8 @@ void PerfDataDecoder::fill(DecodedBatch& batch) {
 
 Result<RecordSource::Progress> PerfDataDecoder::add_records(DecodedBatch& batch) {
     batch.samples.reserve(kMostRecords + kFetchedAhead);
+    // A pipe may trickle, while someone waits to stop. A file's batches are the same in every run.
+    const Time deadline = reader_->share_read() ? Time::max() : monotonic_now() + kLongestWait;
     bool is_finished = false;
     for (size_t records = 0, bytes = 0, reads = 0;
          records < kMostRecords && bytes < kMostBytes && reads < kMostReads;) {
@@ -107,7 +110,7 @@ Result<RecordSource::Progress> PerfDataDecoder::add_records(DecodedBatch& batch)
             continue;
         }
         is_finished = reader_->at_end();
-        if (is_finished || (reads++ > 0 && reader_->is_silent())) break;
+        if (is_finished || (reads++ > 0 && monotonic_now() > deadline)) break;
         if (const Status read = reader_->read_more(); !read) {
             return fail("cannot read {}: {}", name_, read.error().message);
         }
@@ -130,7 +133,7 @@ bool PerfDataDecoder::add_sample(Bytes bytes, const perf::FileEvent& event, Deco
 }
 
 bool PerfDataDecoder::add_other(Bytes bytes, const perf::FileEvent& event, DecodedBatch& batch) {
-    auto decoded = perf::decode_record(bytes, event.layout);
+    auto decoded = perf::decode_side_record(bytes, event.layout);
     if (!decoded || !*decoded) return decoded.has_value();
     perf::Record& record = **decoded;
     if (auto* mmap = std::get_if<perf::Mmap>(&record)) {

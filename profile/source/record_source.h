@@ -70,7 +70,7 @@ public:
     virtual Measurement measurement() const = 0;
     virtual sym::Architecture architecture() const = 0;
 
-    // Delivers the next batch without waiting for one.
+    // Delivers the next batch, which may be empty. It waits at most a moment for records to come.
     virtual Result<Progress> deliver(RecordSink& sink) = 0;
 };
 

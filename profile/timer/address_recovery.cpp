@@ -140,7 +140,7 @@ AddressRecovery::~AddressRecovery() = default;
 std::optional<RecoveredAccess> AddressRecovery::recover(sym::Location code,
                                                         const perf::UserRegisters& registers,
                                                         std::optional<ProcessId> live_pid) {
-    const auto pc = registers.get(timer::kPerfIp);
+    const auto pc = registers.get(perf::kX86Registers.pc);
     if (!pc) return std::nullopt;
     Decoder& decoder = registers.is_32_bit ? state_->decoder_32 : state_->decoder_64;
     const Recipe* recipe = code.module != nullptr ? state_->files.find(code, decoder) : nullptr;

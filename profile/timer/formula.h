@@ -9,10 +9,6 @@
 // Integer arithmetic over a sample's registers: worked out once per instruction, run per sample.
 namespace numatop::timer {
 
-// perf's x86 register numbers, which <asm/perf_regs.h> has only when compiling for x86.
-constexpr unsigned kPerfIp = 8;
-constexpr unsigned kPerfFlags = 9;
-
 enum class Operation : uint8_t {
     unknown,
     constant,

@@ -26,9 +26,9 @@ bool coin_for(uint64_t address) {
 
 [[gnu::flatten]] std::optional<RecoveredAccess> follow(const Recipe& recipe,
                                                        const perf::UserRegisters& registers) {
-    const auto pc = registers.get(kPerfIp);
+    const auto pc = registers.get(perf::kX86Registers.pc);
     if (!pc) return std::nullopt;
-    const auto flags = registers.get(kPerfFlags);
+    const auto flags = registers.get(perf::kX86Flags);
     for (const Suspect& suspect : recipe) {
         if (suspect.only_if && flags && !holds(*suspect.only_if, *flags)) continue;
         const auto address = evaluate(suspect.address, registers);

@@ -53,7 +53,10 @@ bool touches_memory(const Instruction& instruction) {
 }
 
 SymbolicCpu::SymbolicCpu(ValueGraph& graph, CodePosition sampled_pc, bool is_32_bit)
-    : graph_(&graph), sampled_pc_(sampled_pc), is_32_bit_(is_32_bit), pc_(graph.sampled(kPerfIp)) {
+    : graph_(&graph),
+      sampled_pc_(sampled_pc),
+      is_32_bit_(is_32_bit),
+      pc_(graph.sampled(perf::kX86Registers.pc)) {
     for (Value& value : registers_) value = graph.unknown();
 }
 

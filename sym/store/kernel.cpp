@@ -4,6 +4,7 @@
 #include <future>
 #include <utility>
 
+#include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "sym/elf/image.h"
 #include "sym/store/bare_module.h"
@@ -42,7 +43,7 @@ std::vector<LoadedModule> read_loaded_modules(const os::Root& root) {
 // "/lib/modules/6.1/kernel/fs/nfs/nfs-acl.ko.xz" and "[nfs_acl]" are both "nfs_acl".
 std::string kernel_module_name(std::string_view path) {
     if (path.starts_with('[')) path.remove_prefix(1);
-    path.remove_prefix(path.rfind('/') + 1);
+    path = base_name(path);
     std::string name(path.substr(0, path.find_first_of(".]")));
     std::ranges::replace(name, '-', '_');
     return name;

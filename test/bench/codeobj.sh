@@ -67,4 +67,10 @@ if [[ -d $INPUTS/librocrand1 ]]; then
     ours=$WALL
     measure 3 "llvm-objdump-19 -dlC $INPUTS/rocrand.objects/*"
     row "Disassemble librocrand1 with lines" s "$ours" "llvm-objdump -dlC" "$WALL" 0.5
+
+    largest=$(ls -S "$INPUTS"/rocrand.objects/* | sed -n 1p)
+    measure 3 "$NUMATOP codeobj extract $library -o \$(mktemp -d -p $INPUTS/rocrand.objects)"
+    row "codeobj extract, librocrand1" s "$WALL" "the limit" 2 1
+    measure 3 "$NUMATOP codeobj edit $largest --entry-stub --vgprs 64 -o $INPUTS/edited.co"
+    row "codeobj edit, every kernel of its largest object" s "$WALL" "the limit" 2 1
 fi

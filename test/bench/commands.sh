@@ -17,6 +17,15 @@ timed() {
 for format in text json csv folded pprof; do
     timed "report --format $format, $samples samples" "report -i compiler.numatop --format $format"
 done
+timed "serve, from the same" "serve -i compiler.numatop --listen 127.0.0.1:19464 -t 0.1"
+
+slowest=0
+for view in $("$NUMATOP" report --help | grep -oP -- '--view \K\S+' | tr '|' ' '); do
+    measure 1 "$NUMATOP report -i compiler.numatop --view $view --top 1000"
+    if awk "BEGIN {exit !($WALL > $slowest)}"; then slowest=$WALL slowest_view=$view; fi
+done
+row "report --view $slowest_view --top 1000, the slowest view" s "$slowest" "the limit" 2 1
+
 timed "diff of two such recordings" "diff compiler.numatop compiler.numatop"
 timed "Dump of all 60 intervals" "-i compiler.numatop -d -"
 timed "record, from the same" "record --force -i compiler.numatop -o copy.numatop"

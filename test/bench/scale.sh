@@ -33,3 +33,10 @@ for source in timer loads; do
     row "5.12 million $source samples of 512 CPUs" "CPU s" "$CPU" "2 million a second" 2.56 1
     rm "$INPUTS/server.data"
 done
+
+root=$INPUTS/server-root
+mkdir -p "$root/sys/devices/system/cpu"
+echo 0-511 >"$root/sys/devices/system/cpu/online"
+ln -sfn /proc "$root/proc"
+read -r cores rate < <("$BUILD/busy_server" "$root" 24)
+row "512 busy CPUs, simulated, at the default rate of $rate Hz" cores "$cores" "the budget" 0.562 1

@@ -17,20 +17,25 @@ beside_monitor() {
     wait $! || true
 }
 
-# slow_down JOB COMMAND LAUNCHER GOAL. Runs take turns, and the pair with the median ratio counts, so
-# that a drifting machine is fair.
+# What the kernel takes from each fault while any page fault event exists, even one that is off.
+under_fault_counter() { perf stat -a -e page-faults -o /dev/null -- "$@"; }
+
+# slow_down JOB COMMAND LAUNCHER GOAL [PEER PEER_LAUNCHER]. Runs take turns, and the pair with the
+# median ratio counts, so that a drifting machine is fair.
 slow_down() {
     local alone profiled
     read -r _ alone profiled < <(
         for _ in {1..11}; do
-            echo "$(own_seconds "$2") $(own_seconds "$2" "$3")"
+            echo "$(own_seconds "$2" "${6:-env}") $(own_seconds "$2" "$3")"
         done | awk '{print $2 / $1, $0}' | sort -g | sed -n 6p
     )
-    row "$1" s "$profiled" "unprofiled" "$alone" "$4"
+    row "$1" s "$profiled" "${5:-unprofiled}" "$alone" "$4"
 }
 
 memory_bound="$placement mib=512 rounds=200"
 slow_down "Memory-bound work beside the monitor" "$memory_bound" beside_monitor 1.01
 slow_down "Memory-bound work under report" "$memory_bound" under_report 1.03
-slow_down "Fault-heavy work under report" \
-    "for _ in {1..8}; do $placement mib=256 huge=0 rounds=0; done" under_report 1.03
+fault_heavy="for _ in {1..8}; do $placement mib=256 huge=0 rounds=0; done"
+slow_down "Fault-heavy work under report" "$fault_heavy" under_report 1.03
+slow_down "Fault-heavy work under report" "$fault_heavy" under_report 1.03 \
+    "perf stat -e page-faults" under_fault_counter

@@ -184,6 +184,10 @@ Result<std::unique_ptr<Terminal>> Terminal::open() {
         });
     }
     state.is_drawn_on = true;
+    // Until it has been left once, ncurses flushes its output at every move of the cursor. Leaving
+    // it any later would reset the user's palette.
+    endwin();
+    wrefresh(stdscr);
     cbreak();
     noecho();
     nonl();
@@ -198,9 +202,6 @@ Result<std::unique_ptr<Terminal>> Terminal::open() {
         for (short pair = 0; const Style& style : kStyles)
             init_pair(++pair, style.foreground, style.background);
     }
-    // Until it has been left once, ncurses flushes its output at every move of the cursor.
-    endwin();
-    wrefresh(stdscr);
     return std::unique_ptr<Terminal>(new Terminal(curses, keyboard));
 }
 

@@ -125,17 +125,21 @@ bool passes_through(const Code& code, StackId stack, FunctionId function) {
 
 // The chain's stack with most samples or, for a chain that only placed pages, its first.
 std::optional<StackId> find_chain(const Scene& scene) {
-    ChainIdentities identity(scene.snapshot.code);
+    if (!scene.subject.chain) return std::nullopt;
+    ChainIdentities identities(scene.snapshot.code);
+    const auto is_wanted = [&](StackId stack) {
+        return identities.matches(stack, *scene.subject.chain);
+    };
     Tallies tallies;
     for (const Tally& tally : scene.process->tallies) {
-        if (scene.filter.admits(tally.key) && identity(tally.key.stack) == scene.subject.chain) {
+        if (scene.filter.admits(tally.key) && is_wanted(tally.key.stack)) {
             tallies.push_back(&tally);
         }
     }
     if (!tallies.empty()) return top_stack(scene, tallies);
     for (const Region& region : scene.process->regions) {
         for (const FirstTouch& touch : region.first_touches) {
-            if (identity(touch.stack) == scene.subject.chain) return touch.stack;
+            if (is_wanted(touch.stack)) return touch.stack;
         }
     }
     return std::nullopt;

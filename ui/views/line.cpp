@@ -10,6 +10,19 @@
 #include "common/base/safe_text.h"
 
 namespace numatop::ui {
+namespace {
+
+size_t width_of(std::string_view text) {
+    size_t width = 0;
+    while (!text.empty()) {
+        const Glyph glyph = first_glyph(text);
+        width += glyph.width;
+        text.remove_prefix(glyph.bytes);
+    }
+    return width;
+}
+
+}  // namespace
 
 Glyph first_glyph(std::string_view text) {
     if (absl::ascii_isascii(text.front())) return {static_cast<char32_t>(text.front()), 1, 1};
@@ -20,31 +33,33 @@ Glyph first_glyph(std::string_view text) {
             static_cast<size_t>(std::max(uc_width(character, "UTF-8"), 0))};
 }
 
-void Line::add_printable(std::string text, Tone tone) {
-    for (std::string_view rest = text; !rest.empty();) {
-        const Glyph glyph = first_glyph(rest);
-        width_ += glyph.width;
-        rest.remove_prefix(glyph.bytes);
-    }
+void Line::add_printable(std::string_view text, size_t width, Tone tone) {
+    width_ += width;
     if (!spans_.empty() && spans_.back().tone == tone) {
         spans_.back().text += text;
     } else if (!text.empty()) {
-        spans_.push_back({std::move(text), tone});
+        spans_.push_back({std::string(text), tone});
     }
 }
 
 Line& Line::add(std::string_view untrusted, Tone tone) {
-    add_printable(printable(untrusted), tone);
+    if (is_plain_ascii(untrusted)) {
+        add_printable(untrusted, untrusted.size(), tone);
+    } else {
+        const std::string text = printable(untrusted);
+        add_printable(text, width_of(text), tone);
+    }
     return *this;
 }
 
 Line& Line::add(const Line& other) {
-    for (const Span& span : other.spans_) add_printable(span.text, span.tone);
+    for (const Span& span : other.spans_) add_printable(span.text, 0, span.tone);
+    width_ += other.width_;
     return *this;
 }
 
 Line& Line::pad_to(size_t width, Tone tone) {
-    if (width > width_) add_printable(std::string(width - width_, ' '), tone);
+    if (width > width_) add_printable(std::string(width - width_, ' '), width - width_, tone);
     return *this;
 }
 
@@ -70,7 +85,7 @@ Line Line::slice(size_t first, size_t width) const {
             column = next;
             rest.remove_prefix(glyph.bytes);
         }
-        part.add_printable(std::move(kept), span.tone);
+        part.add_printable(kept, width_of(kept), span.tone);
     }
     return part;
 }

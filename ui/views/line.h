@@ -52,7 +52,7 @@ public:
     std::string text() const;  // without trailing spaces
 
 private:
-    void add_printable(std::string text, Tone tone);
+    void add_printable(std::string_view text, size_t width, Tone tone);
 
     std::vector<Span> spans_;
     size_t width_ = 0;

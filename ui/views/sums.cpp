@@ -24,12 +24,15 @@ uint64_t hash_function(const Code& code, FunctionId id) {
     return absl::HashOf(code[id].name, code[code[id].module].path);
 }
 
+// These bits of a chain's identity are its leaf's, which rules out most other chains at once.
+constexpr uint64_t kLeafBits = 0xffff;
+
 uint64_t hash_chain(const Code& code, StackId stack, auto hash_of) {
     uint64_t hash = raw(code[stack].end);
     for (const FrameId frame : code.frames_of(stack)) {
         hash = absl::HashOf(hash, hash_of(code[frame].function));
     }
-    return hash;
+    return (hash & ~kLeafBits) | (hash_of(code.leaf_function(stack)) & kLeafBits);
 }
 
 }  // namespace
@@ -86,10 +89,17 @@ uint64_t chain_identity(const Code& code, StackId stack) {
 uint64_t ChainIdentities::operator()(StackId stack) {
     uint64_t& identity = stacks_[stack];
     if (identity != 0) return identity;
-    return identity = hash_chain(*code_, stack, [&](FunctionId id) {
-               uint64_t& hash = functions_[id];
-               return hash != 0 ? hash : hash = hash_function(*code_, id);
-           });
+    return identity = hash_chain(*code_, stack, [&](FunctionId id) { return hash_of(id); });
+}
+
+bool ChainIdentities::matches(StackId stack, uint64_t identity) {
+    return ((hash_of(code_->leaf_function(stack)) ^ identity) & kLeafBits) == 0 &&
+           (*this)(stack) == identity;
+}
+
+uint64_t ChainIdentities::hash_of(FunctionId function) {
+    uint64_t& hash = functions_[function];
+    return hash != 0 ? hash : hash = hash_function(*code_, function);
 }
 
 std::vector<Counts> counts_by_cpu_node(const Snapshot& snapshot) {

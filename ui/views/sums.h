@@ -42,8 +42,11 @@ class ChainIdentities {
 public:
     explicit ChainIdentities(const Code& code) : code_(&code) {}
     uint64_t operator()(StackId stack);
+    bool matches(StackId stack, uint64_t identity);
 
 private:
+    uint64_t hash_of(FunctionId function);
+
     const Code* code_;
     absl::flat_hash_map<FunctionId, uint64_t> functions_;
     absl::flat_hash_map<StackId, uint64_t> stacks_;

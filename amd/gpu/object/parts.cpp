@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "sym/demangle.h"
 
@@ -70,7 +71,7 @@ bool is_called(const std::string& mangled, std::string_view wanted) {
 
 std::string safe_file_name(std::string_view origin, size_t index, const Target& target) {
     constexpr size_t kLongestStem = 128;
-    origin = origin.substr(origin.rfind('/') + 1).substr(0, kLongestStem);
+    origin = base_name(origin).substr(0, kLongestStem);
     std::string name = fmt::format("{}.{}.{}.co", origin, index, target.name);
     for (char& letter : name) {
         if (!absl::ascii_isalnum(letter) && letter != '.' && letter != '+' && letter != '-')

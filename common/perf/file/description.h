@@ -23,7 +23,7 @@ class FileDescription {
 public:
     Status add_event(Bytes attr, Bytes ids);
 
-    // `number` is perf's HEADER_ number. False if the section is damaged; it then adds nothing.
+    // `number` is perf's HEADER_ number. False if the section is damaged.
     bool add_feature(uint64_t number, Bytes section);
     static bool uses_feature(uint64_t number);
 

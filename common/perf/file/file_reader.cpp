@@ -127,8 +127,7 @@ Status FileReader::fill() {
                       static_cast<off_t>(position_));
     } else {
         pollfd readable{.fd = file_.get(), .events = POLLIN};
-        is_silent_ = ::poll(&readable, 1, 50) <= 0;
-        if (is_silent_) return {};
+        if (::poll(&readable, 1, 50) <= 0) return {};
         got = ::read(file_.get(), space.data(), space.size());
     }
     if (got < 0) return errno == EINTR || errno == EAGAIN ? Status{} : fail_errno("a read failed");

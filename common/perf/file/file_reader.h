@@ -32,7 +32,6 @@ public:
 
     // Reads one more piece of the file. It waits only a moment for a silent pipe.
     Status read_more();
-    bool is_silent() const { return is_silent_; }
 
     // The file has been read to its end; next() yields all that is left.
     bool at_end() const { return at_end_; }
@@ -56,7 +55,7 @@ private:
     size_t most_waiting_bytes_;
     uint64_t position_ = 0;
     std::optional<uint64_t> end_position_;  // unknown in a pipe
-    bool at_end_ = false, is_silent_ = false, has_hardware_trace_ = false, reordered_early_ = false;
+    bool at_end_ = false, has_hardware_trace_ = false, reordered_early_ = false;
     std::vector<std::string> problems_;
     FileDescription description_;
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "common/base/ids.h"
@@ -29,7 +28,8 @@ public:
     std::vector<std::shared_ptr<Chunk>> take_spent_chunks();
 
     size_t waiting_bytes() const {
-        return held_.size() * sizeof(Chunk) + waiting_.size() * sizeof(Place);
+        constexpr size_t kLists = 4;  // each may grow as long as the first
+        return held_.size() * sizeof(Chunk) + waiting_.size() * kLists * sizeof(Place);
     }
 
 private:

@@ -14,9 +14,6 @@ constexpr auto kArchitecture = sym::Architecture::other;
 constexpr uint64_t kUserRegisters = 0;
 #endif
 
-// As perf numbers them.
-constexpr unsigned kX86StackPointer = 7, kX86ProgramCounter = 8, kArm64StackPointer = 31;
-
 // An interpreter a few calls deep has used more than perf's 8 KiB. The kernel copies no more than
 // the stack holds, so shallow stacks cost room in the ring but no time.
 constexpr uint32_t kStackBytes = 32 << 10;
@@ -95,7 +92,7 @@ EventSpec with_stacks(EventSpec spec) {
     const bool is_precise = spec.attr.precise_ip > 0;
     if (is_precise) {
         spec.attr.sample_type |= PERF_SAMPLE_REGS_INTR;
-        spec.attr.sample_regs_intr = uint64_t{1} << kX86StackPointer;
+        spec.attr.sample_regs_intr = uint64_t{1} << perf::kX86Registers.stack_pointer;
     }
     spec.attr.exclude_callchain_user = spec.role == SampleRole::memory && !is_precise ? 0 : 1;
     spec.attr.sample_type |= PERF_SAMPLE_STACK_USER;
@@ -111,7 +108,7 @@ perf::Sample at_interrupt(perf::Sample sample, std::vector<uint64_t>& registers)
         return sample;
     }
     registers.assign(sample.registers.values.begin(), sample.registers.values.end());
-    registers[kX86ProgramCounter] = user[1];
+    registers[perf::kX86Registers.pc] = user[1];
     sample.registers.values = registers;
     sample.callchain = {sample.callchain.begin(), user};  // the rest relies on frame pointers
     return sample;
@@ -119,8 +116,9 @@ perf::Sample at_interrupt(perf::Sample sample, std::vector<uint64_t>& registers)
 
 Bytes stack_below(const perf::Sample& sample, VirtualAddress limit) {
     if (limit == VirtualAddress{}) return {};
-    const auto start = sample.registers.get(
-        kArchitecture == sym::Architecture::arm64 ? kArm64StackPointer : kX86StackPointer);
+    const auto start = sample.registers.get(kArchitecture == sym::Architecture::arm64
+                                                ? perf::kArm64Registers.stack_pointer
+                                                : perf::kX86Registers.stack_pointer);
     // A thread may have several stacks.
     if (!start || *start >= raw(limit)) return sample.stack;
     return sample.stack.first(std::min<uint64_t>(sample.stack.size(), raw(limit) - *start));

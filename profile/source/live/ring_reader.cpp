@@ -6,13 +6,15 @@
 #include <array>
 #include <csignal>
 
+#include "common/base/exception_text.h"
 #include "profile/source/live/event_spec.h"
 
 namespace numatop::live {
 namespace {
 
 // Waking up with cold caches is most of what a batch costs. But a page's node can be asked for only
-// while its process lives, and most that are young soon exit.
+// while its process lives, and most that are young soon exit. The first fork after a calm is
+// seen only with its batch.
 constexpr Time kSealInterval = std::chrono::milliseconds(100);
 constexpr Time kIdleSealInterval = std::chrono::milliseconds(250);
 constexpr Time kYouth = std::chrono::seconds(3);
@@ -56,10 +58,8 @@ RingReader::RingReader(size_t queue_bytes, const Wakeup& ready, bool may_idle)
     }
     try {
         thread_ = std::thread([this] { run(); });
-    } catch (const std::system_error&) {
-        started_ = fail(
-            "cannot start a thread; raise the limit on memory (ulimit -v) or on tasks (ulimit -u, "
-            "or pids.max)");
+    } catch (const std::system_error& failure) {
+        started_ = fail("{}", explain(failure));
     }
 }
 
@@ -205,7 +205,7 @@ void RingReader::drain(Watched& watched, Time until) {
 
 void RingReader::take_in(Bytes bytes, Time time, perf::LossLedger& losses) {
     if (perf::type_of(bytes) == PERF_RECORD_SAMPLE) return take_in_sample(bytes, time);
-    auto decoded = perf::decode_record(bytes, common_layout());
+    auto decoded = perf::decode_side_record(bytes, common_layout());
     if (!decoded) ++dropped_;
     if (!decoded || !*decoded || names_no_process(**decoded)) return;
     perf::Record& record = **decoded;

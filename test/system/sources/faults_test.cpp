@@ -186,6 +186,26 @@ TEST(Limits, TooLittleAddressSpaceIsAnErrorAndNoCrash) {
     }
 }
 
+TEST(Limits, WithoutRoomForAThreadARecordingIsReadAndOtherWorkSaysWhy) {
+#ifdef NUMATOP_SANITIZED
+    GTEST_SKIP() << "a sanitizer needs terabytes of address space";
+#endif
+    const Scratch scratch;
+    const std::string data = scratch / "perf.data", recording = scratch / "run";
+    ASSERT_EQ(run(fmt::format("{0} loads 0.1 >{1} && {2} record -i {1} -o {3}",
+                              workload_path("server_stream"), data, numatop_path(), recording))
+                  .status,
+              0);
+    const auto with_room_for = [](int threads, const std::string& arguments) {
+        return run(fmt::format("ulimit -s 2000000; ulimit -v {}; {} {}",
+                               1'000'000 + threads * 2'000'000, numatop_path(), arguments));
+    };
+    EXPECT_THAT(with_room_for(0, "report -i " + recording).out, HasSubstr("51200 samples"));
+    const Ran ran = with_room_for(1, "-d - -i " + data);
+    EXPECT_EQ(ran.status, 1);
+    EXPECT_THAT(ran.err, HasSubstr("cannot start a thread"));
+}
+
 TEST(NarrowTarget, HasDataAddressesAndWholeChains) {
     SKIP_UNLESS_SAMPLING_AS_ROOT();
     const Scratch scratch;

@@ -4,6 +4,8 @@
 #include <random>
 
 #include "common/base/byte_cursor.h"
+#include "common/base/pipeline.h"
+#include "common/base/radix_sort.h"
 #include "common/base/range_map.h"
 
 namespace numatop {
@@ -22,6 +24,40 @@ TEST(RangeMap, AgreesWithAnArrayOfAddresses) {
             ASSERT_EQ(entry != nullptr ? entry->value : 0, model[address]);
         }
     }
+}
+
+TEST(RadixSort, AgreesWithAStableSortAtEverySpreadOfKeys) {
+    std::mt19937_64 random(3);
+    using Item = std::pair<uint64_t, size_t>;
+    for (int bits = 1; bits <= 64; ++bits) {
+        const uint64_t least = random();
+        std::vector<Item> items(random() % 2000);
+        for (size_t at = 0; Item & item : items) item = {least + (random() >> (64 - bits)), at++};
+        std::vector<Item> expected = items;
+        std::ranges::stable_sort(expected, {}, &Item::first);
+        radix_sort(items, [](const Item& item) { return item.first; });
+        ASSERT_EQ(items, expected) << bits;
+    }
+}
+
+TEST(Pipeline, LeavesATakenItemAloneAndPassesOnAFailureInItsTurn) {
+    Pipeline<int> numbers(3, [made = 0](int& item) mutable {
+        if (made == 500) throw std::bad_alloc();
+        item = made++;
+        return true;
+    });
+    for (int expected = 0; expected < 500; ++expected) {
+        const int& item = numbers.next();
+        std::this_thread::yield();
+        ASSERT_EQ(item, expected);
+    }
+    EXPECT_THROW(numbers.next(), std::bad_alloc);
+}
+
+TEST(Pipeline, StaysWithinItsDepthAndStopsWhenDropped) {
+    int made = 0;
+    Pipeline<int>(3, [&](int& item) { return (item = ++made) > 0; }).next();
+    EXPECT_LE(made, 3);
 }
 
 TEST(ByteCursor, StaysFailedAfterReadingPastTheEnd) {

@@ -222,7 +222,7 @@ TEST_F(Findings, shared_memory_gives_one_answer_for_all_its_users) {
     ASSERT_EQ(objects.size(), 1);
     EXPECT_EQ(objects[0].users.size(), 300);
     EXPECT_EQ(objects[0].bytes, kGiB);
-    EXPECT_EQ(objects[0].node_pairs.at(0).counts.remote, 600);
+    EXPECT_EQ(objects[0].counts.remote, 600);
 }
 
 TEST_F(Findings, a_hot_file_is_named_and_evicted_before_a_new_run) {

@@ -141,6 +141,56 @@ TEST(PerfData, RoundsOfManyCpusComeOutInTimeOrder) {
     EXPECT_TRUE(is_in_order(delivered));
 }
 
+// Chunks are used again while the sink is still at work on earlier ones.
+TEST(PerfData, ASamplesViewsHoldItsOwnBytes) {
+    struct Checker : RecordSink {
+        void on_sample(const perf::Sample& sample, const SampleMeaning& /*meaning*/) override {
+            const auto time = static_cast<uint64_t>(sample.time.count());
+            intact += std::ranges::count(sample.callchain, time) == 100 ? 1 : 0;
+        }
+        void on_record(const perf::Record& /*record*/) override {}
+        uint64_t intact = 0;
+    } checker;
+    constexpr uint64_t kRounds = 20, kCpus = 4, kTicks = 500;
+    std::string bytes = header() + event(attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK,
+                                                 PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN));
+    for (uint64_t ring = 0; ring < kRounds * kCpus; ++ring) {
+        for (uint64_t tick = 0; tick < kTicks; ++tick) {
+            std::vector<uint64_t> fields(102,
+                                         1 + (ring / kCpus * kTicks + tick) * kCpus + ring % kCpus);
+            fields[1] = 100;
+            bytes += record(PERF_RECORD_SAMPLE, words(fields));
+        }
+        if (ring % kCpus == kCpus - 1) bytes += end_of_round();
+    }
+    const test::Scratch scratch;
+    const auto source =
+        open_perf_data(open_for_reading(scratch.write("perf.data", bytes)).value(), {}, "FILE")
+            .value();
+    while (!source->deliver(checker).value().finished) {
+    }
+    EXPECT_EQ(checker.intact, kRounds * kCpus * kTicks);
+}
+
+TEST(PerfData, APipeThatTricklesStillYieldsBatches) {
+    std::array<int, 2> ends{};
+    ASSERT_EQ(::pipe(ends.data()), 0);
+    UniqueFd from(ends[0]);
+    const UniqueFd to(ends[1]);
+    std::atomic<uint64_t> written = 0;
+    const std::jthread writer([&](const std::stop_token& stop) {
+        for (std::string bytes = timed_stream(); !stop.stop_requested();
+             bytes = sample_at(++written)) {
+            std::ignore = write_all(to.get(), bytes_of(bytes));
+            std::this_thread::sleep_for(std::chrono::milliseconds(30));
+        }
+    });
+    Delivered delivered;
+    ASSERT_TRUE(
+        open_perf_data(UniqueFd(::dup(from.get())), {}, "FILE").value()->deliver(delivered));
+    EXPECT_LT(written, 50);
+}
+
 TEST(PerfData, WithoutRoundsMemoryIsStillBounded) {
     std::string bytes = timed_stream();
     for (uint64_t time = 1; time <= 200'000; ++time) bytes += sample_at(time);

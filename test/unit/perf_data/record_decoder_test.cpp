@@ -41,13 +41,12 @@ std::string trailer(uint64_t time) {
 TEST(RecordDecoder, FindsEachFieldAmongAllOthers) {
     const std::string bytes = record(PERF_RECORD_SAMPLE, body_with_every_field(),
                                      PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP);
-    const auto sample =
-        std::get<Sample>(decode_record(bytes_of(bytes), kEveryField).value().value());
+    Sample sample;
+    ASSERT_TRUE(decode_sample(bytes_of(bytes), kEveryField, sample));
     EXPECT_EQ(sample.pid, ProcessId{10});
     EXPECT_EQ(sample.tid, ThreadId{11});
     EXPECT_EQ(sample.time, Time(5000));
     EXPECT_EQ(sample.mode, CpuMode::user);
-    EXPECT_TRUE(sample.exact_ip);
     EXPECT_EQ(sample.ip, VirtualAddress{0x401000});
     EXPECT_EQ(sample.cpu, CpuId{3});
     EXPECT_EQ(sample.period, 250U);
@@ -69,7 +68,8 @@ TEST(RecordDecoder, RefusesASampleCutAnywhere) {
     const std::string body = body_with_every_field();
     for (size_t size = 0; size < body.size(); size += 8) {
         const std::string bytes = record(PERF_RECORD_SAMPLE, body.substr(0, size));
-        EXPECT_FALSE(decode_record(bytes_of(bytes), kEveryField)) << size;
+        Sample sample;
+        EXPECT_FALSE(decode_sample(bytes_of(bytes), kEveryField, sample)) << size;
     }
 }
 
@@ -77,7 +77,8 @@ TEST(RecordDecoder, AKernelThreadHasNoRegistersAndNoStack) {
     const RecordLayout layout{PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_WEIGHT,
                               0, 0, 0xff};
     const std::string bytes = record(PERF_RECORD_SAMPLE, words({0, 0, 42}));
-    const auto sample = std::get<Sample>(decode_record(bytes_of(bytes), layout).value().value());
+    Sample sample;
+    ASSERT_TRUE(decode_sample(bytes_of(bytes), layout, sample));
     EXPECT_EQ(sample.registers.mask, 0U);
     EXPECT_TRUE(sample.stack.empty());
     EXPECT_EQ(sample.latency, 42U);
@@ -91,7 +92,7 @@ TEST(RecordDecoder, ReadsBothIdentitiesOfAMapping) {
                 words({halves(PROT_READ | PROT_WRITE, MAP_SHARED)}) + padded(path) + trailer(9),
             misc);
         const auto mmap =
-            std::get<Mmap>(decode_record(bytes_of(bytes), kEveryField).value().value());
+            std::get<Mmap>(decode_side_record(bytes_of(bytes), kEveryField).value().value());
         EXPECT_EQ(mmap.time, Time(9));
         return mmap.mapping;
     };

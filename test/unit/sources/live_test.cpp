@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "common/base/cpu_time.h"
+#include "profile/engine/chain_reader.h"
 #include "profile/source/live/event_set.h"
 #include "test/support/programs.h"
 #include "test/support/sample_log.h"
@@ -90,6 +91,32 @@ TEST(LiveSource, StacksComeAndGoOnRequest) {
                       log.entries, [](const auto& entry) { return !entry.sample.stack.empty(); }),
                   chains);
     }
+}
+
+TEST(LiveSource, AStackIsCopiedOnlyUpToItsThreadsLimit) {
+    SampleLog log(sampling_of(::getpid()));
+    SKIP_UNLESS_SAMPLING(log);
+    const ThreadId self{::gettid()};
+    const VirtualAddress here{reinterpret_cast<uint64_t>(__builtin_frame_address(0))};
+    const auto ends_of_stacks = [&](StackLimits limits) {
+        log.source->limit_stacks(std::move(limits));
+        log.catch_up();
+        log.entries.clear();
+        std::vector<VirtualAddress> ends;
+        spin_until([&] {
+            ends.clear();
+            for (const auto& entry : log.samples_of(SampleRole::timer, from_thread(raw(self)))) {
+                const auto state = user_state_of(entry.sample, live::native_architecture());
+                if (state && !state->stack.empty())
+                    ends.push_back(state->stack_pointer + state->stack.size());
+            }
+            return ends.size() > 10;
+        });
+        return ends;
+    };
+    using testing::AllOf, testing::Each, testing::Gt, testing::SizeIs;
+    EXPECT_THAT(ends_of_stacks({{self, here}}), AllOf(SizeIs(Gt(10)), Each(here)));
+    EXPECT_THAT(ends_of_stacks({}), AllOf(SizeIs(Gt(10)), Each(Gt(here))));
 }
 
 TEST(LiveSource, AFaultStormIsThinnedAndItsWeightsAddUp) {

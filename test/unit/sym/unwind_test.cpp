@@ -130,6 +130,8 @@ TEST_P(EveryInstruction, HasItsTrueCallers) {
     StackSample sample = tracee.sample();
     ASSERT_TRUE(unwinder.unwind(space, sample, outer));
     outer.erase(outer.begin());
+    const std::optional<VirtualAddress> stack_top = unwinder.stack_top();
+    ASSERT_TRUE(stack_top);
 
     const size_t word = sample.architecture == Architecture::i386 ? 4 : 8;
     std::vector<std::pair<VirtualAddress, Location>> calls;  // the slot, and the caller
@@ -150,6 +152,7 @@ TEST_P(EveryInstruction, HasItsTrueCallers) {
         for (auto call = calls.rbegin(); call != calls.rend(); ++call)
             expected.push_back(call->second);
         expected.insert(expected.end(), outer.begin(), outer.end());
+        sample.stack = sample.stack.first(*stack_top - sample.stack_pointer);
         const bool is_whole = unwinder.unwind(space, sample, frames);
         names.insert(name_of(frames.front()));
         whole += is_whole && frames == expected ? 1 : 0;

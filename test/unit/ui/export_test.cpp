@@ -59,6 +59,18 @@ std::string view_csv(const Snapshot& snapshot, Window window) {
     return written_by([&](TextSink& out) { write_view_csv(out, snapshot, window, {}); });
 }
 
+TEST(Views, ASharedFilesRowLeavesOutItsVariables) {
+    test::SnapshotBuilder builder;
+    builder.process(100, "app");
+    builder.region("/usr/bin/app", 64 << 20, RegionKind::file).backing = Backing{1, 2};
+    builder.access({100, 0, 0});
+    const std::string without_variable = view_csv(builder.build(), Window::shared);
+    EXPECT_THAT(without_variable, HasSubstr("/usr/bin/app"));
+    builder.region("table", 4096, RegionKind::variable).backing = Backing{1, 2};
+    builder.access({900, 1, 1});
+    EXPECT_EQ(view_csv(builder.build(), Window::shared), without_variable);
+}
+
 std::string folded_of(const Snapshot& snapshot, Ranking samples) {
     return written_by([&](TextSink& out) { write_folded(out, snapshot, samples); });
 }

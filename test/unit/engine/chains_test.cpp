@@ -1,0 +1,45 @@
+#include <gmock/gmock.h>
+#include <linux/perf_event.h>
+
+#include <map>
+
+#include "test/unit/engine/replay.h"
+
+namespace numatop::test {
+namespace {
+
+// Enough chains that they come to be remembered by their digests.
+TEST(Chains, TheSameAddressesInOtherCodeAreAnotherChain) {
+    constexpr uint64_t kCode = 0x100000, kCallers = 5000;
+    Replay replay;
+    const auto run_every_chain = [&](int pid, const std::string& file) {
+        replay.map(pid, kCode, 2 * kCode, file);
+        for (uint64_t turn = 0; turn < 2 * kCallers; ++turn) {
+            const std::array<uint64_t, 3> chain{static_cast<uint64_t>(PERF_CONTEXT_USER), kCode,
+                                                kCode + 1 + turn % kCallers};
+            perf::Sample sample = replay.sample_of(pid, kCode);
+            sample.callchain = chain;
+            replay.engine.on_sample(sample,
+                                    {.role = SampleRole::generic,
+                                     .chain = digest_bytes(std::as_bytes(std::span(chain)))});
+        }
+    };
+    run_every_chain(1, "/absent/first");
+    run_every_chain(1, "/absent/second");
+    run_every_chain(2, "/absent/third");
+
+    const Snapshot snapshot = replay.close();
+    const Code& code = snapshot.code;
+    std::map<std::string, uint64_t> samples_by_caller;
+    for (const Process& process : snapshot.processes) {
+        for (const Tally& tally : process.tallies) {
+            const FrameId caller = code.frames_of(tally.key.stack).back();
+            samples_by_caller[code[code[caller].function].name] += tally.sums.samples;
+        }
+    }
+    EXPECT_EQ(samples_by_caller.size(), 3 * kCallers);
+    EXPECT_THAT(samples_by_caller, testing::Each(testing::Pair(testing::_, 2)));
+}
+
+}  // namespace
+}  // namespace numatop::test
