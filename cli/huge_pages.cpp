@@ -57,21 +57,21 @@ void prefer_huge_pages() {
 
 }  // namespace numatop::cli
 
-void* operator new(size_t size) {
+// Weak, so that a sanitizer's own take their place.
+[[gnu::weak]] void* operator new(size_t size) {
     void* block = numatop::cli::allocate_block(size);
     if (block == nullptr) throw std::bad_alloc();
     return block;
 }
 
-void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+[[gnu::weak]] void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
     return numatop::cli::allocate_block(size);
 }
 
-// Inlined, these would look to GCC like a mismatch with `new`.
-[[gnu::noinline]] void operator delete(void* block) noexcept {
+[[gnu::weak]] void operator delete(void* block) noexcept {
     std::free(block);
 }
 
-[[gnu::noinline]] void operator delete(void* block, size_t /*size*/) noexcept {
+[[gnu::weak]] void operator delete(void* block, size_t /*size*/) noexcept {
     std::free(block);
 }

@@ -34,13 +34,13 @@ Result<int> run_serve(ServeOptions& options) {
     options.input.stdout_is_ours = false;
     const auto metrics = std::make_shared<ui::Metrics>(options.limits);
     // First, so that COMMAND does not start if the port is taken.
-    const auto server = TRY(ui::MetricsServer::start(options.listen, metrics));
+    const ui::ListenAddress address = TRY(ui::start_metrics_server(options.listen, metrics));
     const auto input = TRY(Input::open(options.input, Purpose::metrics));
     bool announced = false;
     const Status served = input->for_each_interval([&](const Snapshot& interval) {
         metrics->add(interval);
         if (!std::exchange(announced, true)) {
-            tell(fmt::format("serving http://{}/metrics", server.address().text()));
+            tell(fmt::format("serving http://{}/metrics", address.text()));
             for (const std::string& notice : interval.measurement.notices) tell(notice);
         }
         return Status{};

@@ -40,6 +40,7 @@ AddressSpace AddressSpace::forked(ProcessId child) const {
 
 void AddressSpace::map(const os::MemoryMapping& mapping) {
     if (mapping.range.start >= mapping.range.end) return;
+    last_code_range_ = {};
     const bool has_file = is_file_backed(mapping);
     (mapping.executable ? data_ : code_).erase(mapping.range);
     if (!mapping.executable && (!has_file || mapping.shared)) return data_.erase(mapping.range);
@@ -51,6 +52,7 @@ void AddressSpace::map(const os::MemoryMapping& mapping) {
 void AddressSpace::map_module(AddressRange range, FileOffset offset,
                               std::shared_ptr<Module> module) {
     if (range.start >= range.end) return;
+    last_code_range_ = {};
     code_.assign(range, std::make_shared<Mapped>(Mapped{
                             {.range = range, .offset = offset}, pid_, true, std::move(module)}));
 }
@@ -66,9 +68,13 @@ Module* AddressSpace::module_of(Mapped& mapped) {
 }
 
 Location AddressSpace::locate(VirtualAddress address) {
-    const auto* entry = code_.find(address);
-    if (!entry) return {nullptr, FileOffset{raw(address)}};
-    Mapped& mapped = *entry->value;
+    if (!last_code_range_.contains(address)) {
+        const auto* entry = code_.find(address);
+        if (!entry) return {nullptr, FileOffset{raw(address)}};
+        last_code_range_ = entry->range;
+        last_code_ = entry->value.get();
+    }
+    Mapped& mapped = *last_code_;
     if (Module* module = module_of(mapped)) {
         return {module, mapped.mapping.offset + (address - mapped.mapping.range.start)};
     }

@@ -54,6 +54,9 @@ private:
     ModuleStore* store_;
     ProcessId pid_;
     Ranges code_;
+    // Most frames lie in the module of the one before.
+    AddressRange last_code_range_;
+    Mapped* last_code_ = nullptr;
     Ranges data_;  // private mappings of files: all that can be a module's variables, but for .bss
     std::shared_ptr<Module> jit_;
 };

@@ -17,7 +17,7 @@ timed() {
 for format in text json csv folded pprof; do
     timed "report --format $format, $samples samples" "report -i compiler.numatop --format $format"
 done
-timed "serve, from the same" "serve -i compiler.numatop --listen 127.0.0.1:19464 -t 0.1"
+timed "serve, from the same" "serve -i compiler.numatop --listen 127.0.0.1:0 -t 0.1"
 
 slowest=0
 for view in $("$NUMATOP" report --help | grep -oP -- '--view \K\S+' | tr '|' ' '); do

@@ -65,20 +65,19 @@ Result<ListenAddress> parse_listen_address(std::string_view text) {
     return address;
 }
 
-Result<MetricsServer> MetricsServer::start(
+Result<ListenAddress> start_metrics_server(
     const ListenAddress& address, const std::shared_ptr<prometheus::Collectable>& metrics) {
-    MetricsServer server;
+    // Never freed, since stopping the library's threads takes 2 s.
+    static prometheus::Exposer* exposer = nullptr;
     try {
         // A client that says nothing holds a thread until the time is up.
-        server.exposer_ = std::make_shared<prometheus::Exposer>(std::vector<std::string>{
+        exposer = new prometheus::Exposer(std::vector<std::string>{
             "listening_ports", address.text(), "num_threads", "8", "request_timeout_ms", "3000"});
     } catch (const std::exception& error) {
         return explain_failure_to_listen(address, error);
     }
-    server.exposer_->RegisterCollectable(metrics);
-    server.address_ = {address.host,
-                       static_cast<uint16_t>(server.exposer_->GetListeningPorts().at(0))};
-    return server;
+    exposer->RegisterCollectable(metrics);
+    return ListenAddress{address.host, static_cast<uint16_t>(exposer->GetListeningPorts().at(0))};
 }
 
 }  // namespace numatop::ui

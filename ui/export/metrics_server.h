@@ -9,7 +9,6 @@
 
 namespace prometheus {
 class Collectable;
-class Exposer;
 }  // namespace prometheus
 
 namespace numatop::ui {
@@ -24,18 +23,9 @@ struct ListenAddress {
 // "127.0.0.1:9868", "[::1]:9868", "localhost:9868"; a port alone is on loopback.
 Result<ListenAddress> parse_listen_address(std::string_view text);
 
-// Answers GET /metrics from threads of its own, as long as it lives.
-class MetricsServer {
-public:
-    static Result<MetricsServer> start(const ListenAddress& address,
-                                       const std::shared_ptr<prometheus::Collectable>& metrics);
-
-    // With the port that it really got.
-    const ListenAddress& address() const { return address_; }
-
-private:
-    std::shared_ptr<prometheus::Exposer> exposer_;
-    ListenAddress address_;
-};
+// Answers GET /metrics from threads of its own, until the program exits. The result has the port
+// that it really got.
+Result<ListenAddress> start_metrics_server(const ListenAddress& address,
+                                           const std::shared_ptr<prometheus::Collectable>& metrics);
 
 }  // namespace numatop::ui

@@ -18,6 +18,9 @@ constexpr size_t kCpusLookedAt = 16;
 // It holds the largest record, and is a whole page on any machine.
 constexpr size_t kSmallestRing = 64 << 10;
 
+// The reader is woken while three quarters of a ring are free, or this much.
+constexpr size_t kAmpleRoom = 4 << 20;
+
 bool is_hung_up(const perf::OpenEvent& event) {
     pollfd entry{.fd = event.fd(), .events = 0};
     return ::poll(&entry, 1, 0) > 0 && (entry.revents & POLLHUP) != 0;
@@ -50,7 +53,7 @@ Status EventSet::add_cpu(CpuId cpu, const absl::flat_hash_set<ThreadId>& threads
     perf_event_attr attr = software_attr(PERF_COUNT_SW_DUMMY, setup_.permission);
     attr.disabled = 0;
     attr.watermark = 1;
-    attr.wakeup_watermark = setup_.ring_bytes / 4;
+    attr.wakeup_watermark = setup_.ring_bytes - std::min(setup_.ring_bytes / 4 * 3, kAmpleRoom);
     auto owner = TRY(kernel_.open(attr, setup_.permission.own_target(cpu), nullptr));
     const auto mapping = owner->map_ring(setup_.ring_bytes);
     if (!mapping) {

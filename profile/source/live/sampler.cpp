@@ -11,20 +11,19 @@ namespace {
 
 constexpr size_t kTrackingRingBytes = 128 << 10;
 
-// The reader is woken when a ring is a quarter full, which had best take until it comes anyway.
-constexpr double kSecondsInRing = 0.6;
-
-// Large machines sample each CPU less often, so their rings can be smaller.
+// A ring had best not wake the reader before that comes anyway. With stacks it must, and then holds
+// what comes while the reader waits for a CPU. Large machines sample each CPU less often.
 size_t sampling_ring_bytes(const EventSpecs& specs, double rate, size_t cpus) {
-    constexpr size_t kAllRings = 64 << 20, kSmallest = 128 << 10, kLargest = 4 << 20;
-    constexpr size_t kRoomForSomeStacks = 512 << 10;
-    const auto wanted = static_cast<size_t>(ring_bytes_per_hertz(specs) * rate * kSecondsInRing);
+    constexpr size_t kKiB = 1 << 10, kMiB = 1 << 20;
+    const auto fit = [&](double seconds, size_t least, size_t most, size_t all_rings) {
+        const auto wanted = static_cast<size_t>(ring_bytes_per_hertz(specs) * rate * seconds);
+        const size_t affordable = std::clamp(all_rings / cpus, least, most);
+        return std::clamp(std::bit_ceil(wanted), least, std::bit_floor(affordable));
+    };
     const bool has_stacks = std::ranges::any_of(
         specs, [](const EventSpec& spec) { return spec.attr.sample_stack_user != 0; });
-    const size_t affordable = has_stacks
-                                  ? std::clamp(2 * kAllRings / cpus, kRoomForSomeStacks, kLargest)
-                                  : std::clamp(kAllRings / cpus, kSmallest, kLargest);
-    return std::clamp(std::bit_ceil(wanted), kSmallest, std::bit_floor(affordable));
+    return has_stacks ? fit(0.06, 512 * kKiB, 8 * kMiB, 128 * kMiB)
+                      : fit(0.6, 128 * kKiB, 4 * kMiB, 64 * kMiB);
 }
 
 size_t queue_bytes_for(size_t cpus) {
