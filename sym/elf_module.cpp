@@ -188,6 +188,10 @@ UnwindRule ElfModule::unwind_rule_at(FileOffset offset, bool is_exact,
             image_->section(".debug_frame") ? image_ : separate_debug_file());
     }
     if (const auto rule = tables_->debug_frame->rule_at(*address, registers)) return *rule;
+    if (const auto next = is_exact ? std::nullopt : unwind_entry_at(*address + 1);
+        next && !may_follow_call(*image_, next->start)) {
+        return kCoroutineBase;
+    }
     if (!tables_->go) tables_->go.emplace(image_);
     // Go gives small functions no frame, so frame pointers would skip their callers.
     if (is_exact && tables_->go->is_frameless_at(*address)) return entry_rule(*image_, registers);

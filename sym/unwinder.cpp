@@ -151,12 +151,13 @@ Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int
                 Recovery::sum(rule.cfa.base, int64_t{rule.cfa.offset} +
                                                  int64_t{unrecorded_words} * numbers.word_bytes);
         }
-        if (rule.return_address.kind == Recovery::Kind::undefined) {
-            stack_top_ = state.stack_pointer();
-            return End::outermost;
-        }
         // A signal handler returns to the first instruction of its trampoline, not from a call.
         if (rule.is_signal_frame && !is_exact) frames.back().offset = location.offset + 1;
+        if (rule.return_address.kind == Recovery::Kind::undefined) {
+            // A coroutine's stack may lie within its thread's.
+            if (!rule.is_signal_frame) stack_top_ = state.stack_pointer();
+            return End::outermost;
+        }
         const MaybeWord frame_pointer = state.get(numbers.frame_pointer);
         if (rule.is_guess && frame_pointer.is_known && frame_pointer.value == 0)
             return followed_frame_pointer ? End::null : End::cut;

@@ -8,6 +8,7 @@
 
 #include "common/base/row_index.h"
 #include "profile/snapshot/process.h"
+#include "profile/snapshot/region_positions.h"
 
 namespace numatop {
 
@@ -18,7 +19,7 @@ struct Activity {
     CpuTime cpu;
     std::vector<Thread> threads;
     std::vector<Region> regions;
-    absl::flat_hash_map<uint64_t, RegionIndex> regions_by_serial;
+    RegionPositions region_positions;
     std::vector<Tally> tallies;
     RowIndex tally_index;
     // By the CPU's node. Most regions are used from few nodes.
@@ -26,13 +27,9 @@ struct Activity {
         slice_samples;
     absl::flat_hash_map<WriterKey, TallySums> shared_line_writes;
 
-    // `describe` is called only for a region that is not listed yet.
     template <typename Describe>
-    RegionIndex list_region(uint64_t serial, Describe describe) {
-        const auto [it, is_new] =
-            regions_by_serial.try_emplace(serial, static_cast<RegionIndex>(regions.size()));
-        if (is_new) regions.push_back(describe());
-        return it->second;
+    RegionIndex list_region(uint64_t serial, AddressRange range, Describe describe) {
+        return region_positions.find_or_add(serial, range, regions, describe);
     }
 };
 

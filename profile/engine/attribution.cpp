@@ -19,7 +19,7 @@ RegionIndex list_variable(TrackedProcess& process, const MappedRegion& mapped,
                           const sym::Variable& variable) {
     uint64_t& serial = process.memory->variable_serials[variable.range.start];
     if (serial == 0) serial = next_region_serial();
-    return process.activity->list_region(serial, [&] {
+    return process.activity->list_region(serial, variable.range, [&] {
         return Region{.serial = serial,
                       .range = variable.range,
                       .kind = RegionKind::variable,
@@ -85,8 +85,7 @@ Touch Attribution::place(AccessQueue::Access& access) {
         access.key.region = list_variable(process, *mapped, *variable);
     } else {
         access.key.region =
-            activity.list_region(mapped->serial, [&] { return mapped->describe(); });
-        activity.regions[raw(access.key.region)].range = mapped->range;  // it may have grown
+            activity.list_region(mapped->serial, mapped->range, [&] { return mapped->describe(); });
     }
     if (mapped->backing) {
         touch.space = absl::HashOf(mapped->backing->device, mapped->backing->inode);

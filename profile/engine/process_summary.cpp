@@ -101,7 +101,7 @@ std::vector<Region> unlisted_regions(const TrackedProcess& tracked,
 void list_large_regions(TrackedProcess& tracked) {
     Activity& activity = tracked.active();
     for (Region& region : unlisted_regions(tracked, activity.regions)) {
-        activity.list_region(region.serial, [&] { return std::move(region); });
+        activity.list_region(region.serial, region.range, [&] { return std::move(region); });
     }
 }
 
@@ -109,7 +109,8 @@ void list_shared_regions(TrackedProcess& tracked) {
     absl::erase_if(tracked.touched_shared_memory, [&](VirtualAddress start) {
         const MappedRegion* region = tracked.memory->regions.find(start);
         if (region == nullptr || !region->backing) return true;
-        tracked.active().list_region(region->serial, [&] { return region->describe(); });
+        tracked.active().list_region(region->serial, region->range,
+                                     [&] { return region->describe(); });
         return false;
     });
 }

@@ -265,15 +265,17 @@ void SnapshotSum::add_process(Process later) {
 }
 
 RegionIndex SnapshotSum::add_region(Process& process, Positions& positions, Region later) {
-    const uint32_t index = position_of(positions.regions, later.serial, process.regions);
-    Region& region = process.regions[index];
+    const RegionIndex index = positions.regions.find_or_add(
+        later.serial, later.range, process.regions,
+        [&] { return Region{.range = later.range, .name = later.name, .backing = later.backing}; });
+    Region& region = process.regions[raw(index)];
     for (FirstTouch& touch : later.first_touches) touch.stack = code_.import_stack(touch.stack);
     rows_.touches -= region.first_touches.size();
     // Slices of another range cover other addresses.
-    if (region.range != later.range) region.strip.clear();
+    if (std::exchange(positions.strip_ranges[index], later.range) != later.range)
+        region.strip.clear();
     add_strip(region.strip, later.strip);
     region.serial = later.serial;
-    region.range = later.range;
     region.kind = later.kind;
     region.executable = later.executable;
     region.predates_attach = later.predates_attach;
@@ -284,7 +286,7 @@ RegionIndex SnapshotSum::add_region(Process& process, Positions& positions, Regi
     keep_latest(region.residency, later.residency);
     keep_latest(region.first_touches, later.first_touches);
     rows_.touches += region.first_touches.size();
-    return RegionIndex{index};
+    return index;
 }
 
 void SnapshotSum::add_line(Process& process, Positions& positions, const SharedLine& later) {

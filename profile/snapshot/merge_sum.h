@@ -8,6 +8,7 @@
 
 #include "profile/snapshot/merge.h"
 #include "profile/snapshot/merge_code.h"
+#include "profile/snapshot/region_positions.h"
 #include "profile/snapshot/tally_adder.h"
 
 namespace numatop {
@@ -30,7 +31,8 @@ private:
     // Where each row of a process is.
     struct Positions {
         absl::flat_hash_map<ThreadId, uint32_t> threads;
-        absl::flat_hash_map<uint64_t, uint32_t> regions;
+        RegionPositions regions;
+        absl::flat_hash_map<RegionIndex, AddressRange> strip_ranges;
         RowIndex tallies;
         absl::flat_hash_map<VirtualAddress, uint32_t> lines;
         absl::flat_hash_map<std::tuple<VirtualAddress, ThreadId, NodeId, StackId>, uint32_t>

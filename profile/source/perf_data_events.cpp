@@ -164,6 +164,13 @@ private:
         std::vector<std::string>& notices = plan_.measurement.notices;
         const size_t nodes = file_.topology().nodes.size();
         if (nodes == 0) notices.emplace_back("The file does not list its machine's NUMA nodes.");
+        const bool has_addresses = has_fields(
+            attr, kinds_[main_] == EventKind::clock ? PERF_SAMPLE_REGS_USER : PERF_SAMPLE_ADDR);
+        if (nodes == 1 && !has_addresses) {
+            notices.emplace_back(
+                "The samples have no data addresses; record with `perf mem record`, or with "
+                "`numatop record`.");
+        }
         if (nodes < 2) return;
         if (!has_fields(attr, PERF_SAMPLE_CPU)) {
             notices.emplace_back("The samples do not say which CPU ran; record with --sample-cpu.");

@@ -52,4 +52,8 @@ struct UnwindRule {
     bool is_guess = false;         // no table covers the address, so this follows frame pointers
 };
 
+// makecontext ends a stack with the first address of a function, which no call has pushed.
+constexpr UnwindRule kCoroutineBase{.return_address = {Recovery::Kind::undefined},
+                                    .is_signal_frame = true};
+
 }  // namespace numatop::sym

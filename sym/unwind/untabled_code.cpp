@@ -46,6 +46,10 @@ UnwindRule entry_rule(const ElfImage& image, const UnwindRegisters& registers) {
             .return_address = Recovery::sum(kArm64LinkRegister, 0)};
 }
 
+bool may_follow_call(const ElfImage& image, LinkAddress address) {
+    return image.machine() == EM_AARCH64 || code_at(image, address - 5, 1) == "\xe8";
+}
+
 UnwindRule rule_from_code(const ElfImage& image, LinkAddress address, bool is_exact,
                           const UnwindRegisters& registers) {
     const LinkAddress entry{image.header().e_entry};

@@ -18,4 +18,7 @@ UnwindRule entry_rule(const ElfImage& image, const UnwindRegisters& registers);
 UnwindRule rule_from_code(const ElfImage& image, LinkAddress address, bool is_exact,
                           const UnwindRegisters& registers);
 
+// Whether a direct call, as to a function that never returns, may end at this address.
+bool may_follow_call(const ElfImage& image, LinkAddress address);
+
 }  // namespace numatop::sym

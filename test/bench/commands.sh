@@ -27,6 +27,7 @@ done
 row "report --view $slowest_view --top 1000, the slowest view" s "$slowest" "the limit" 2 1
 
 timed "diff of two such recordings" "diff compiler.numatop compiler.numatop"
+timed "diff --format json" "diff --format json compiler.numatop compiler.numatop"
 timed "Dump of all 60 intervals" "-i compiler.numatop -d -"
 timed "record, from the same" "record --force -i compiler.numatop -o copy.numatop"
 timed "info" info

@@ -4,6 +4,10 @@
 # row JOB UNIT OURS PEER THEIRS GOAL: GOAL is the largest acceptable OURS / THEIRS.
 row() {
     awk -v job="$1" -v unit="$2" -v ours="$3" -v peer="$4" -v theirs="$5" -v goal="$6" 'BEGIN {
+        if (!(ours + 0 > 0 && theirs + 0 > 0)) {
+            printf "| %s | | | | | | **missed**: no figure |\n", job
+            exit
+        }
         ratio = ours / theirs
         printf "| %s | %s | %.4g | %s | %.4g | %.3f | %s %s |\n", job, unit, ours, peer, theirs,
             ratio, goal, ratio <= goal ? "met" : "**missed**"

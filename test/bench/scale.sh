@@ -29,6 +29,7 @@ crowd "10,000 processes" "processes 10000" '' $'>>-0nh\rlcwh' ''
 
 for source in timer loads; do
     "$BUILD/workloads/server_stream" $source 10 >"$INPUTS/server.data"
+    "$NUMATOP" report -i "$INPUTS/server.data" --symfs / | grep -c ' 5120000 samples' >/dev/null
     measure 3 "taskset -c 0 $NUMATOP report -i $INPUTS/server.data --symfs /"
     row "5.12 million $source samples of 512 CPUs" "CPU s" "$CPU" "2 million a second" 2.56 1
     rm "$INPUTS/server.data"

@@ -6,6 +6,7 @@
 #include "ui/export/json_writer.h"
 #include "ui/export/table_text.h"
 #include "ui/views/names.h"
+#include "ui/views/phrases.h"
 
 namespace numatop::ui {
 namespace {
@@ -65,7 +66,7 @@ Table change_table(const std::vector<Row>& rows, const std::string& subject, boo
 void write_run_line(TextSink& out, std::string_view label, const ComparedRun& run) {
     const Snapshot& snapshot = run.snapshot;
     out << fmt::format("{} {}: {:.1f} s, {} samples from {}, {} lost\n", label, printable(run.file),
-                       seconds(snapshot.duration), snapshot.quality.samples,
+                       seconds(snapshot.duration), access_samples(snapshot),
                        name_of(snapshot.measurement.source), snapshot.quality.lost);
     for (const std::string& notice : snapshot.measurement.notices) {
         out << "        " << printable(notice) << "\n";

@@ -67,17 +67,23 @@ Result<ListenAddress> parse_listen_address(std::string_view text) {
 
 Result<ListenAddress> start_metrics_server(
     const ListenAddress& address, const std::shared_ptr<prometheus::Collectable>& metrics) {
+    struct Server {
+        std::shared_ptr<prometheus::Collectable> metrics;
+        prometheus::Exposer exposer;
+    };
     // Never freed, since stopping the library's threads takes 2 s.
-    static prometheus::Exposer* exposer = nullptr;
+    static Server* server = nullptr;
     try {
         // A client that says nothing holds a thread until the time is up.
-        exposer = new prometheus::Exposer(std::vector<std::string>{
-            "listening_ports", address.text(), "num_threads", "8", "request_timeout_ms", "3000"});
+        const std::vector<std::string> options{
+            "listening_ports", address.text(), "num_threads", "8", "request_timeout_ms", "3000"};
+        server = new Server{metrics, prometheus::Exposer(options)};
     } catch (const std::exception& error) {
         return explain_failure_to_listen(address, error);
     }
-    exposer->RegisterCollectable(metrics);
-    return ListenAddress{address.host, static_cast<uint16_t>(exposer->GetListeningPorts().at(0))};
+    server->exposer.RegisterCollectable(metrics);
+    return ListenAddress{address.host,
+                         static_cast<uint16_t>(server->exposer.GetListeningPorts().at(0))};
 }
 
 }  // namespace numatop::ui

@@ -233,8 +233,17 @@ void add_outcomes(Table& table, const Scene& scene, const RowSamples& samples) {
     table.add({"SAMPLES", Format::whole, Need::medium, scene.has_samples()},
               [counts](size_t row) { return counts(row).samples; });
     add_distances(table, scene, samples);
-    add_part("MEMORY%", rest, [](const Counts& sum) { return sum.local + sum.remote; });
-    add_part("CACHED%", rest, [](const Counts& sum) { return sum.cached; });
+    const auto add_verdict = [&](const char* heading, auto part) {
+        table.add({heading, Format::whole, rest, scene.has_addresses()}, [counts,
+                                                                          part](size_t row) {
+            const Counts& sum = counts(row);
+            const bool is_measured = sum.unknown == 0 || sum.local + sum.remote + sum.cached > 0;
+            return percent(static_cast<double>(part(sum)),
+                           is_measured ? static_cast<double>(sum.samples) : 0);
+        });
+    };
+    add_verdict("MEMORY%", [](const Counts& sum) { return sum.local + sum.remote; });
+    add_verdict("CACHED%", [](const Counts& sum) { return sum.cached; });
     add_part("KERNEL%", rest, [](const Counts& sum) { return sum.kernel; });
     add_part("UNKNOWN%", Need::low, [](const Counts& sum) { return sum.unknown; });
 }
@@ -303,14 +312,26 @@ std::optional<uint32_t> heaviest(
         ->first;
 }
 
+// Where the kernel counts as one function, it would outweigh each of a program's many.
+static std::optional<uint32_t> top_function(const Scene& scene, const Tallies& tallies) {
+    const Code& code = scene.snapshot.code;
+    Counts sum;
+    for (const Tally* tally : tallies) sum.add(*tally);
+    return heaviest(scene, tallies, [&](const TallyKey& key) -> std::optional<uint32_t> {
+        const FunctionId function = code.leaf_function(key.stack);
+        const bool is_passed_over = key.outcome == Outcome::kernel &&
+                                    2 * sum.kernel < sum.samples &&
+                                    code[function].name == code[code[function].module].path;
+        return is_passed_over ? std::nullopt : std::optional(raw(function));
+    });
+}
+
 void add_top_function(Table& table, const Scene& scene, const RowSamples& samples) {
     table.add_names({"TOP.FUNCTION", Format::subject,
                      scene.has_shares() ? Need::medium : Need::high, scene.has_samples()},
                     [&scene, tallies = samples.tallies](size_t row, Parameters parameters) {
                         const Code& code = scene.snapshot.code;
-                        const auto top = heaviest(scene, tallies(row), [&](const TallyKey& key) {
-                            return raw(code.leaf_function(key.stack));
-                        });
+                        const auto top = top_function(scene, tallies(row));
                         return top ? Cell(function_text(code[FunctionId{*top}].name, parameters))
                                    : Cell();
                     });

@@ -273,7 +273,7 @@ Table status_view(const Scene& scene) {
     if (scene.has_samples()) {
         add_field(table, {"Shares are of", Format::text}, name_of(measurement.basis));
         add_field(table, {"Samples a second on a busy CPU"}, measurement.rate_hz);
-        add_field(table, {"Samples"}, quality.samples);
+        add_field(table, {"Samples of all events"}, quality.samples);
         add_field(table, {"Lost"}, quality.lost);
         add_field(table, {"Throttled"}, quality.throttled);
     }

@@ -27,14 +27,20 @@ Tone tone_of(const Share& remote) {
     return remote.value >= 0.2 ? Tone::warning : Tone::good;
 }
 
+uint64_t access_samples(const Snapshot& snapshot) {
+    uint64_t samples = 0;
+    for (const Process& process : snapshot.processes) samples += process.counts.samples;
+    return samples;
+}
+
 Line measurement_line(const Snapshot& snapshot) {
     const Measurement& measurement = snapshot.measurement;
     const Quality& quality = snapshot.quality;
     if (measurement.source == Source::none) return Line("not sampling", Tone::warning);
     Line line(name_of(measurement.source), Tone::strong);
     if (measurement.rate_hz) line.add(fmt::format(" {:.0f} Hz", *measurement.rate_hz));
-    line.add(
-        fmt::format(", by {}, {} samples, ", basis_phrase(measurement.basis), quality.samples));
+    line.add(fmt::format(", by {}, {} samples, ", basis_phrase(measurement.basis),
+                         access_samples(snapshot)));
     line.add(fmt::format("{} lost", quality.lost), quality.lost > 0 ? Tone::bad : Tone::plain);
     if (quality.throttled > 0) {
         line.add(", ").add(fmt::format("{} throttled", quality.throttled), Tone::warning);

@@ -45,4 +45,7 @@ std::string agent_name(gpu::AgentId agent);
 // "gpu2 gfx90a, 104 CUs, 37% busy, VRAM 12G of 64G"
 std::string agent_text(const gpu::Agent& agent);
 
+// What the rows add up to. Quality::samples also has page faults and counters.
+uint64_t access_samples(const Snapshot& snapshot);
+
 }  // namespace numatop::ui

@@ -3,6 +3,7 @@
 #include "common/os/process_pages.h"
 #include "common/os/process_status.h"
 #include "profile/snapshot/latency.h"
+#include "profile/snapshot/merge.h"
 #include "profile/snapshot/query.h"
 #include "test/unit/engine/replay.h"
 
@@ -110,6 +111,25 @@ TEST(TaskStat, ANameMayHoldParenthesesAndLineEnds) {
 TEST(Share, ItsErrorIsTheLongerArmOfWilsonsInterval) {
     EXPECT_NEAR(share_of(500, 1000).error, 0.0309, 1e-4);
     EXPECT_NEAR(share_of(0, 10).error, 0.2775, 1e-4);
+}
+
+TEST(Regions, ABufferThatIsMappedAgainInItsPlaceStaysOneRow) {
+    constexpr uint64_t kStart = 0x100000, kEnd = 0x200000;
+    test::Replay replay;
+    SnapshotMerger merger;
+    for (int interval = 0; interval < 2; ++interval) {
+        for (int round = 0; round < 3; ++round) {
+            replay.map(1, kStart, kEnd, "/dev/shm/other");
+            replay.map(1, kStart, kEnd);
+            replay.sample(1, 0x1000, kStart, 0);
+        }
+        Snapshot snapshot = replay.close();
+        EXPECT_EQ(snapshot.processes.at(0).regions.size(), 1);
+        merger.add(std::move(snapshot));
+    }
+    const Process process = merger.take().processes.at(0);
+    EXPECT_EQ(process.regions.size(), 1);
+    EXPECT_EQ(process.counts.samples, 6);
 }
 
 TEST(Latency, BucketsRiseWithCyclesAndFitAByte) {

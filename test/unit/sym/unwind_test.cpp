@@ -233,6 +233,24 @@ TEST_F(Unwind, PcBeyondASignalFrameIsExactColdAndWarm) {
     EXPECT_THAT(chain_of(tracee, 64), ElementsAre("handler", "cut"));
 }
 
+TEST_F(Unwind, ACoroutinesChainEndsAtItsOwnBase) {
+    scratch.write("program.c", R"(
+        #include <ucontext.h>
+        static void coroutine(void) { __asm__ volatile("int3"); }
+        int main(void) {
+            char stack[8192] = {0};
+            ucontext_t context, back;
+            getcontext(&context);
+            context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+            makecontext(&context, coroutine, 0);
+            return swapcontext(&back, &context);
+        })");
+    shell("gcc -O2 -fno-omit-frame-pointer program.c -o program");
+    Tracee tracee(scratch / "program");
+    RUN_TO_BREAKPOINT(tracee);
+    EXPECT_THAT(chain_of(tracee), ElementsAre("coroutine"));
+}
+
 TEST_F(Unwind, AssemblyThatPushesWithoutTellingItsTable) {
     scratch.write("program.c", R"(
         __asm__(".type careless, @function; careless: .cfi_startproc;"

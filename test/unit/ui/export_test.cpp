@@ -14,6 +14,7 @@
 #include "test/unit/ui/outputs.h"
 #include "ui/export/folded.h"
 #include "ui/export/json_report.h"
+#include "ui/export/pprof.h"
 #include "ui/export/table_text.h"
 #include "ui/export/text_report.h"
 #include "ui/views/names.h"
@@ -57,6 +58,32 @@ std::string view_text(const Snapshot& snapshot, Window window,
 
 std::string view_csv(const Snapshot& snapshot, Window window) {
     return written_by([&](TextSink& out) { write_view_csv(out, snapshot, window, {}); });
+}
+
+TEST(Views, TheKernelAsAWholeIsTheTopFunctionOnlyWithHalfOfTheSamples) {
+    test::SnapshotBuilder builder(1);
+    builder.process(100, "app");
+    for (const char* name : {"parse", "parse", "sort", "print"}) builder.access({10, 0, 0, {name}});
+    builder.access({30, 0, -1, {"[kernel]"}, Outcome::kernel});
+    Code& code = builder.snapshot().code;
+    code.functions[raw(builder.frame("[kernel]").function)].module = ModuleId(code.modules.size());
+    code.modules.push_back({"[kernel]"});
+    EXPECT_THAT(view_csv(builder.build(), Window::processes), testing::EndsWith(",parse\n"));
+    builder.access({10, 0, -1, {"[kernel]"}, Outcome::kernel});
+    EXPECT_THAT(view_csv(builder.build(), Window::processes), testing::EndsWith(",[kernel]\n"));
+}
+
+TEST(Views, WithoutAnyAddressTheShareOfMemoryIsAbsent) {
+    test::SnapshotBuilder builder(1);
+    builder.process(100, "app");
+    builder.access({100, 0, -1, {"main"}, Outcome::unknown});
+    const Snapshot snapshot = builder.build();
+    const Table table = make_table(snapshot, {Window::processes});
+    for (const char* heading : {"MEMORY%", "CACHED%"}) {
+        const auto column = std::ranges::find(table.columns, heading, &Column::heading);
+        ASSERT_NE(column, table.columns.end());
+        EXPECT_EQ(column->cell(0).number, std::nullopt);
+    }
 }
 
 TEST(Views, ASharedFilesRowLeavesOutItsVariables) {
@@ -397,6 +424,16 @@ TEST(Folded, FlameGraphDrawsEverySample) {
     EXPECT_EQ(ran.err, "");
     EXPECT_THAT(ran.out, HasSubstr("all (700 samples, 100%)"));
     EXPECT_THAT(ran.out, HasSubstr("execute (500 samples, 71.43%)"));
+}
+
+TEST(HostileNames, AreEscapedInAPprofProfile) {
+    const test::Scratch scratch;
+    const std::string path = scratch.write("profile.gz", written_by([](TextSink& out) {
+                                               write_pprof(out, snapshot_of({.taint = kTaint}));
+                                           }));
+    const std::string profile = test::run("zcat " + path).out;
+    EXPECT_THAT(profile, HasSubstr(printable(kTaint)));
+    EXPECT_THAT(profile, Not(HasSubstr("\x1b[2J")));
 }
 
 TEST(HostileNames, StayTextInEveryOutput) {

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <vector>
+
+#include "profile/snapshot/region.h"
+#include "profile/snapshot/tally.h"
+
+namespace numatop {
+
+// Where each region is in a process's list. A buffer that is freed and mapped again in its place,
+// as allocators do all the time, stays one row.
+class RegionPositions {
+public:
+    // `describe` is called only for a region that is new, or has grown.
+    template <typename Describe>
+    RegionIndex find_or_add(uint64_t serial, AddressRange range, std::vector<Region>& regions,
+                            Describe describe) {
+        RegionIndex& index = by_serial_.try_emplace(serial, kNoRegion).first->second;
+        if (index == kNoRegion || regions[raw(index)].range != range) {
+            index = place(describe(), index, regions);
+        }
+        return index;
+    }
+
+private:
+    RegionIndex place(Region region, RegionIndex own_row, std::vector<Region>& regions) {
+        RegionIndex& index =
+            by_range_.try_emplace({region.range.start, region.range.end}, kNoRegion).first->second;
+        Region* twin = index != kNoRegion ? &regions[raw(index)] : nullptr;
+        if (twin != nullptr && twin->range == region.range && twin->name == region.name &&
+            twin->backing == region.backing) {
+            twin->serial = region.serial;
+            return index;
+        }
+        if (own_row != kNoRegion) {
+            regions[raw(own_row)].range = region.range;
+            return index = own_row;
+        }
+        regions.push_back(std::move(region));
+        return index = static_cast<RegionIndex>(regions.size() - 1);
+    }
+
+    absl::flat_hash_map<uint64_t, RegionIndex> by_serial_;
+    absl::flat_hash_map<std::pair<VirtualAddress, VirtualAddress>, RegionIndex> by_range_;
+};
+
+}  // namespace numatop
