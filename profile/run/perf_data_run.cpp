@@ -63,8 +63,7 @@ Status PerfDataRun::read(const UseInterval& use, const OnProgress& on_progress) 
         goes_on = !progress.finished && !was_stopped_;
     }
     close_interval(last_sample_);
-    // Their memory can serve the report.
-    source_.reset();
+    // Its memory can serve the report.
     if (!options_.details_later) engine_.reset();
     return status_;
 }

@@ -30,7 +30,7 @@ void pass_on(const DecodedBatch& batch, RecordSink& sink) {
 class PerfFileSource final : public PerfDataSource {
 public:
     PerfFileSource(std::unique_ptr<perf::FileReader> reader, std::string name)
-        : decoder_(std::move(reader), std::move(name)), facts_(decoder_.facts()) {}
+        : decoder_(std::in_place, std::move(reader), std::move(name)), facts_(decoder_->facts()) {}
 
     os::Topology topology() const override { return facts_->topology; }
     sym::Architecture architecture() const override { return facts_->architecture; }
@@ -41,14 +41,19 @@ public:
         if (is_last(progress_)) return progress_;
         if (!batches_) {
             batches_.emplace(kBatches, [this](DecodedBatch& batch) {
-                decoder_.fill(batch);
+                decoder_->fill(batch);
                 return !is_last(batch.progress);
             });
         }
         const DecodedBatch& batch = batches_->next();
         facts_ = batch.facts;
         pass_on(batch, sink);
-        return progress_ = batch.progress;
+        progress_ = batch.progress;
+        if (is_last(progress_)) {  // their memory can serve the last snapshot
+            batches_.reset();
+            decoder_.reset();
+        }
+        return progress_;
     }
 
 private:
@@ -56,7 +61,7 @@ private:
         return !progress || progress->finished;
     }
 
-    PerfDataDecoder decoder_;
+    std::optional<PerfDataDecoder> decoder_;
     std::shared_ptr<const FileFacts> facts_;
     Result<Progress> progress_;
     std::optional<Pipeline<DecodedBatch>> batches_;

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <random>
+#include <thread>
 
 #include "common/base/files.h"
 #include "common/perf/file/file_reader.h"
