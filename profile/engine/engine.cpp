@@ -126,6 +126,9 @@ void Engine::on_mmap(const perf::Mmap& mmap) {
     // Until it is first sampled, a listing will tell more than its records could.
     const bool is_wanted = process->memory && (process->memory->known || process->memory->listing);
     if (options_.scope.live && !is_wanted) return;
+    if (options_.scope.live && !process->activity && !process->memory->listing) {
+        return processes_.defer_mapping(*process, mmap.mapping);
+    }
 
     if (mmap.mapping.executable && process->memory) {
         // The listing shows this code where those samples ran something else.

@@ -77,7 +77,16 @@ ProcessMemory& ProcessTable::memory_of(TrackedProcess& process) {
                           .code_epoch = ++last_epoch_,
                           .known = !scope_.live || raw(process.key.pid) <= 0});
     }
+    if (!process.memory->deferred.empty()) {
+        for (const auto& mapping : std::exchange(process.memory->deferred, {}))
+            map(process, mapping, false);
+    }
     return *process.memory;
+}
+
+void ProcessTable::defer_mapping(TrackedProcess& process, const os::MemoryMapping& mapping) {
+    if (process.memory->deferred.empty()) deferring_.push_back(process.key);
+    process.memory->deferred.push_back(mapping);
 }
 
 void ProcessTable::map(TrackedProcess& process, const os::MemoryMapping& mapping,
@@ -132,7 +141,7 @@ void ProcessTable::on_fork(const perf::Fork& fork) {
     child->threads[fork.tid] = {.comm = child->comm};
     child->facts = parent->facts;
     child->scanned_cpu_seconds = 0;
-    if (const ProcessMemory* memory = parent->memory.get()) {
+    if (const ProcessMemory* memory = parent->memory ? &memory_of(*parent) : nullptr) {
         child->memory = std::make_unique<ProcessMemory>(
             ProcessMemory{.space = memory->space.forked(fork.pid),
                           .regions = memory->regions,
@@ -229,6 +238,10 @@ void ProcessTable::retire(Time now) {
     // A task is sampled for a while after its exit record, as it frees its memory.
     const Time time = now - std::chrono::milliseconds(200);
     end_those_gone(now);
+    for (const ProcessKey key : std::exchange(deferring_, {})) {
+        if (TrackedProcess* process = find(key); process != nullptr && !process->ended_at)
+            memory_of(*process);
+    }
     for (; !ending_.empty() && ending_.front().second < time; ending_.pop_front()) {
         const TrackedProcess* process = find(ending_.front().first);
         if (process == nullptr) continue;

@@ -38,6 +38,9 @@ public:
     TrackedThread& thread_of(TrackedProcess& process, ThreadId tid) const;
     ProcessMemory& memory_of(TrackedProcess& process);
     void map(TrackedProcess& process, const os::MemoryMapping& mapping, bool predates_attach);
+    // Most processes of a fork storm exit unsampled, so their mappings can wait until memory_of()
+    // or, if they still run then, retire().
+    void defer_mapping(TrackedProcess& process, const os::MemoryMapping& mapping);
     void apply_listing(TrackedProcess& process);
 
     void on_fork(const perf::Fork& fork);
@@ -72,6 +75,7 @@ private:
     std::vector<std::unique_ptr<TrackedProcess>> retired_;
     std::deque<std::pair<ProcessKey, Time>> ending_;
     std::set<ProcessKey> leaderless_;
+    std::vector<ProcessKey> deferring_;
     uint32_t last_generation_ = 0;
     uint64_t last_epoch_ = 0;
 };

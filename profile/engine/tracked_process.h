@@ -50,6 +50,7 @@ struct ProcessMemory {
     bool known = false;       // else only what was mapped since we attached is known
     bool missed_records = false;
 
+    std::vector<os::MemoryMapping> deferred;  // see ProcessTable::defer_mapping()
     std::optional<Listing> listing;
     std::vector<HeldSample> held;  // until the first listing is due
     Time listed_at{};

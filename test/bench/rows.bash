@@ -4,7 +4,7 @@
 # row JOB UNIT OURS PEER THEIRS GOAL: GOAL is the largest acceptable OURS / THEIRS.
 row() {
     awk -v job="$1" -v unit="$2" -v ours="$3" -v peer="$4" -v theirs="$5" -v goal="$6" 'BEGIN {
-        if (!(ours + 0 > 0 && theirs + 0 > 0)) {
+        if (ours !~ /^[0-9][-+.0-9e]*$/ || !(theirs + 0 > 0)) {
             printf "| %s | | | | | | **missed**: no figure |\n", job
             exit
         }

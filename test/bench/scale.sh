@@ -17,8 +17,12 @@ crowd() {
     trap - EXIT
     cat <&3
     row "$1: slowest key" ms "$wait_ms" "the limit" 50 1
-    row "$1: a refresh" "CPU ms" "$(awk "BEGIN {print ($often - $seldom) * 1000 / 35}")" \
-        "top${5:+ -H}" "$(awk "BEGIN {print $top * 1000 / 5}")" 1
+    if awk "BEGIN {exit !($often > $seldom)}"; then
+        row "$1: a refresh" "CPU ms" "$(awk "BEGIN {print ($often - $seldom) * 1000 / 35}")" \
+            "top${5:+ -H}" "$(awk "BEGIN {print $top * 1000 / 5}")" 1
+    else
+        skip "$1: a refresh" "it is less than the sampling's cost varies"
+    fi
     row "$1: in all" "% of a core" "$(awk "BEGIN {print $seldom * 10}")" "the budget" 5.1 1
 }
 
