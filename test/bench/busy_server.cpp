@@ -16,10 +16,12 @@
 #include "common/perf/kernel.h"
 #include "profile/findings/findings.h"
 #include "profile/run/live_run.h"
+#include "test/workloads/load_sites.h"
 
 namespace busy_server {
 
 using namespace numatop;
+using namespace numatop::test::load_sites;
 using namespace std::chrono_literals;
 
 constexpr int kCpus = 512, kNodes = 16, kRegisters = 20, kPcRegister = 8;
@@ -113,14 +115,6 @@ void write_to_ring(const Timer& timer, const Record& record) {
     if (head % watermark + sizeof record >= watermark) timer.ring_wakeup->raise();
 }
 
-template <long N>
-[[gnu::noinline]] long load(const long* address) {
-    return *address + N;
-}
-const auto kLoads = []<long... N>(std::integer_sequence<long, N...>) {
-    return std::array{&load<N>...};
-}(std::make_integer_sequence<long, 256>());
-
 [[noreturn]] void be_the_server(const Timer* timers, const Wakeup& ready) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     std::array<std::vector<char>, kArrays> arrays;
@@ -143,9 +137,8 @@ const auto kLoads = []<long... N>(std::integer_sequence<long, N...>) {
         const Time now = monotonic_now();
         for (int cpu = 0; cpu < kCpus; ++cpu) {
             for (; due[cpu] < now; due[cpu] += Time(timers[cpu].period)) {
-                // A few instructions take most of the time, and each keeps to its own array.
-                const size_t site =
-                    std::geometric_distribution<size_t>(0.05)(random) % kLoads.size();
+                // Each instruction keeps to its own array.
+                const size_t site = draw_site(random);
                 record.registers.fill(
                     reinterpret_cast<uint64_t>(&arrays[site % kArrays][random() % kArrayBytes]));
                 record.ip = record.registers[kPcRegister] =

@@ -8,27 +8,20 @@
 #include <cstdlib>
 #include <filesystem>
 #include <random>
-#include <utility>
 
+#include "test/workloads/load_sites.h"
 #include "test/workloads/perf_stream.h"
 
 namespace server_stream {
 
 using namespace numatop::test::perf_stream;
+using namespace numatop::test::load_sites;
 
 constexpr uint32_t kCpus = 512, kNodes = 16, kCpusPerNode = kCpus / kNodes;
 constexpr uint32_t kThreadsPerProcess = 8, kRegions = 8, kFirstTid = 1000, kSamplesPerRound = 100;
 constexpr uint64_t kData = uint64_t{1} << 40, kGiB = 1 << 30, kPeriod = 1'000'000;
 // As x86-64 perf numbers them: all general registers, the pc and the flags.
 constexpr uint64_t kRegisterMask = 0xff03ff, kRegisterCount = 18, kPcRegister = 8;
-
-template <long N>
-[[gnu::noinline]] long load(const long* address) {
-    return *address + N;
-}
-const auto kLoads = []<long... N>(std::integer_sequence<long, N...>) {
-    return std::array{&load<N>...};
-}(std::make_integer_sequence<long, 256>());
 
 uint64_t task_on(uint32_t cpu) {
     return halves(kFirstTid + cpu / kThreadsPerProcess * kThreadsPerProcess, kFirstTid + cpu);
@@ -78,8 +71,8 @@ std::string processes() {
 }
 
 std::string sample(bool is_timer, uint32_t cpu, uint64_t tick, std::mt19937_64& random) {
-    // A few instructions take most of the time, and each keeps to its own region.
-    const uint64_t site = std::geometric_distribution<uint64_t>(0.05)(random) % kLoads.size();
+    // Each instruction keeps to its own region.
+    const uint64_t site = draw_site(random);
     const auto ip = reinterpret_cast<uint64_t>(kLoads[site]);
     const uint64_t address = kData + 2 * (site % kRegions) * kGiB + random() % kGiB / 8 * 8;
     const bool is_remote = tick % 4 == 0;
