@@ -106,12 +106,13 @@ protected:
                                                 record("before", input, seconds))));
     }
 
-    // On a crowded host the guest may hardly run during one recording, so it gets a few tries.
+    // On a crowded host the guest may hardly run during one recording, and the emulator may
+    // run one of its CPUs at a sixth of the others' speed. So it gets a few tries.
     json first_finding(const std::string& kind, const std::string& input = "",
                        int shortest = 1) const {
         json whole;
-        for (int seconds = shortest; seconds <= 16; seconds *= 2) {
-            whole = report(input, seconds);
+        for (int tries = 0; tries < 5; ++tries) {
+            whole = report(input, std::min(shortest << tries, 16));
             if (!whole["findings"].empty() && whole["findings"][0]["kind"] == kind) break;
         }
         json first = whole["findings"].empty() ? json::object() : whole["findings"][0];
@@ -198,7 +199,7 @@ TEST_F(Scenario, one_thread_fills_the_table_that_all_use) {
         "first-touch",
         "-- " + workload_path("placement") + " mib=128 fill=0 use=0,1 parts=1 rounds=60", 16);
     EXPECT_THAT(text_at(finding, "text"), testing::ContainsRegex("fill_table.* placed on node 0"));
-    EXPECT_THAT(finding["evidence"].dump(),
+    EXPECT_THAT(finding.value("evidence", json()).dump(),
                 testing::ContainsRegex("pages, in [^\"]*fill_table.* < "));
     // The change to the code that it advises.
     with_chains_ = false;
@@ -240,7 +241,7 @@ TEST_F(Scenario, two_nodes_write_one_counter) {
     start("", "mib=1 use=0,1 count=1");
     const json finding = first_finding("shared-line");
     EXPECT_THAT(text_at(finding, "text"), HasSubstr("requests_served"));
-    EXPECT_THAT(finding["evidence"].dump(), HasSubstr("count_requests"));
+    EXPECT_THAT(finding.value("evidence", json()).dump(), HasSubstr("count_requests"));
 }
 
 TEST_F(Scenario, the_balancer_moves_pages_that_both_nodes_use) {
