@@ -85,6 +85,11 @@ std::optional<double> mean_cycles(const Counts& counts) {
     return static_cast<double>(counts.latency_cycles) / static_cast<double>(counts.latency_samples);
 }
 
+// Nothing where addresses were wanted, and none could be judged.
+std::optional<uint64_t> if_judged(const Counts& sum, uint64_t samples) {
+    return sum.unknown == 0 || sum.coverage() > 0 ? std::optional(samples) : std::nullopt;
+}
+
 }  // namespace
 
 Tallies tallies_of(std::span<const Process* const> processes) {
@@ -218,12 +223,15 @@ void add_outcomes(Table& table, const Scene& scene, const RowSamples& samples) {
               [counts](size_t row) {
                   return counts(row).coverage() > 0.0 ? Cell(counts(row).remote_weight) : Cell();
               });
-    const auto add_part = [&](const char* heading, Need need, uint64_t (*part)(const Counts&)) {
-        table.add({heading, Format::whole, need, scene.has_addresses()},
-                  [counts, part](size_t row) {
-                      return percent(static_cast<double>(part(counts(row))),
-                                     static_cast<double>(counts(row).samples));
-                  });
+    const auto add_part = [&](const char* heading, Need need, auto part) {
+        table.add({heading, Format::whole, need, scene.has_addresses()}, [counts,
+                                                                          part](size_t row) {
+            const Counts& sum = counts(row);
+            const std::optional<uint64_t> samples = part(sum);
+            return samples
+                       ? percent(static_cast<double>(*samples), static_cast<double>(sum.samples))
+                       : std::nullopt;
+        });
     };
     // With one node, how much goes to memory at all is what there is to see.
     const Need first = scene.has_shares() ? Need::high : Need::low;
@@ -233,17 +241,9 @@ void add_outcomes(Table& table, const Scene& scene, const RowSamples& samples) {
     table.add({"SAMPLES", Format::whole, Need::medium, scene.has_samples()},
               [counts](size_t row) { return counts(row).samples; });
     add_distances(table, scene, samples);
-    const auto add_verdict = [&](const char* heading, auto part) {
-        table.add({heading, Format::whole, rest, scene.has_addresses()}, [counts,
-                                                                          part](size_t row) {
-            const Counts& sum = counts(row);
-            const bool is_measured = sum.unknown == 0 || sum.local + sum.remote + sum.cached > 0;
-            return percent(static_cast<double>(part(sum)),
-                           is_measured ? static_cast<double>(sum.samples) : 0);
-        });
-    };
-    add_verdict("MEMORY%", [](const Counts& sum) { return sum.local + sum.remote; });
-    add_verdict("CACHED%", [](const Counts& sum) { return sum.cached; });
+    add_part("MEMORY%", rest,
+             [](const Counts& sum) { return if_judged(sum, sum.local + sum.remote); });
+    add_part("CACHED%", rest, [](const Counts& sum) { return if_judged(sum, sum.cached); });
     add_part("KERNEL%", rest, [](const Counts& sum) { return sum.kernel; });
     add_part("UNKNOWN%", Need::low, [](const Counts& sum) { return sum.unknown; });
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/prefetch.h"
 #include "common/base/radix_sort.h"
 
 namespace numatop::perf {
@@ -49,9 +50,9 @@ Bytes RecordSorter::next() {
         radix_sort(sorted_, spare_, [](const Place& place) { return place.time.count(); });
     }
     // The CPU cannot follow a stream for each sampled CPU by itself.
-    constexpr size_t kAhead = 12, kLineBytes = 64, kFetchedBytes = 256;
+    constexpr size_t kAhead = 12, kFetchedBytes = 256;
     const std::byte* later = sorted_[std::min(given_out_ + kAhead, sorted_.size() - 1)].record;
-    for (size_t at = 0; at < kFetchedBytes; at += kLineBytes) __builtin_prefetch(later + at);
+    prefetch({later, kFetchedBytes});
 
     const std::byte* record = sorted_[given_out_++].record;
     return {record, ByteCursor({record, sizeof(perf_event_header)}).read<perf_event_header>().size};
