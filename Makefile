@@ -30,8 +30,9 @@ LIBRARY := $(BUILD)/libnumatop$(if $(SEPARATE),,-folders).a
 PROGRAM := $(BUILD)/numatop
 
 LANGUAGE := -std=c++20 -I. -pthread -DNUMATOP_VERSION='"$(VERSION)"'
+# A new value of an enumeration must be handled wherever it is switched on.
 # Designated initializers leave out the fields that keep their defaults.
-WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+WARNINGS := -Wall -Wextra -Werror=switch -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 # GCC for x86 clears a struct with `rep stos`, which takes longer to start than a sample to decode.
 TUNING := $(shell $(CXX) -mstringop-strategy=libcall -E -xc /dev/null >/dev/null 2>&1 && \
     echo -mstringop-strategy=libcall)

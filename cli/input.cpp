@@ -41,9 +41,23 @@ Result<std::unique_ptr<Input>> Input::open(const InputOptions& options, Purpose 
                                 : open_file_input(options, purpose);
 }
 
-CodeDetail code_detail_for(Purpose purpose) {
-    if (purpose == Purpose::recording) return CodeDetail::listings;
-    return purpose == Purpose::report_lines ? CodeDetail::lines : CodeDetail::names;
+Collection collection_for(const InputOptions& input, Purpose purpose) {
+    const bool is_monitor = purpose == Purpose::screen || purpose == Purpose::dump;
+    const bool is_machine_wide = input.sampling.pids.empty() && input.sampling.cgroup.empty() &&
+                                 input.file.empty() && trailing_words().empty();
+    const bool is_live_metrics = purpose == Purpose::metrics && input.file.empty();
+    return {.chains = input.chains                         ? Chains::all
+                      : input.no_chains || is_live_metrics ? Chains::none
+                      : is_monitor && is_machine_wide      ? Chains::of_focus
+                                                           : Chains::all,
+            .first_touch = !input.no_first_touch && !is_live_metrics,
+            .detail = purpose == Purpose::recording      ? CodeDetail::listings
+                      : purpose == Purpose::report_lines ? CodeDetail::lines
+                                                         : CodeDetail::names,
+            .idle_processes = is_monitor,
+            .details_on_request = is_monitor && !input.file.empty(),
+            .debuginfod = input.debuginfod,
+            .symfs = input.symfs};
 }
 
 Status with_findings(const EachInterval& each_interval, const UseInterval& use) {

@@ -96,11 +96,7 @@ public:
                   Purpose purpose)
         : is_cut_into_intervals_(input.interval || purpose == Purpose::recording),
           run_(std::move(source),
-               {.symfs = input.symfs,
-                .debuginfod = input.debuginfod,
-                .chains = !input.no_chains,
-                .detail = code_detail_for(purpose),
-                .details_later = purpose == Purpose::screen || purpose == Purpose::dump,
+               {.collection = collection_for(input, purpose),
                 .interval = is_cut_into_intervals_ ? std::optional(input.interval.value_or(1s))
                                                    : std::nullopt}),
           replay_(replay_options(purpose)) {}

@@ -9,7 +9,7 @@ namespace numatop::cli {
 Result<std::unique_ptr<Input>> open_live_input(const InputOptions& options, Purpose purpose);
 Result<std::unique_ptr<Input>> open_file_input(const InputOptions& options, Purpose purpose);
 
-CodeDetail code_detail_for(Purpose purpose);
+Collection collection_for(const InputOptions& input, Purpose purpose);
 
 using UseInterval = std::function<Status(Snapshot)>;
 using EachInterval = std::function<Status(const UseInterval&)>;

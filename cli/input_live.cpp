@@ -16,23 +16,14 @@ using namespace std::chrono_literals;
 
 LiveOptions live_options(const InputOptions& input, Purpose purpose) {
     const bool is_monitor = purpose == Purpose::screen || purpose == Purpose::dump;
-    const bool is_machine_wide =
-        input.sampling.pids.empty() && input.sampling.cgroup.empty() && trailing_words().empty();
-    const bool wants_chains = !input.no_chains && (input.chains || purpose != Purpose::metrics);
-    const bool for_focus_only = wants_chains && is_monitor && is_machine_wide && !input.chains;
     const Time interval = input.interval.value_or(is_monitor                    ? 2s
                                                   : purpose == Purpose::metrics ? 5s
                                                                                 : 1s);
     LiveOptions options{.sampling = input.sampling,
-                        .chains_for_focus = for_focus_only,
-                        .debuginfod = input.debuginfod,
-                        .detail = code_detail_for(purpose),
-                        .lists_idle = is_monitor,
                         .first_interval = interval,
                         .interval = interval,
                         .time_limit = input.time_limit};
-    options.sampling.chains = wants_chains && !for_focus_only;
-    options.sampling.first_touch = !input.no_first_touch && purpose != Purpose::metrics;
+    options.sampling.collection = collection_for(input, purpose);
     // The first figures come within a second.
     if (is_monitor || purpose == Purpose::metrics) {
         options.first_interval = std::min<Time>(interval, 600ms);

@@ -41,7 +41,7 @@ Result<int> run_record(RecordOptions& options) {
         }
         quality.samples += interval.quality.samples;
         quality.lost += interval.quality.lost;
-        notices = interval.measurement.notices;
+        notices = texts_of(interval.measurement.notices);
         return writer->write(interval);
     });
     const int status = input->finish();

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "common/base/output_file.h"
 #include "common/base/real_number.h"
+#include "profile/snapshot/enum_names.h"
 
 namespace numatop::cli {
 namespace {

@@ -41,7 +41,7 @@ Result<int> run_serve(ServeOptions& options) {
         metrics->add(interval);
         if (!std::exchange(announced, true)) {
             tell(fmt::format("serving http://{}/metrics", address.text()));
-            for (const std::string& notice : interval.measurement.notices) tell(notice);
+            for (const Notice& notice : interval.measurement.notices) tell(notice.text());
         }
         return Status{};
     });

@@ -33,7 +33,7 @@ struct SourceFrame {
 
 // One line of a function's disassembly.
 struct ListingLine {
-    enum class Kind : uint8_t { source, instruction };
+    enum class Kind : uint8_t { source, instruction, other };
     Kind kind = Kind::instruction;
     FileOffset offset{};  // an instruction's, as in a Location
     LinkAddress address{};

@@ -10,7 +10,7 @@ namespace numatop::os {
 
 // A device whose DMA makes its node matter.
 struct PciDevice {
-    enum class Kind : uint8_t { gpu, network, nvme };
+    enum class Kind : uint8_t { gpu, network, nvme, other };
     Kind kind{};
     std::string address;  // 0000:0a:00.0
     std::string name;     // eth0, nvme1, or the vendor

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/base/path_name.h"
+#include "profile/snapshot/enum_names.h"
 #include "profile/snapshot/query.h"
 
 namespace numatop {

@@ -87,9 +87,7 @@ void AccessQueue::look_up_in(TrackedProcess& process, std::span<Access* const> a
     const auto nodes = os::query_page_nodes(task, addresses);
     if (!nodes) {
         if (nodes.error().code == EPERM && nodes_.only_node() == kNoNode) {
-            problem_ =
-                "The nodes of some pages are unknown: move_pages is not permitted. Run as root "
-                "or with CAP_SYS_PTRACE; Docker's seccomp profile also wants CAP_SYS_NICE.";
+            is_refused_ = true;
         }
         return;
     }
@@ -139,7 +137,7 @@ void AccessQueue::tally(Access& access) {
 }
 
 void AccessQueue::tally_without_address(Access access) {
-    if (access.key.outcome != Outcome::kernel) {
+    if (access.key.mode != Mode::kernel) {
         if (access.role == SampleRole::memory) {
             judge_by_hardware(access.key);
         } else {

@@ -47,7 +47,7 @@ public:
     void tally(Access& access);
 
     // Why pages could not be looked up, if that is for lack of permission.
-    const std::string& problem() const { return problem_; }
+    bool is_refused() const { return is_refused_; }
 
 private:
     void look_up(std::span<Access> accesses);
@@ -63,7 +63,7 @@ private:
     std::vector<Touch> touches_;  // beside accesses_
     size_t looked_up_ = 0;
     std::vector<Access> faults_;
-    std::string problem_;
+    bool is_refused_ = false;
 };
 
 }  // namespace numatop

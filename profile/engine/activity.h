@@ -33,11 +33,4 @@ struct Activity {
     }
 };
 
-// Smaller regions have no strip.
-constexpr uint64_t kMinStripBytes = uint64_t{4} << 20;
-
-inline uint8_t slice_of(AddressRange range, VirtualAddress address) {
-    return (address - range.start) / ((range.size() + kStripSlices - 1) / kStripSlices);
-}
-
 }  // namespace numatop

@@ -123,8 +123,8 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
     // A fault's address says whose page it is, even when the kernel took it on a user's behalf.
     const bool is_fault = meaning.role == SampleRole::page_fault ||
                           (meaning.role == SampleRole::generic && meaning.memory_node != kNoNode);
-    if (sample.mode == perf::CpuMode::kernel && !is_fault) access.key.outcome = Outcome::kernel;
-    if (!found || access.key.outcome == Outcome::kernel) {
+    if (sample.mode == perf::CpuMode::kernel && !is_fault) access.key.mode = Mode::kernel;
+    if (!found || access.key.mode == Mode::kernel) {
         return accesses_.tally_without_address(access);
     }
 

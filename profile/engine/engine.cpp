@@ -29,19 +29,19 @@ Engine::Engine(const EngineOptions& options, const os::Topology& topology)
     : options_(options),
       store_({.live = options.scope.live,
               .root = options.scope.root,
-              .symfs = options.symfs,
-              .debuginfod = options.debuginfod}),
+              .symfs = options.collection.symfs,
+              .debuginfod = options.collection.debuginfod}),
       processes_(options.scope, store_),
       chains_(store_, options.architecture),
       accesses_(topology, options.scope.live),
       attribution_(processes_, chains_, accesses_, options.architecture) {
-    if (options.lumps_kernel_leaves) chains_.lump_kernel_leaves();
+    if (options.collection.chains == Chains::of_focus) chains_.lump_kernel_leaves();
 }
 
 void Engine::on_sample(const perf::Sample& sample, const SampleMeaning& meaning) {
     TrackedProcess* process = processes_.follow(sample.pid);
     const bool wants_chain = process != nullptr && wants_chains_of(sample.pid);
-    const bool stacks_are_sampled = options_.chains_for_all || chains_of_;
+    const bool stacks_are_sampled = options_.collection.chains == Chains::all || chains_of_;
     if (options_.scope.live && stacks_are_sampled && !wants_chain) stack_limits_[sample.tid] = {};
     if (process == nullptr || process->awaits_exec) return;
     ++quality_.samples;
@@ -189,7 +189,7 @@ bool Engine::is_full() const {
 Snapshot Engine::close_interval(bool lists_idle) {
     accesses_.settle();
     thin_first_touches();
-    if (!options_.details_of_any_interval) directory_.clear();
+    if (!options_.collection.details_on_request) directory_.clear();
     Snapshot snapshot{.quality = std::exchange(quality_, {})};
     CodeBuilder code(chains_.stacks(), directory_, snapshot.code);
     if (std::exchange(is_first_interval_, false)) code.expect_every_stack();
@@ -243,17 +243,20 @@ void Engine::collect_stacks() {
     intervals_since_collection_ = 0;
 }
 
-std::vector<std::string> Engine::notices(const Code& code) const {
+std::vector<Notice> Engine::notices(const Code& code) const {
     constexpr size_t kMostShown = 3;
-    std::vector<std::string> notices = directory_.problems(code);
-    if (notices.size() > kMostShown) {
-        const size_t more = notices.size() - kMostShown;
-        for (const std::string& notice : notices) log_problem("{}", notice);
-        notices.resize(kMostShown);
-        notices.push_back(fmt::format("{} more files lack names; -l 1 -f LOG lists them.", more));
+    std::vector<Notice> notices;
+    if (accesses_.is_refused()) notices.push_back({NoticeKind::page_lookup_refused});
+    if (!store_.problem().empty())
+        notices.push_back({NoticeKind::names_missing, {store_.problem()}});
+    const std::vector<std::string> problems = directory_.problems(code);
+    for (size_t at = 0; at < problems.size(); ++at) {
+        if (at < kMostShown) notices.push_back({NoticeKind::names_missing, {problems[at]}});
+        if (problems.size() > kMostShown) log_problem("{}", problems[at]);
     }
-    if (!store_.problem().empty()) notices.insert(notices.begin(), store_.problem());
-    if (!accesses_.problem().empty()) notices.insert(notices.begin(), accesses_.problem());
+    if (problems.size() > kMostShown) {
+        notices.push_back(notice(NoticeKind::more_names_missing, problems.size() - kMostShown));
+    }
     return notices;
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "profile/collection.h"
 #include "profile/engine/attribution.h"
 #include "profile/engine/code_builder.h"
 #include "profile/snapshot/snapshot.h"
@@ -12,12 +13,8 @@ namespace numatop {
 
 struct EngineOptions {
     Scope scope;
-    std::string symfs;
-    bool debuginfod = false;
+    Collection collection;
     sym::Architecture architecture = sym::Architecture::x86_64;
-    bool chains_for_all = true;            // else only for the process named by follow_chains_of()
-    bool lumps_kernel_leaves = false;      // of processes without chains
-    bool details_of_any_interval = false;  // else they are asked of the last one only
 };
 
 // Turns records in time order into the processes and code of each interval. One thread uses it.
@@ -57,11 +54,11 @@ public:
     ProcessTable& processes() { return processes_; }
     const NodeTable& nodes() const { return accesses_.nodes(); }
     const ModuleDirectory& modules() const { return directory_; }
-    std::vector<std::string> notices(const Code& code) const;
+    std::vector<Notice> notices(const Code& code) const;
 
 private:
     bool wants_chains_of(ProcessId pid) const {
-        return options_.chains_for_all || chains_of_ == pid;
+        return options_.collection.chains == Chains::all || chains_of_ == pid;
     }
     void attribute(TrackedProcess& process, const perf::Sample& sample,
                    const SampleMeaning& meaning);

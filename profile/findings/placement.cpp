@@ -13,7 +13,7 @@ namespace {
 std::string_view name_accesses(Basis basis) {
     constexpr std::string_view kNames[] = {"CPU time on memory", "sampled loads from memory",
                                            "sampled ops on memory", "samples on memory"};
-    return kNames[raw(basis)];
+    return kNames[raw(std::min(basis, Basis::samples))];
 }
 
 class Describer {

@@ -167,28 +167,14 @@ private:
     }
 
     void add_notices() {
-        std::vector<std::string>& notices = snapshot_.measurement.notices;
-        if (!samples_.has_addresses) {
-            notices.emplace_back(
-                "rocprofv3's CSV has no addresses, so samples are ranked by instruction and "
-                "source line, not by kernel; for kernels, run it with --output-format json.");
-        }
-        if (samples_.times.rounded) {
-            notices.emplace_back(
-                "A spreadsheet has rounded the times, so the length of the run may be wrong.");
-        }
+        std::vector<Notice>& notices = snapshot_.measurement.notices;
+        if (!samples_.has_addresses) notices.push_back({NoticeKind::gpu_csv_lacks_addresses});
+        if (samples_.times.rounded) notices.push_back({NoticeKind::gpu_times_rounded});
         if (!gone_.empty()) {
             notices.push_back(
-                fmt::format("{} of the sampled code objects cannot be read, so their samples go to "
-                            "the kernel listed before each address, device functions included; "
-                            "--symfs finds files that have moved ({}).",
-                            gone_.size(), gone_.begin()->second));
+                notice(NoticeKind::gpu_objects_unreadable, gone_.size(), gone_.begin()->second));
         }
-        if (samples_.host_trap) {
-            notices.emplace_back(
-                "Host-trap samples can land up to two instructions late, and have no "
-                "stall reasons; the stochastic method has neither limit.");
-        }
+        if (samples_.host_trap) notices.push_back({NoticeKind::gpu_host_trap});
     }
 
     const PcSamples& samples_;

@@ -101,6 +101,14 @@ public:
         get(value);
     }
 
+    static constexpr bool reads_former_fields = true;
+    template <typename T>
+    void former(uint32_t number, T value, auto migrate) {
+        if (number != wanted_) return;
+        (*this)(number, value);
+        migrate(std::move(value));
+    }
+
 private:
     Decoder(protozero::data_view bytes, size_t& budget) : in_(bytes), budget_(budget) {}
 
@@ -125,6 +133,7 @@ private:
             return static_cast<T>(value);
         }
         require(varint <= static_cast<uint64_t>(kBounds<T>.most));
+        if constexpr (Enumeration<T>) return known_value(static_cast<T>(varint));
         return static_cast<T>(varint);
     }
 
@@ -185,7 +194,7 @@ Result<Snapshot> decode_snapshot(std::string_view message) {
     try {
         Decoder::read_message({message.data(), message.size()}, snapshot, budget);
     } catch (const protozero::exception&) {
-        return fail("a field is malformed, or has a value that only a later numatop knows");
+        return fail("a field is malformed");
     }
     return snapshot;
 }

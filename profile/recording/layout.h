@@ -14,7 +14,7 @@ constexpr std::string_view kFileMagic = "\x89numatop";
 constexpr std::string_view kBlockMagic = "\xf5ntb";
 
 // It changes only when older readers would misread a file; new fields and blocks leave it alone.
-constexpr uint64_t kFormatVersion = 1;
+constexpr uint64_t kFormatVersion = 2, kOldestFormatVersion = 1;
 
 constexpr size_t kMostIntervalBytes = size_t{1000} << 20;  // before compression
 

@@ -76,9 +76,11 @@ Status RecordingReader::find_intervals() {
     if (!looks_like_recording(std::as_bytes(std::span(header.magic)))) {
         return fail("it is not a recording");
     }
-    if (header.version != recording::kFormatVersion) {
-        return fail("its format is version {}, and this numatop reads version {}; use a later one",
-                    header.version, recording::kFormatVersion);
+    if (header.version < recording::kOldestFormatVersion ||
+        header.version > recording::kFormatVersion) {
+        return fail(
+            "its format is version {}, and this numatop reads up to version {}; use a later one",
+            header.version, recording::kFormatVersion);
     }
     uint64_t offset = sizeof header;
     bool after_damage = false;
@@ -122,14 +124,12 @@ Result<Snapshot> RecordingReader::read(size_t index) const {
         return fail("cannot read interval {} of {}: {}", index + 1, name_,
                     snapshot.error().message);
     }
-    std::vector<std::string>& notices = snapshot->measurement.notices;
+    std::vector<Notice>& notices = snapshot->measurement.notices;
     if (intervals_[index].after_damage) {
-        notices.push_back(
-            fmt::format("A damaged part of {} was skipped before interval {}.", name_, index + 1));
+        notices.push_back(notice(NoticeKind::damage_skipped, name_, index + 1));
     }
     if (ends_early_ && index + 1 == size()) {
-        notices.push_back(
-            fmt::format("{} ends in an unfinished interval, which is left out.", name_));
+        notices.push_back(notice(NoticeKind::unfinished_interval, name_));
     }
     return snapshot;
 }
@@ -137,8 +137,8 @@ Result<Snapshot> RecordingReader::read(size_t index) const {
 Result<Snapshot> RecordingReader::read_or_gap(size_t index) const {
     Result<Snapshot> snapshot = read(index);
     if (snapshot || size() == 1) return snapshot;
-    return Snapshot{.measurement = {.notices = {"Damaged intervals are left out: " +
-                                                snapshot.error().message + "."}}};
+    return Snapshot{.measurement = {.notices = {notice(NoticeKind::intervals_left_out,
+                                                       snapshot.error().message)}}};
 }
 
 }  // namespace numatop

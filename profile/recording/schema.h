@@ -13,6 +13,15 @@ namespace numatop::recording {
 template <typename T, typename Struct>
 concept Is = std::same_as<std::remove_const_t<T>, Struct>;
 
+// A field that earlier versions wrote. A reader gives its value to `migrate(it, value)`, one item
+// at a time if it was a list.
+template <typename T>
+void former_field(auto& it, auto& field, uint32_t number, auto migrate) {
+    if constexpr (requires { field.reads_former_fields; }) {
+        field.former(number, T{}, [&](T value) { migrate(it, std::move(value)); });
+    }
+}
+
 // Each of these calls `field(number, member)` for every member.
 
 void for_each_field(Is<Snapshot> auto& it, auto& field) {
@@ -38,7 +47,15 @@ void for_each_field(Is<Measurement> auto& it, auto& field) {
     field(6, it.has_latency);
     field(7, it.has_first_touch);
     field(8, it.counters);
-    field(9, it.notices);
+    former_field<std::string>(it, field, 9, [](auto& self, const std::string& sentence) {
+        self.notices.push_back({NoticeKind::other, {sentence}});
+    });
+    field(10, it.notices);
+}
+
+void for_each_field(Is<Notice> auto& it, auto& field) {
+    field(1, it.kind);
+    field(2, it.values);
 }
 
 void for_each_field(Is<Quality> auto& it, auto& field) {
@@ -58,6 +75,8 @@ void for_each_field(Is<Machine> auto& it, auto& field) {
     field(6, it.cache_use);
     field(7, it.gpus);
     field(8, it.devices);
+    field(9, it.host_name);
+    field(10, it.kernel_release);
 }
 
 void for_each_field(Is<os::Topology> auto& it, auto& field) {
@@ -268,6 +287,7 @@ void for_each_field(Is<Region> auto& it, auto& field) {
     field(10, it.residency);
     field(11, it.strip);
     field(12, it.first_touches);
+    field(13, it.offset);
 }
 
 void for_each_field(Is<AddressRange> auto& it, auto& field) {
@@ -304,6 +324,7 @@ void for_each_field(Is<FirstTouch> auto& it, auto& field) {
     field(4, it.memory_node);
     field(5, it.pages);
     field(6, it.samples);
+    field(7, it.bytes);
 }
 
 void for_each_field(Is<Tally> auto& it, auto& field) {
@@ -318,10 +339,19 @@ void for_each_field(Is<TallyKey> auto& it, auto& field) {
     field(4, it.cpu_node);
     field(5, it.memory_node);
     field(6, it.event);
-    field(7, it.outcome);
+    // Version 1 had the kernel as an outcome, between cached and unknown.
+    former_field<uint8_t>(it, field, 7, [](auto& self, uint8_t outcome) {
+        self.outcome = std::min(Outcome{outcome}, Outcome::unknown);
+        if (outcome == raw(Outcome::unknown)) self.mode = Mode::kernel;
+        if (self.outcome == Outcome::unknown) self.doubt = Doubt::other;
+    });
     field(8, it.level);
     field(9, it.latency_bucket);
     field(10, it.stall);
+    field(11, it.outcome);
+    field(12, it.mode);
+    field(13, it.doubt);
+    field(14, it.wait);
 }
 
 void for_each_field(Is<TallySums> auto& it, auto& field) {

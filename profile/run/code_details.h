@@ -1,16 +1,10 @@
 #pragma once
 
+#include "profile/collection.h"
 #include "profile/engine/code_builder.h"
 #include "profile/feed.h"
 
 namespace numatop {
-
-// How much every snapshot says of code, beyond function names.
-enum class CodeDetail : uint8_t {
-    names,
-    lines,
-    listings,  // lines, and the disassembly of the costliest functions
-};
 
 void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapshot& snapshot);
 

@@ -70,10 +70,8 @@ LiveRun::LiveRun(LiveOptions options, const os::Topology& topology,
     : options_(std::move(options)),
       source_(std::move(source)),
       engine_({.scope = {.root = options_.sampling.root, .pids = options_.sampling.pids},
-               .debuginfod = options_.debuginfod,
-               .architecture = source_->architecture(),
-               .chains_for_all = options_.sampling.chains,
-               .lumps_kernel_leaves = options_.chains_for_focus},
+               .collection = options_.sampling.collection,
+               .architecture = source_->architecture()},
               topology),
       machine_(options_.sampling.root, topology),
       scanner_(engine_.processes(), engine_.nodes()),
@@ -88,8 +86,8 @@ LiveRun::LiveRun(LiveOptions options, const os::Topology& topology,
         process.awaits_exec = options_.awaits_exec && measurement.source != Source::none;
         if (!options_.awaits_exec) engine_.request_listing(process);
     }
-    lost_records_ =
-        options_.lists_idle && options_.sampling.pids.empty();  // so that all are listed once
+    lost_records_ = options_.sampling.collection.idle_processes &&
+                    options_.sampling.pids.empty();  // so that all are listed once
     scan_processes(measurement);
     schedule(options_.first_interval);
 }
@@ -203,7 +201,8 @@ Result<Snapshot> LiveRun::close_interval() {
     });
     scanner_.read_facts(kFactsMaxAge);
 
-    Snapshot snapshot = engine_.close_interval(options_.lists_idle || !is_machine_wide());
+    Snapshot snapshot =
+        engine_.close_interval(options_.sampling.collection.idle_processes || !is_machine_wide());
     snapshot.start = interval_start_;
     snapshot.duration = end - interval_start_;
     snapshot.unix_start =
@@ -221,9 +220,9 @@ Result<Snapshot> LiveRun::close_interval() {
         if (tracked != nullptr) placements_.describe(*tracked, *process, max_age);
     }
     placements_.forget_unused();
-    if (options_.detail == CodeDetail::listings) record_code_objects(snapshot);
+    if (options_.sampling.collection.detail == CodeDetail::listings) record_code_objects(snapshot);
     describe_focus(snapshot);
-    add_code_details(engine_.modules(), options_.detail, snapshot);
+    add_code_details(engine_.modules(), options_.sampling.collection.detail, snapshot);
     std::ranges::move(engine_.notices(snapshot.code),
                       std::back_inserter(snapshot.measurement.notices));
 
@@ -295,7 +294,7 @@ void LiveRun::describe_focus(Snapshot& snapshot) {
 Status LiveRun::look_at(const Focus& focus, Snapshot* last) {
     const bool is_another_process = focus.process != focus_.process;
     focus_ = focus;
-    if (is_another_process && options_.chains_for_focus) {
+    if (is_another_process && options_.sampling.collection.chains == Chains::of_focus) {
         engine_.follow_chains_of(focus.process ? std::optional(focus.process->pid) : std::nullopt);
         source_->collect_chains(focus.process.has_value());
     }

@@ -16,12 +16,7 @@
 namespace numatop {
 
 struct LiveOptions {
-    SamplingOptions sampling;  // without its `chains`, they are collected for the focus alone
-    bool chains_for_focus = false;
-    bool debuginfod = false;
-    CodeDetail detail = CodeDetail::names;
-    bool lists_idle = false;
-
+    SamplingOptions sampling;
     Time first_interval{}, interval{};
     std::optional<Time> time_limit;
 

@@ -9,11 +9,8 @@ namespace numatop {
 Engine& PerfDataRun::engine() {
     if (!engine_) {
         engine_.emplace(EngineOptions{.scope = {.live = false},
-                                      .symfs = options_.symfs,
-                                      .debuginfod = options_.debuginfod,
-                                      .architecture = source_->architecture(),
-                                      .chains_for_all = options_.chains,
-                                      .details_of_any_interval = options_.details_later},
+                                      .collection = options_.collection,
+                                      .architecture = source_->architecture()},
                         source_->topology());
     }
     return *engine_;
@@ -43,13 +40,10 @@ void PerfDataRun::close_interval(Time end) {
     snapshot.measurement = source_->measurement();
     withhold_cpu_time_after_losses(snapshot);
     snapshot.machine.topology = source_->topology();
-    add_code_details(engine_->modules(), options_.detail, snapshot);
+    add_code_details(engine_->modules(), options_.collection.detail, snapshot);
     std::ranges::move(engine_->notices(snapshot.code),
                       std::back_inserter(snapshot.measurement.notices));
-    if (was_stopped_) {
-        snapshot.measurement.notices.emplace_back(
-            "Reading was interrupted: the figures cover only the start of the file.");
-    }
+    if (was_stopped_) snapshot.measurement.notices.push_back({NoticeKind::reading_interrupted});
     interval_start_ = end;
     if (status_) status_ = (*use_)(std::move(snapshot));
 }
@@ -64,7 +58,7 @@ Status PerfDataRun::read(const UseInterval& use, const OnProgress& on_progress) 
     }
     close_interval(last_sample_);
     // Its memory can serve the report.
-    if (!options_.details_later) engine_.reset();
+    if (!options_.collection.details_on_request) engine_.reset();
     return status_;
 }
 

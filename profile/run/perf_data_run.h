@@ -11,11 +11,7 @@
 namespace numatop {
 
 struct PerfDataOptions {
-    std::string symfs;
-    bool debuginfod = false;
-    bool chains = true;
-    CodeDetail detail = CodeDetail::names;
-    bool details_later = false;    // whether add_details() will be called
+    Collection collection;
     std::optional<Time> interval;  // without one, intervals end only where memory must be bounded
 };
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "profile/run/live_run.h"
+#include "profile/snapshot/enum_names.h"
 #include "profile/source/live/survey.h"
 
 namespace numatop {
@@ -90,8 +91,7 @@ Result<SelftestTrial> run_selftest_trial(const KnownWorkload& workload,
     const SamplingOptions sampling{.pids = {workload.pid()},
                                    .source = source,
                                    .fixed_rate_hz = kSelftestRate,
-                                   .chains = false,
-                                   .first_touch = false};
+                                   .collection = {.chains = Chains::none, .first_touch = false}};
     const auto run = TRY(LiveRun::open({.sampling = sampling, .first_interval = duration}, kernel));
     const std::array<Time, 2> before = workload.time_spent();
     TRY(run->advance());

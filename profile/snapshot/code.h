@@ -40,6 +40,7 @@ enum class StackEnd : uint8_t {
     leaf_only,  // call chains were not collected
     cut,
     whole,
+    other,
 };
 
 struct Stack {

@@ -12,6 +12,7 @@ void Counts::add(const Tally& tally) {
     case Event::instructions: instructions += sums.weight; return;
     case Event::local_dram: local_dram += sums.weight; return;
     case Event::remote_dram: remote_dram += sums.weight; return;
+    case Event::other: return;
     case Event::access: break;
     }
     samples += sums.samples;
@@ -22,8 +23,9 @@ void Counts::add(const Tally& tally) {
     }
     switch (tally.key.outcome) {
     case Outcome::cached: cached += sums.samples; return;
-    case Outcome::kernel: kernel += sums.samples; return;
-    case Outcome::unknown: unknown += sums.samples; return;
+    case Outcome::unknown:
+        (tally.key.is_unplaced_kernel() ? kernel : unknown) += sums.samples;
+        return;
     case Outcome::local: break;
     case Outcome::remote_same_socket: same_socket_weight += sums.weight; break;
     case Outcome::remote_other_socket: other_socket_weight += sums.weight; break;

@@ -14,7 +14,8 @@ struct Share {
 
 // A sum of tallies.
 struct Counts {
-    // Access samples: `samples` is the sum of the other five.
+    // Access samples: `samples` is the sum of the other five. `kernel` counts those of the kernel
+    // whose data was not placed.
     uint64_t samples = 0, local = 0, remote = 0, cached = 0, kernel = 0, unknown = 0;
     double weight = 0, local_weight = 0, remote_weight = 0;
     double same_socket_weight = 0, other_socket_weight = 0, cpuless_weight = 0;  // of remote_weight

@@ -25,7 +25,7 @@ struct NodeState {
 // Bytes that crossed a memory controller or a link in the interval. The hardware counts by socket
 // or die, so one figure may cover several nodes.
 struct Traffic {
-    enum class Kind : uint8_t { memory, link };
+    enum class Kind : uint8_t { memory, link, other };
     Kind kind = Kind::memory;
     uint32_t link = 0;  // which one, for Kind::link
     std::vector<NodeId> nodes;
@@ -52,6 +52,7 @@ struct Machine {
     std::optional<CacheUse> cache_use;
     std::vector<gpu::Agent> gpus;
     std::vector<os::PciDevice> devices;
+    std::string host_name, kernel_release;  // empty where unknown
     bool operator==(const Machine&) const = default;
 };
 

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
+#include "profile/snapshot/notice.h"
 #include "profile/snapshot/tally.h"
 
 namespace numatop {
@@ -18,6 +17,7 @@ enum class Source : uint8_t {
     power,
     events,  // a perf.data file of other events
     gpu,
+    other,
 };
 
 // The unit of an access sample's weight.
@@ -26,18 +26,8 @@ enum class Basis : uint8_t {
     sampled_loads,
     sampled_ops,
     samples,
+    other,
 };
-
-constexpr std::string_view name_of(Source source) {
-    constexpr std::string_view kNames[] = {"none",  "timer",  "pebs", "ibs",
-                                           "power", "events", "gpu"};
-    return kNames[raw(source)];
-}
-
-constexpr std::string_view name_of(Basis basis) {
-    constexpr std::string_view kNames[] = {"cpu-time", "sampled-loads", "sampled-ops", "samples"};
-    return kNames[raw(basis)];
-}
 
 // How the figures were taken, and so which of them exist.
 struct Measurement {
@@ -49,9 +39,7 @@ struct Measurement {
     bool has_latency = false;
     bool has_first_touch = false;
     std::vector<Event> counters;
-
-    // What is missing, why, and the remedy: one sentence each.
-    std::vector<std::string> notices;
+    std::vector<Notice> notices;
 
     bool counts(Event counter) const { return std::ranges::count(counters, counter) > 0; }
     bool operator==(const Measurement&) const = default;

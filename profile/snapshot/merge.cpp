@@ -77,8 +77,7 @@ Snapshot SnapshotMerger::take() {
     Snapshot whole = std::exchange(state_->sum, nullptr)->take();
     withhold_cpu_time_after_losses(whole);
     if (std::exchange(state_->has_folded, false)) {
-        whole.measurement.notices.emplace_back(
-            "To bound memory, the lightest rows are summed as [other]; the totals are whole.");
+        whole.measurement.notices.push_back({NoticeKind::rows_folded});
     }
     return whole;
 }

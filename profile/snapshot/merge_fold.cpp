@@ -183,6 +183,7 @@ private:
             }
             other->pages += touch.pages;
             other->samples += touch.samples;
+            other->bytes += touch.bytes;
         }
         kept.insert(kept.end(), others.begin(), others.end());
         region.first_touches = std::move(kept);

@@ -1,11 +1,9 @@
 #include "profile/snapshot/merge_sum.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "common/base/text.h"
+#include "profile/snapshot/enum_names.h"
 
 namespace numatop {
 namespace {
@@ -40,22 +38,12 @@ void average_over_time(std::optional<double>& later, std::optional<double> earli
     if (earlier) later = later.value_or(*earlier) * later_share + *earlier * (1 - later_share);
 }
 
-// A notice without its numbers and paths.
-std::string wording_of(std::string_view notice) {
-    std::string wording;
-    for (const std::string_view word : words_of(notice)) {
-        if (word.find_first_of("/0123456789") == std::string_view::npos) wording += word;
-    }
-    return wording;
-}
-
 // Where the same thing was said again with other figures, the latest stands for all.
-void add_other_notices(std::vector<std::string>& notices, const std::vector<std::string>& earlier) {
-    absl::flat_hash_set<std::string> said;
-    for (const std::string& notice : notices) said.insert(wording_of(notice));
-    for (const std::string& notice : earlier) {
-        if (notices.size() < kMostNotices && !said.contains(wording_of(notice))) {
-            notices.push_back(notice);
+void add_other_notices(std::vector<Notice>& notices, const std::vector<Notice>& earlier) {
+    for (const Notice& old : earlier) {
+        const auto repeats = [&](const Notice& later) { return later.repeats(old); };
+        if (notices.size() < kMostNotices && std::ranges::none_of(notices, repeats)) {
+            notices.push_back(old);
         }
     }
 }
@@ -199,9 +187,8 @@ void SnapshotSum::add_measurement(Measurement later, double later_share) {
     if (earlier.basis == later.basis) {
         average_over_time(later.rate_hz, earlier.rate_hz, later_share);
     } else if (forget_access_weights(sum_)) {
-        later.notices.push_back(fmt::format(
-            "The source changed from {} to {}; the earlier samples are counted but not weighed.",
-            name_of(earlier.source), name_of(later.source)));
+        later.notices.push_back(
+            notice(NoticeKind::source_changed, name_of(earlier.source), name_of(later.source)));
     }
     average_over_time(later.cpu_hz, earlier.cpu_hz, later_share);
     later.has_cpu_time |= earlier.has_cpu_time;

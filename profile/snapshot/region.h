@@ -52,11 +52,18 @@ struct FirstTouch {
     NodeId memory_node = kNoNode;  // soon after the fault
     uint64_t pages = 0;            // estimated: `samples` faults stand for this many
     uint64_t samples = 0;
+    uint64_t bytes = 0;  // of those pages; 0 where their size is unknown
     bool operator==(const FirstTouch&) const = default;
 };
 
-// A large region is cut into kStripSlices equal parts. This is one node's stake in one of them.
+// A large region is cut into kStripSlices equal parts.
 constexpr unsigned kStripSlices = 64;
+constexpr uint64_t kMinStripBytes = uint64_t{4} << 20;  // smaller regions have no strip
+inline uint8_t slice_of(AddressRange range, VirtualAddress address) {
+    return (address - range.start) / ((range.size() + kStripSlices - 1) / kStripSlices);
+}
+
+// One node's stake in one slice.
 struct SliceUse {
     uint8_t slice = 0;
     NodeId node = kNoNode;
@@ -71,6 +78,7 @@ struct Region {
     RegionKind kind = RegionKind::anonymous;
     std::string name;                // a path, a variable, "[heap]", "[stack 1234]", "[anon]"
     std::optional<Backing> backing;  // where other processes may map the same pages
+    FileOffset offset{};             // of its start, in the backing object
     bool executable = false;
     bool predates_attach = false;  // so pages may have been placed unseen
 

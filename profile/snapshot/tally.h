@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "common/base/ids.h"
@@ -21,7 +22,10 @@ enum class Event : uint8_t {
     instructions,
     local_dram,
     remote_dram,
+    other,
 };
+
+enum class Mode : uint8_t { user, kernel, other };
 
 // The verdict on an access sample.
 enum class Outcome : uint8_t {
@@ -30,9 +34,25 @@ enum class Outcome : uint8_t {
     remote_other_socket,  // also where the hardware says only "remote"
     remote_cpuless,
     cached,
-    kernel,
     unknown,
 };
+
+// Why an outcome is unknown.
+enum class Doubt : uint8_t {
+    none,
+    no_address,      // the sample tells of no data address
+    no_page,         // no page was there when we asked
+    page_gone,       // the memory was unmapped before we could ask
+    process_gone,    // the process exited or called exec before we could ask
+    address_reused,  // what we could see there came after the sample
+    records_lost,    // the mappings may have changed unseen
+    no_node,         // the input does not tell the node of the page or of the CPU
+    no_level,        // the hardware does not say where the data came from
+    other,
+};
+
+// What the CPU was doing when a timer sampled it.
+enum class Wait : uint8_t { unknown, computing, waiting };
 
 constexpr bool is_remote(Outcome outcome) {
     return outcome >= Outcome::remote_same_socket && outcome <= Outcome::remote_cpuless;
@@ -50,14 +70,21 @@ struct TallyKey {
     perf::MemoryLevel level = perf::MemoryLevel::unknown;
     uint8_t latency_bucket = 0;  // see latency.h; 0 is unmeasured
     uint32_t stall = 0;          // GPU samples: 1 + an index into Snapshot::stall_reasons
+    Mode mode = Mode::user;
+    Doubt doubt = Doubt::none;
+    Wait wait = Wait::unknown;
+
+    constexpr bool is_unplaced_kernel() const {
+        return mode == Mode::kernel && outcome == Outcome::unknown;
+    }
 
     bool operator==(const TallyKey&) const = default;
 
+    // As bytes, up to the padding at its end.
     template <typename Hash>
     friend Hash AbslHashValue(Hash hash, const TallyKey& key) {
-        static_assert(std::has_unique_object_representations_v<TallyKey>);
         return Hash::combine_contiguous(std::move(hash), reinterpret_cast<const char*>(&key),
-                                        sizeof key);
+                                        offsetof(TallyKey, wait) + sizeof key.wait);
     }
 };
 

@@ -2,7 +2,6 @@
 
 #include <absl/hash/hash.h>
 
-#include <bit>
 #include <span>
 #include <utility>
 
@@ -11,9 +10,7 @@ namespace numatop {
 void TallyAdder::flush() {
     const std::span waiting = std::span(waiting_).first(std::exchange(count_, 0));
     for (Addition& addition : waiting) {
-        const auto [first, second, third] =
-            std::bit_cast<std::array<uint64_t, 3>>(addition.tally.key);
-        addition.hash = static_cast<uint32_t>(absl::HashOf(first, second, third));
+        addition.hash = static_cast<uint32_t>(absl::HashOf(addition.tally.key));
         addition.index->prefetch(addition.hash);
     }
     for (const Addition& addition : waiting) {

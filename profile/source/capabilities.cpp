@@ -2,6 +2,7 @@
 
 #include <numaif.h>
 
+#include "profile/snapshot/enum_names.h"
 #include "profile/source/cache_monitor.h"
 #include "profile/source/live/survey.h"
 #include "profile/source/live/traffic_meter.h"
@@ -64,13 +65,8 @@ Capabilities find_capabilities(const os::Root& root, const os::Topology& topolog
             {"page-nodes", "the node of each sampled page", page_lookup_status()});
         found.notices = live::limits_of(root, survey);
     }
-    if (topology.nodes.size() == 1) {
-        found.notices.emplace_back("There is one node, so no memory is remote.");
-    }
-    if (topology.virtualized) {
-        found.notices.emplace_back(
-            "This is a virtual machine: where its host has placed the memory cannot be seen.");
-    }
+    if (topology.nodes.size() == 1) found.notices.push_back({NoticeKind::one_node});
+    if (topology.virtualized) found.notices.push_back({NoticeKind::virtual_machine});
     return found;
 }
 

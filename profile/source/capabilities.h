@@ -5,6 +5,7 @@
 
 #include "common/os/topology.h"
 #include "common/perf/kernel.h"
+#include "profile/snapshot/notice.h"
 
 namespace numatop {
 
@@ -19,7 +20,7 @@ struct Capabilities {
     // False for another machine's sysfs, whose events can be described but not opened.
     bool tried = true;
     std::vector<Capability> sources;
-    std::vector<std::string> notices;
+    std::vector<Notice> notices;
 };
 
 // What can be measured here, by this user. `kernel` is null for another machine's sysfs.

@@ -4,6 +4,7 @@
 #include "common/os/cgroup_directory.h"
 #include "common/os/memory_blocks.h"
 #include "common/perf/data_source.h"
+#include "profile/snapshot/enum_names.h"
 #include "profile/source/live/sampler.h"
 #include "profile/source/live/sampling_rate.h"
 #include "profile/source/live/survey.h"
@@ -46,7 +47,7 @@ public:
           cgroup_(std::move(cgroup)),
           cpus_(live::cpus_of(topology)),
           survey_(live::take_survey(options.root, cpus_, &kernel)),
-          governor_(options.precision, cpus_.size(), options.chains, topology.virtualized) {}
+          governor_(options.precision, cpus_.size(), takes_stacks_, topology.virtualized) {}
 
     Status start(const os::Topology& topology, perf::Kernel& kernel) {
         const std::optional<Source> named = source_named_by(options_.source);
@@ -58,8 +59,8 @@ public:
         if (auto meter = live::TrafficMeter::open(kernel, survey_.traffic, topology)) {
             traffic_ = *std::move(meter);
         } else if (survey_.permission->whole_cpus) {
-            notice("Bandwidth is not measured",
-                   live::explain_refusal(options_.root, meter.error()));
+            note(NoticeKind::no_bandwidth,
+                 live::explain_refusal(options_.root, meter.error()).message);
         }
         note_limits();
         window_start_ = monotonic_now();
@@ -71,7 +72,7 @@ public:
         sampler_.reset();
         source_ = Source::none;
         notices_.clear();
-        notice("Nothing is sampled, so only CPU time and residency are shown", error);
+        note(NoticeKind::not_sampling, error.message);
     }
 
     Measurement measurement() const override {
@@ -83,7 +84,7 @@ public:
         // Samples of user mode alone would understate it.
         measurement.has_cpu_time = survey_.permission->kernel_mode;
         measurement.has_latency = source_ != Source::timer;
-        measurement.has_first_touch = options_.first_touch && survey_.first_touch;
+        measurement.has_first_touch = options_.collection.first_touch && survey_.first_touch;
         for (const auto& [counter, specs] : survey_.counters) {
             if (specs) measurement.counters.push_back(counter);
         }
@@ -100,7 +101,7 @@ public:
     }
 
     void collect_chains(bool wanted) override {
-        if (!sampler_ || std::exchange(options_.chains, wanted) == wanted) return;
+        if (!sampler_ || std::exchange(takes_stacks_, wanted) == wanted) return;
         governor_.expect_chains(wanted);
         reopen(source_);
     }
@@ -145,27 +146,22 @@ private:
                         sampler_->highest_frequency());
     }
 
-    void notice(std::string_view what, const Error& why) {
-        notices_.push_back(fmt::format("{}: {}.", what, why.message));
+    void note(NoticeKind kind, const auto&... values) {
+        notices_.push_back(notice(kind, values...));
     }
 
     void note_timer_instead(const Error& why) {
-        notice(fmt::format("The timer stands in for {}, so latency is not measured",
-                           live::title_of(survey_.native)),
-               why);
+        note(NoticeKind::timer_stands_in, live::title_of(survey_.native), why.message);
     }
 
     void note_limits() {
         // A small screen shows only the first notice.
-        const std::vector<std::string> limits = live::limits_of(options_.root, survey_);
+        const std::vector<Notice> limits = live::limits_of(options_.root, survey_);
         notices_.insert(notices_.begin(), limits.begin(), limits.end());
-        if (options_.first_touch && !survey_.first_touch) {
-            notice("First touch is not recorded", survey_.first_touch.error());
+        if (options_.collection.first_touch && !survey_.first_touch) {
+            note(NoticeKind::no_first_touch, survey_.first_touch.error().message);
         }
-        if (options_.fixed_rate_hz > rate()) {
-            notices_.push_back(fmt::format(
-                "The rate is limited to {} Hz; raise kernel.perf_event_max_sample_rate.", rate()));
-        }
+        if (options_.fixed_rate_hz > rate()) note(NoticeKind::rate_limited, rate());
     }
 
     Status use_best() {
@@ -181,9 +177,9 @@ private:
         const auto add = [&](const Result<live::EventSpecs>& more) {
             if (more) specs.insert(specs.end(), more->begin(), more->end());
         };
-        if (options_.first_touch) add(survey_.first_touch);
+        if (options_.collection.first_touch) add(survey_.first_touch);
         for (const auto& [counter, counter_specs] : survey_.counters) add(counter_specs);
-        if (options_.chains) std::ranges::transform(specs, specs.begin(), live::with_stacks);
+        if (takes_stacks_) std::ranges::transform(specs, specs.begin(), live::with_stacks);
         const double highest = options_.fixed_rate_hz.value_or(governor_.highest_rate());
         TRY(sampler_->sample(std::move(specs), rate(),
                              std::min(highest, sampler_->highest_frequency())));
@@ -234,7 +230,7 @@ private:
         bool changed = false;
         if (survey_.counters.at(Event::cycles) && !heard_cycles_) {
             for (auto& [counter, specs] : survey_.counters) specs = Failure(silence);
-            notice("The PMU's counters are not used", silence);
+            note(NoticeKind::no_counters, silence.message);
             changed = true;
         }
         Source source = source_;
@@ -244,14 +240,14 @@ private:
                 note_timer_instead(why);
                 source = Source::timer;
             } else {
-                notice(fmt::format("Try --source timer in place of {}", live::title_of(source_)),
-                       why);
+                note(NoticeKind::source_is_silent, live::title_of(source_), why.message);
             }
         }
         if (changed || source != source_) reopen(source);
     }
 
     SamplingOptions options_;
+    bool takes_stacks_ = options_.collection.chains == Chains::all;
     std::string cgroup_;  // its directory
     absl::flat_hash_set<ProcessId> members_;
     Time members_listed_{};
@@ -264,7 +260,7 @@ private:
     os::MemoryBlocks blocks_;
     std::vector<uint64_t> registers_;  // of the sample being delivered
     Source source_ = Source::none;
-    std::vector<std::string> notices_;
+    std::vector<Notice> notices_;
 
     Time window_start_{}, window_cpu_{};
     double window_busy_seconds_ = 0, busy_seconds_ = 0;

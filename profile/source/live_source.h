@@ -7,6 +7,7 @@
 
 #include "common/base/wakeup.h"
 #include "common/os/root.h"
+#include "profile/collection.h"
 #include "profile/source/record_source.h"
 
 namespace numatop {
@@ -28,8 +29,7 @@ struct SamplingOptions {
     SourceChoice source = SourceChoice::automatic;
     Precision precision = Precision::normal;
     std::optional<double> fixed_rate_hz;  // else the rate adapts to the cost budget
-    bool chains = true;
-    bool first_touch = true;
+    Collection collection;
 };
 
 // This machine's events. A thread of its own drains the rings.

@@ -67,18 +67,16 @@ std::shared_ptr<const FileFacts> PerfDataDecoder::facts() {
                          reader_->has_hardware_trace());
     if (std::exchange(facts_as_of_, now) == now && facts_) return facts_;
 
-    std::vector<std::string> problems = reader_->problems();
-    if (unreadable_ > 0) {
-        problems.push_back(fmt::format("has {} records that could not be read", unreadable_));
+    std::vector<Notice> problems;
+    for (const std::string& problem : reader_->problems()) {
+        problems.push_back(notice(NoticeKind::file_damaged, fmt::format("{} {}.", name_, problem)));
     }
-    if (reader_->has_hardware_trace()) {
-        problems.emplace_back(
-            "holds a hardware trace, which is left out; `perf inject --itrace` turns it into "
-            "samples");
-    }
-    for (std::string& problem : problems) problem = fmt::format("{} {}.", name_, problem);
+    if (unreadable_ > 0)
+        problems.push_back(notice(NoticeKind::unreadable_records, name_, unreadable_));
+    if (reader_->has_hardware_trace())
+        problems.push_back(notice(NoticeKind::hardware_trace, name_));
     FileFacts facts{file_.topology(), architecture_of(file_), plan_.measurement};
-    std::vector<std::string>& notices = facts.measurement.notices;
+    std::vector<Notice>& notices = facts.measurement.notices;
     notices.insert(notices.begin(), problems.begin(), problems.end());
     return facts_ = std::make_shared<const FileFacts>(std::move(facts));
 }

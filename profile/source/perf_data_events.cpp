@@ -149,36 +149,26 @@ private:
             measurement.basis = is_ibs || has_stores_ ? Basis::sampled_ops : Basis::sampled_loads;
         }
         const std::string_view name = file_.name_of(main_);
-        if (unused_ > 0 || (measurement.source == Source::events && !name.empty())) {
+        if (unused_ > 0) {
             measurement.notices.push_back(
-                fmt::format("The figures are samples of {}{}.", name.empty() ? "one event" : name,
-                            unused_ == 0 ? ""
-                                         : fmt::format("; {} more of the file's events only count "
-                                                       "towards the total",
-                                                       unused_)));
+                notice(NoticeKind::events_left_out, name.empty() ? "one event" : name, unused_));
+        } else if (measurement.source == Source::events && !name.empty()) {
+            measurement.notices.push_back(notice(NoticeKind::main_event, name));
         }
         note_missing_fields(attr);
     }
 
     void note_missing_fields(const perf_event_attr& attr) {
-        std::vector<std::string>& notices = plan_.measurement.notices;
+        std::vector<Notice>& notices = plan_.measurement.notices;
         const size_t nodes = file_.topology().nodes.size();
-        if (nodes == 0) notices.emplace_back("The file does not list its machine's NUMA nodes.");
+        if (nodes == 0) notices.push_back({NoticeKind::file_lacks_nodes});
         const bool has_addresses = has_fields(
             attr, kinds_[main_] == EventKind::clock ? PERF_SAMPLE_REGS_USER : PERF_SAMPLE_ADDR);
-        if (nodes == 1 && !has_addresses) {
-            notices.emplace_back(
-                "The samples have no data addresses; record with `perf mem record`, or with "
-                "`numatop record`.");
-        }
+        if (nodes == 1 && !has_addresses) notices.push_back({NoticeKind::file_lacks_addresses});
         if (nodes < 2) return;
-        if (!has_fields(attr, PERF_SAMPLE_CPU)) {
-            notices.emplace_back("The samples do not say which CPU ran; record with --sample-cpu.");
-        }
+        if (!has_fields(attr, PERF_SAMPLE_CPU)) notices.push_back({NoticeKind::file_lacks_cpus});
         if (!has_fields(attr, PERF_SAMPLE_PHYS_ADDR) || !file_.has_memory_blocks()) {
-            notices.emplace_back(
-                "The file does not say which node each page was on; record with `perf mem record "
-                "--phys-data`, or with `numatop record`.");
+            notices.push_back({NoticeKind::file_lacks_page_nodes});
         }
     }
 

@@ -166,11 +166,11 @@ os::Topology server_topology() {
 
 Status run(const std::string& root, Time length) {
     KernelWithoutPmu kernel;
-    const LiveOptions options{.sampling = {.root = os::Root(root), .chains = false},
-                              .chains_for_focus = true,
-                              .lists_idle = true,
-                              .first_interval = 2s,
-                              .interval = 2s};
+    const LiveOptions options{
+        .sampling = {.root = os::Root(root),
+                     .collection = {.chains = Chains::of_focus, .idle_processes = true}},
+        .first_interval = 2s,
+        .interval = 2s};
     const os::Topology topology = server_topology();
     auto source = TRY(open_live_source(options.sampling, topology, kernel));
     const Wakeup ready;

@@ -45,7 +45,7 @@ void add_postgres(SnapshotBuilder& builder, const SampleServer& server) {
     builder.region("[heap]", 16 * kMebibyte, RegionKind::heap);
     builder.access({200, 0, 0, {"parse", "backend", "main"}, {}, 2 * cycles});
     builder.access({150, 0, 0, {"parse", "backend", "main"}, Outcome::cached, cycles / 10});
-    builder.access({50, 0, -1, {"schedule"}, Outcome::kernel}).key.stack =
+    builder.access({50, 0, -1, {"schedule"}, {}, 0, Mode::kernel}).key.stack =
         builder.stack({"schedule"}, StackEnd::cut);
     builder.thread(101, taint + "worker");
     describe_segment(

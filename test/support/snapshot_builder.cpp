@@ -67,6 +67,7 @@ Tally& SnapshotBuilder::access(const Access& access) {
     const Outcome by_nodes =
         access.cpu_node == access.memory_node ? Outcome::local : Outcome::remote_other_socket;
     tally.key.outcome = access.outcome.value_or(has_page ? by_nodes : Outcome::unknown);
+    tally.key.mode = access.mode;
     tally.key.latency_bucket = latency_bucket(access.latency_cycles);
     const double time = static_cast<double>(access.samples) * kSampleSeconds;
     tally.sums = {access.samples, time, time * kSampleSeconds,

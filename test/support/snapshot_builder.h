@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "profile/snapshot/snapshot.h"
+#include "profile/snapshot/enum_names.h"
 
 namespace numatop::test {
 
@@ -21,6 +21,7 @@ public:
         std::vector<std::string> chain = {"main"};  // innermost first
         std::optional<Outcome> outcome;             // else local or remote, by the two nodes
         uint32_t latency_cycles = 0;                // of each sample
+        Mode mode = Mode::user;
     };
 
     explicit SnapshotBuilder(int node_count = 2, int cpus_per_node = 2);

@@ -12,8 +12,12 @@ namespace numatop::ui {
 namespace {
 
 std::string_view name_of_state(FindingChange::State state) {
-    constexpr std::string_view kNames[] = {"gone", "remains", "new"};
-    return kNames[raw(state)];
+    switch (state) {
+    case FindingChange::State::gone: return "gone";
+    case FindingChange::State::remains: return "remains";
+    case FindingChange::State::appeared: return "new";
+    }
+    return {};
 }
 
 template <typename Row>
@@ -68,7 +72,7 @@ void write_run_line(TextSink& out, std::string_view label, const ComparedRun& ru
     out << fmt::format("{} {}: {:.1f} s, {} samples from {}, {} lost\n", label, printable(run.file),
                        seconds(snapshot.duration), access_samples(snapshot),
                        name_of(snapshot.measurement.source), snapshot.quality.lost);
-    for (const std::string& notice : snapshot.measurement.notices) {
+    for (const std::string& notice : texts_of(snapshot.measurement.notices)) {
         out << "        " << printable(notice) << "\n";
     }
 }
@@ -109,7 +113,7 @@ void write_run_fields(JsonWriter& json, const ComparedRun& run) {
     json.field("seconds", seconds(run.snapshot.duration));
     json.field("samples", run.snapshot.quality.samples);
     json.field("lost", run.snapshot.quality.lost);
-    json.field("notices", run.snapshot.measurement.notices);
+    json.field("notices", texts_of(run.snapshot.measurement.notices));
 }
 
 }  // namespace

@@ -51,7 +51,8 @@ void write_info_text(TextSink& out, const Snapshot& snapshot, const Capabilities
                            printable(source.status ? source.gives : source.status.error().message));
     }
     if (!capabilities.notices.empty()) out << "\n";
-    for (const std::string& notice : capabilities.notices) out << printable(notice) << "\n";
+    for (const std::string& notice : texts_of(capabilities.notices))
+        out << printable(notice) << "\n";
 }
 
 void write_info_json(TextSink& out, const Snapshot& snapshot, const Capabilities& capabilities) {
@@ -67,7 +68,7 @@ void write_info_json(TextSink& out, const Snapshot& snapshot, const Capabilities
             json.field("problem", known(error.message));
             json.field("errno", error.code != 0 ? std::optional(error.code) : std::nullopt);
         });
-        json.field("notices", capabilities.notices);
+        json.field("notices", texts_of(capabilities.notices));
     });
 }
 

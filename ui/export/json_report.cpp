@@ -51,7 +51,7 @@ private:
         json_.field("throttled", quality.throttled);
         json_.field("whole_stacks", quality.whole_stacks);
         json_.field("cut_stacks", quality.cut_stacks);
-        json_.field("notices", measurement.notices);
+        json_.field("notices", texts_of(measurement.notices));
     }
 
     void write_machine_flows() {
@@ -60,7 +60,7 @@ private:
         json_.field("pages_migrated", counters.pages_migrated);
         json_.objects("traffic", snapshot_.machine.traffic, [&](const Traffic& traffic) {
             const bool is_link = traffic.kind == Traffic::Kind::link;
-            json_.field("kind", is_link ? "link" : "memory");
+            json_.field("kind", name_of(traffic.kind));
             json_.field("link", only_if(is_link, traffic.link));
             json_.field("nodes", traffic.nodes);
             json_.field("bytes", traffic.bytes);

@@ -67,13 +67,14 @@ struct BasisWords {
 };
 
 BasisWords words_of_basis(Basis basis) {
-    constexpr BasisWords kWords[] = {
-        {"cpu_time", "_seconds", "CPU time that touched memory"},
-        {"sampled_loads", "", "Sampled loads from memory"},
-        {"sampled_ops", "", "Sampled ops on memory"},
-        {"samples", "", "Samples that touched memory"},
-    };
-    return kWords[raw(basis)];
+    switch (basis) {
+    case Basis::cpu_time: return {"cpu_time", "_seconds", "CPU time that touched memory"};
+    case Basis::sampled_loads: return {"sampled_loads", "", "Sampled loads from memory"};
+    case Basis::sampled_ops: return {"sampled_ops", "", "Sampled ops on memory"};
+    case Basis::samples:
+    case Basis::other: break;
+    }
+    return {"samples", "", "Samples that touched memory"};
 }
 
 Metrics::Usage& operator+=(Metrics::Usage& sum, const Metrics::Usage& more) {

@@ -79,12 +79,6 @@ std::vector<SampleType> sample_types_of(const Snapshot& snapshot) {
     return types;
 }
 
-std::string_view outcome_label(Outcome outcome) {
-    constexpr std::string_view kNames[] = {"local",  "remote", "remote", "remote",
-                                           "cached", "kernel", "unknown"};
-    return kNames[raw(outcome)];
-}
-
 class PprofEncoder {
 public:
     explicit PprofEncoder(const Snapshot& snapshot)
@@ -104,7 +98,7 @@ public:
         add_comment(fmt::format("numatop, source {}, basis {}, {} samples lost",
                                 name_of(snapshot_.measurement.source),
                                 name_of(snapshot_.measurement.basis), snapshot_.quality.lost));
-        for (const std::string& notice : snapshot_.measurement.notices) add_comment(notice);
+        for (const Notice& notice : snapshot_.measurement.notices) add_comment(notice.text());
         add_mappings();
         for (uint32_t frame = 0; frame < code_.frames.size(); ++frame) add_location(FrameId{frame});
         for (const Process& process : snapshot_.processes) {
@@ -212,8 +206,7 @@ private:
         add_id_label(sample, Label::memory_node, key.memory_node);
         if (process.cgroup)
             add_label(sample, Label::cgroup, snapshot_.cgroups[*process.cgroup].name);
-        if (key.event == Event::access)
-            add_label(sample, Label::outcome, outcome_label(key.outcome));
+        if (key.event == Event::access) add_label(sample, Label::outcome, outcome_name(key));
         if (key.region != kNoRegion) add_label(sample, Label::region, process[key.region].name);
         if (key.level != perf::MemoryLevel::unknown)
             add_label(sample, Label::level, name_of(key.level));

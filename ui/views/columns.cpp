@@ -319,8 +319,7 @@ static std::optional<uint32_t> top_function(const Scene& scene, const Tallies& t
     for (const Tally* tally : tallies) sum.add(*tally);
     return heaviest(scene, tallies, [&](const TallyKey& key) -> std::optional<uint32_t> {
         const FunctionId function = code.leaf_function(key.stack);
-        const bool is_passed_over = key.outcome == Outcome::kernel &&
-                                    2 * sum.kernel < sum.samples &&
+        const bool is_passed_over = key.is_unplaced_kernel() && 2 * sum.kernel < sum.samples &&
                                     code[function].name == code[code[function].module].path;
         return is_passed_over ? std::nullopt : std::optional(raw(function));
     });

@@ -4,31 +4,6 @@
 
 namespace numatop::ui {
 
-std::string_view name_of(RegionKind kind) {
-    constexpr std::string_view kNames[] = {"anonymous", "heap",     "stack",     "variable",
-                                           "file",      "sysv-shm", "posix-shm", "anon-shm",
-                                           "hugetlb",   "other"};
-    return kNames[raw(kind)];
-}
-
-std::string_view name_of(os::PciDevice::Kind kind) {
-    constexpr std::string_view kNames[] = {"gpu", "network", "nvme"};
-    return kNames[raw(kind)];
-}
-
-std::string_view name_of(perf::MemoryLevel level) {
-    constexpr std::string_view kNames[] = {
-        "unknown",         "l1",         "fill-buffer", "l2",           "l3",
-        "nearby-cache",    "local-dram", "remote-dram", "remote-cache", "local-cxl-pmem",
-        "remote-cxl-pmem", "io"};
-    return kNames[raw(level)];
-}
-
-std::string_view name_of(StackEnd end) {
-    constexpr std::string_view kNames[] = {"leaf-only", "cut", "whole"};
-    return kNames[raw(end)];
-}
-
 std::optional<std::string_view> known(std::string_view text) {
     return text.empty() ? std::nullopt : std::optional(text);
 }

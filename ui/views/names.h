@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "profile/snapshot/snapshot.h"
+#include "profile/snapshot/enum_names.h"
 
 // What things are called in every kind of output.
 namespace numatop::ui {
@@ -13,10 +13,7 @@ namespace numatop::ui {
 // Stands outermost in a chain whose true start was not reached.
 constexpr std::string_view kCutMark = "[cut]";
 
-std::string_view name_of(RegionKind kind);
-std::string_view name_of(os::PciDevice::Kind kind);
-std::string_view name_of(perf::MemoryLevel level);
-std::string_view name_of(StackEnd end);
+using numatop::name_of;
 
 // Nothing for empty text.
 std::optional<std::string_view> known(std::string_view text);

@@ -7,8 +7,14 @@ namespace numatop::ui {
 namespace {
 
 std::string_view basis_phrase(Basis basis) {
-    constexpr std::string_view kPhrases[] = {"CPU time", "sampled loads", "sampled ops", "samples"};
-    return kPhrases[raw(basis)];
+    switch (basis) {
+    case Basis::cpu_time: return "CPU time";
+    case Basis::sampled_loads: return "sampled loads";
+    case Basis::sampled_ops: return "sampled ops";
+    case Basis::samples:
+    case Basis::other: break;
+    }
+    return "samples";
 }
 
 }  // namespace
@@ -52,7 +58,7 @@ Line measurement_line(const Snapshot& snapshot) {
 }
 
 std::vector<std::string> caveats_of(const Snapshot& snapshot) {
-    std::vector<std::string> caveats = snapshot.measurement.notices;
+    std::vector<std::string> caveats = texts_of(snapshot.measurement.notices);
     if (snapshot.measurement.source == Source::gpu) return caveats;
     const bool virtualized = snapshot.machine.topology.virtualized;
     if (!snapshot.has_remote()) {

@@ -55,8 +55,14 @@ uint32_t vgpr_block_size(const Processor& processor, bool wave32);
 enum class Limit : uint8_t { waves, vgprs, sgprs, lds, workgroup };
 
 constexpr std::string_view name_of(Limit limit) {
-    constexpr std::string_view kNames[] = {"waves", "vgprs", "sgprs", "lds", "workgroup"};
-    return kNames[raw(limit)];
+    switch (limit) {
+    case Limit::waves: return "waves";
+    case Limit::vgprs: return "vgprs";
+    case Limit::sgprs: return "sgprs";
+    case Limit::lds: return "lds";
+    case Limit::workgroup: return "workgroup";
+    }
+    return {};
 }
 
 // An upper bound: the launch size and dynamic LDS are not in the file.

@@ -49,9 +49,9 @@ Result<Permission> probe_permission(perf::Kernel& kernel, const os::Root& root, 
     if (const Status least = attempt(partial); !least) {
         return Failure(explain_refusal(root, least.error()));
     }
-    partial.shortfall = fmt::format("Only your own processes are sampled{} ({}).",
-                                    partial.kernel_mode ? "" : ", in user mode",
-                                    explain_refusal(root, everything.error()).message);
+    partial.shortfall =
+        notice(NoticeKind::own_processes_only, partial.kernel_mode ? "" : ", in user mode",
+               explain_refusal(root, everything.error()).message);
     return partial;
 }
 
@@ -85,24 +85,21 @@ int descriptors_for_events() {
     return limit - std::min(limit / 4, 1024);
 }
 
-std::optional<std::string> pid_namespace_notice(const os::Root& root) {
+std::optional<Notice> pid_namespace_notice(const os::Root& root) {
     constexpr std::string_view kFirstNamespace = "pid:[4026531836]";  // fixed in the kernel
     if (root.read_link("proc/self/ns/pid").value_or(std::string(kFirstNamespace)) ==
         kFirstNamespace) {
         return std::nullopt;
     }
     if (root.read_link("proc/self") != std::to_string(::getpid())) {
-        return "/proc belongs to another pid namespace, so its processes are not the sampled ones; "
-               "mount this namespace's own (unshare --mount-proc).";
+        return Notice{NoticeKind::foreign_proc};
     }
-    return "Processes outside this pid namespace are not sampled; run numatop on the host, or give "
-           "the container --pid=host.";
+    return Notice{NoticeKind::inside_pid_namespace};
 }
 
-std::optional<std::string> hidden_processes_notice(const os::Root& root) {
+std::optional<Notice> hidden_processes_notice(const os::Root& root) {
     if (root.read("proc/1/stat") || !root.read("proc/self/stat")) return std::nullopt;
-    return "/proc hides other users' processes (hidepid), so they are missing or have no names; "
-           "run as root or grant CAP_SYS_PTRACE.";
+    return Notice{NoticeKind::hidden_processes};
 }
 
 }  // namespace numatop::live

@@ -5,6 +5,7 @@
 
 #include "common/os/root.h"
 #include "common/perf/kernel.h"
+#include "profile/snapshot/notice.h"
 
 namespace numatop::live {
 
@@ -12,7 +13,7 @@ namespace numatop::live {
 struct Permission {
     bool whole_cpus = true;  // else only threads that it may trace
     bool kernel_mode = true;
-    std::string shortfall;  // what is missing, why, and the remedy; empty if nothing is
+    std::optional<Notice> shortfall;
 
     // Where an event can be tried out, or own a ring.
     perf::Target own_target(CpuId cpu) const;
@@ -31,9 +32,9 @@ void raise_descriptor_limit();
 int descriptors_for_events();
 
 // Where this process does not see the machine's processes as the kernel numbers them.
-std::optional<std::string> pid_namespace_notice(const os::Root& root);
+std::optional<Notice> pid_namespace_notice(const os::Root& root);
 
 // Where /proc keeps other users' processes from this one.
-std::optional<std::string> hidden_processes_notice(const os::Root& root);
+std::optional<Notice> hidden_processes_notice(const os::Root& root);
 
 }  // namespace numatop::live

@@ -191,12 +191,11 @@ void Sampler::add_threads(std::initializer_list<EventSet*> sets,
     }
 }
 
-std::optional<std::string> Sampler::gap_notice() const {
-    if (cpu_refusal_)
-        return fmt::format("A CPU that came online is not sampled: {}.", cpu_refusal_->message);
+std::optional<Notice> Sampler::gap_notice() const {
+    if (cpu_refusal_) return notice(NoticeKind::cpu_not_sampled, cpu_refusal_->message);
     if (!thread_refusal_) return std::nullopt;
-    return fmt::format("{} of the threads could not be sampled: {}.", refused_threads_.size(),
-                       thread_refusal_->message);
+    return notice(NoticeKind::threads_not_sampled, refused_threads_.size(),
+                  thread_refusal_->message);
 }
 
 }  // namespace numatop::live

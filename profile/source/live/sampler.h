@@ -36,7 +36,7 @@ public:
     void look_around();
 
     // Why some CPUs or threads are not sampled.
-    std::optional<std::string> gap_notice() const;
+    std::optional<Notice> gap_notice() const;
 
 private:
     Sampler(perf::Kernel& kernel, const SamplingOptions& options, Permission permission,

@@ -3,6 +3,7 @@
 #include "amd/events.h"
 #include "intel/events.h"
 #include "power/events.h"
+#include "profile/snapshot/enum_names.h"
 
 namespace numatop::live {
 namespace {
@@ -171,16 +172,14 @@ Survey take_survey(const os::Root& root, const std::vector<CpuId>& cpus, perf::K
     return survey;
 }
 
-std::vector<std::string> limits_of(const os::Root& root, const Survey& survey) {
-    std::vector<std::string> limits;
+std::vector<Notice> limits_of(const os::Root& root, const Survey& survey) {
+    std::vector<Notice> limits;
     if (!survey.permission) return limits;
-    if (!survey.permission->shortfall.empty()) limits.push_back(survey.permission->shortfall);
+    if (survey.permission->shortfall) limits.push_back(*survey.permission->shortfall);
     if (const auto text = pid_namespace_notice(root)) limits.push_back(*text);
     if (const auto text = hidden_processes_notice(root)) limits.push_back(*text);
     if (native_architecture() != sym::Architecture::x86_64) {
-        limits.emplace_back(
-            "The timer finds data addresses only in x86 code, so here it gives call "
-            "chains and residency but no remote share.");
+        limits.push_back({NoticeKind::no_decoder});
     }
     return limits;
 }

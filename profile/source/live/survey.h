@@ -24,8 +24,8 @@ struct Survey {
 // With no kernel, as for another machine's sysfs, nothing is opened and all is taken as permitted.
 Survey take_survey(const os::Root& root, const std::vector<CpuId>& cpus, perf::Kernel* kernel);
 
-// What even the best source misses here, a sentence each.
-std::vector<std::string> limits_of(const os::Root& root, const Survey& survey);
+// What even the best source misses here.
+std::vector<Notice> limits_of(const os::Root& root, const Survey& survey);
 
 std::vector<CpuId> cpus_of(const os::Topology& topology);
 

@@ -91,7 +91,8 @@ TEST(Samples, csv_is_read_as_users_save_it) {
     }
     const Snapshot rounded = with_listings(header + "3.9E+14,a,,0,X\n3.91E+14,a,,0,X\n");
     EXPECT_EQ(rounded.duration, std::chrono::seconds(1000));
-    EXPECT_THAT(rounded.measurement.notices, Contains(HasSubstr("has rounded the times")));
+    EXPECT_THAT(texts_of(rounded.measurement.notices),
+                Contains(HasSubstr("has rounded the times")));
     for (const auto& [text, cause] :
          {std::pair(header + "1,a,,0,X\n1,b", "line 3 has 2 fields"),
           {header + "1,\"a", "inside quotes"},
@@ -161,7 +162,7 @@ TEST_F(BuiltSamples, object_on_disk_gives_device_functions_lines_and_listings) {
 TEST_F(BuiltSamples, rebuilt_object_is_not_believed) {
     compile_object();
     const Snapshot snapshot = with_listings(samples_json(address_of("_Z5scalePfi") + 4));
-    EXPECT_THAT(snapshot.measurement.notices, Contains(HasSubstr("has changed since")));
+    EXPECT_THAT(texts_of(snapshot.measurement.notices), Contains(HasSubstr("has changed since")));
     for (const Frame& frame : snapshot.code.frames) EXPECT_TRUE(frame.source.empty());
 }
 

@@ -116,7 +116,8 @@ TEST(PerfData, AFileCutAnywhereGivesWhatItHoldsAndSaysSo) {
     for (size_t size = 1001; size < whole.size(); size += 2003) {
         const Delivered delivered = deliver_bytes(whole.substr(0, size)).value();
         EXPECT_GE(delivered.samples.size(), samples);
-        EXPECT_THAT(delivered.measurement.notices, Contains(HasSubstr("FILE is truncated")))
+        EXPECT_THAT(texts_of(delivered.measurement.notices),
+                    Contains(HasSubstr("FILE is truncated")))
             << size;
         samples = delivered.samples.size();
     }
@@ -220,7 +221,7 @@ TEST(PerfData, DamageKeepsWhatCameBeforeIt) {
     const Delivered delivered =
         deliver_bytes(timed_stream() + sample_at(1) + words({0}) + sample_at(2)).value();
     EXPECT_EQ(delivered.samples.size(), 1U);
-    EXPECT_THAT(delivered.measurement.notices, Contains(HasSubstr("FILE is damaged")));
+    EXPECT_THAT(texts_of(delivered.measurement.notices), Contains(HasSubstr("FILE is damaged")));
 }
 
 TEST(PerfData, LossesThatPerfSumsUpAgainCountOnce) {

@@ -44,8 +44,12 @@ TEST(Merge, FlowsAddUpAndStatesKeepTheirLatestKnownValue) {
         for (Frame& frame : builder.snapshot().code.frames) frame.offset = {};
         builder.snapshot().machine.counters.hint_faults = 5;
         builder.snapshot().machine.traffic = {{.nodes = {NodeId{0}}, .bytes = 64}};
-        builder.snapshot().measurement.notices = {"always", fmt::format("lost {}", second)};
-        if (second == 1) builder.snapshot().measurement.notices.emplace_back("once");
+        builder.snapshot().measurement.notices = {
+            notice(NoticeKind::names_missing, "always"),
+            notice(NoticeKind::unreadable_records, "f", second)};
+        if (second == 1)
+            builder.snapshot().measurement.notices.push_back(
+                notice(NoticeKind::names_missing, "once"));
         merger.add(builder.build());
     }
     const Snapshot sum = merger.take();
@@ -53,7 +57,8 @@ TEST(Merge, FlowsAddUpAndStatesKeepTheirLatestKnownValue) {
     EXPECT_EQ(sum.quality.samples, 6U);
     EXPECT_EQ(sum.machine.counters.hint_faults, 15U);
     EXPECT_EQ(sum.machine.traffic.at(0).bytes, 192U);
-    EXPECT_THAT(sum.measurement.notices, testing::ElementsAre("always", "lost 3", "once"));
+    EXPECT_THAT(texts_of(sum.measurement.notices),
+                testing::ElementsAre("always", "f has 3 records that could not be read.", "once"));
     EXPECT_EQ(sum.code.functions.size(), 3U);
     const Process& process = sum.processes.at(0);
     EXPECT_EQ(process.tallies.size(), 1U);
@@ -78,7 +83,8 @@ TEST(Merge, WeightsOfDifferentBasesAreNotAdded) {
     const Snapshot sum = merger.take();
     EXPECT_EQ(sum.processes[0].counts.remote, 8U);
     EXPECT_NEAR(sum.processes[0].counts.remote_weight, 0.004, 1e-12);
-    EXPECT_THAT(sum.measurement.notices, testing::Contains(testing::HasSubstr("not weighed")));
+    EXPECT_THAT(texts_of(sum.measurement.notices),
+                testing::Contains(testing::HasSubstr("not weighed")));
 }
 
 // A steady server with ever-new callers, threads and regions, and a job that lives one interval.

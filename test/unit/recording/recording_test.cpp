@@ -63,6 +63,7 @@ public:
             const uint64_t span = static_cast<uint64_t>(most) - static_cast<uint64_t>(least);
             const uint64_t step = random_() % 4 == 0 ? span : random_() % span;
             value = static_cast<T>(static_cast<uint64_t>(least) + step);
+            if constexpr (recording::Enumeration<T>) value = recording::known_value(T(step % 12));
         }
     }
 
@@ -156,7 +157,8 @@ TEST(Recording, DamageCostsOnlyTheIntervalThatItHits) {
     const auto bad_header = open_bytes(bytes).value();
     ASSERT_EQ(bad_header.size(), 2U);
     EXPECT_EQ(bad_header.read(1)->processes, interval_with(3).processes);
-    EXPECT_THAT(bad_header.read(1)->measurement.notices, Contains(HasSubstr("damaged part")));
+    EXPECT_THAT(texts_of(bad_header.read(1)->measurement.notices),
+                Contains(HasSubstr("damaged part")));
 }
 
 TEST(Recording, FieldsAndBlocksOfLaterVersionsAreSkipped) {
@@ -168,8 +170,21 @@ TEST(Recording, FieldsAndBlocksOfLaterVersionsAreSkipped) {
     std::string bytes = record_three().back();
     bytes.insert(16, std::string(text_of(std::as_bytes(std::span(&block, 1)))) + "new");
     EXPECT_TRUE(open_bytes(bytes)->read(0) == interval_with(1));
-    bytes[8] = 2;
-    EXPECT_THAT(open_bytes(bytes).error().message, HasSubstr("version 2"));
+    bytes[8] = 99;
+    EXPECT_THAT(open_bytes(bytes).error().message, HasSubstr("version 99"));
+}
+
+TEST(Recording, AValueThatOnlyALaterVersionKnowsReadsAsOther) {
+    Snapshot later = interval_with(1);
+    later.measurement.source = Source{200};
+    later.measurement.notices = {{NoticeKind{200}, {"news"}}};
+    later.processes[0].regions[0].kind = RegionKind{200};
+    later.processes[0].tallies[0].key.outcome = Outcome{200};
+    const Snapshot read = open_bytes(record_intervals({later}).back())->read(0).value();
+    EXPECT_EQ(read.measurement.source, Source::other);
+    EXPECT_EQ(read.measurement.notices.at(0).text(), "news");
+    EXPECT_EQ(read.processes[0].regions[0].kind, RegionKind::other);
+    EXPECT_EQ(read.processes[0].tallies[0].key.outcome, Outcome::unknown);
 }
 
 TEST(Recording, AnIndexThatPointsAtNothingIsRefused) {
@@ -185,8 +200,7 @@ TEST(Recording, AnIndexThatPointsAtNothingIsRefused) {
         [](Snapshot& s) { s.processes[0].cgroup = 5; },
         [](Snapshot& s) { s.processes[0].tallies[0].key.stall = 1; },
         [](Snapshot& s) { s.processes[0].regions[0].first_touches = {{StackId{9}}}; },
-        [](Snapshot& s) { s.machine.topology.nodes[0].distances = {10}; },
-        [](Snapshot& s) { s.measurement.source = Source{200}; }};
+        [](Snapshot& s) { s.machine.topology.nodes[0].distances = {10}; }};
     for (size_t index = 0; index < faults.size(); ++index) {
         Snapshot snapshot = interval_with(1);
         faults[index](snapshot);

@@ -61,7 +61,7 @@ protected:
 
 TEST_P(EachCpu, GivesOriginsLatencyAndCountsTogether) {
     const Snapshot snapshot = interval_on(machine, *run);
-    EXPECT_THAT(snapshot.measurement.notices, IsEmpty());
+    EXPECT_THAT(texts_of(snapshot.measurement.notices), IsEmpty());
     EXPECT_EQ(snapshot.measurement.basis, cpu.is_amd ? Basis::sampled_ops : Basis::sampled_loads);
     const Process& process = workload_in(snapshot);
     const Counts& counts = process.counts;
@@ -152,7 +152,8 @@ TEST(Hardware, SilentEventsGiveWayToTheTimer) {
     const Snapshot snapshot = interval_on(machine, *run);
     EXPECT_EQ(snapshot.measurement.source, Source::timer);
     EXPECT_THAT(snapshot.measurement.counters, IsEmpty());
-    EXPECT_THAT(snapshot.measurement.notices, Contains(HasSubstr("timer stands in for PEBS")));
+    EXPECT_THAT(texts_of(snapshot.measurement.notices),
+                Contains(HasSubstr("timer stands in for PEBS")));
     EXPECT_EQ(workload_in(snapshot).counts.samples, 10);
 }
 
@@ -161,10 +162,11 @@ TEST(Hardware, SamplesWithoutAddressesGiveWayToTheTimer) {
          {std::pair{sapphire_rapids(), "in virtual machines"}, {zen2(), "before Linux 6.1"}}) {
         FakeMachine machine(cpu);
         machine.describes_accesses = false;
-        const auto run = start_on(machine, {.fixed_rate_hz = 1000, .chains = false});
+        const auto run =
+            start_on(machine, {.fixed_rate_hz = 1000, .collection = {.chains = Chains::none}});
         const Measurement measurement = interval_on(machine, *run, CpuId{}, 20).measurement;
         EXPECT_EQ(measurement.source, Source::timer);
-        EXPECT_THAT(measurement.notices,
+        EXPECT_THAT(texts_of(measurement.notices),
                     ElementsAre(AllOf(HasSubstr("no data addresses"), HasSubstr(cause))));
     }
 }
@@ -218,7 +220,7 @@ TEST(Hardware, ASourceAskedForByNameIsNeverReplaced) {
     const auto run = start_on(machine, {.source = SourceChoice::ibs});
     const Measurement measurement = interval_on(machine, *run, CpuId{}, 20).measurement;
     EXPECT_EQ(measurement.source, Source::ibs);
-    EXPECT_THAT(measurement.notices, Contains(HasSubstr("Try --source timer")));
+    EXPECT_THAT(texts_of(measurement.notices), Contains(HasSubstr("Try --source timer")));
 }
 
 TEST(Hardware, EachPermissionLevelGetsTheBestItAllows) {
@@ -241,7 +243,7 @@ TEST(Hardware, EachPermissionLevelGetsTheBestItAllows) {
         machine.paranoid = paranoid;
         const Measurement measurement = start_on(machine)->close_interval()->measurement;
         EXPECT_EQ(measurement.source, source);
-        EXPECT_THAT(measurement.notices, Contains(HasSubstr(notice)));
+        EXPECT_THAT(texts_of(measurement.notices), Contains(HasSubstr(notice)));
     }
 }
 
@@ -270,7 +272,7 @@ TEST(Limits, SeccompIsNamedWithItsRemedy) {
     machine.denial = EPERM;
     machine.files().write("proc/self/status", "Seccomp:\t2\n");
     EXPECT_THAT(
-        start_on(machine)->close_interval()->measurement.notices,
+        texts_of(start_on(machine)->close_interval()->measurement.notices),
         ElementsAre(AllOf(HasSubstr("Operation not permitted"), HasSubstr("--cap-add PERFMON"))));
 }
 
@@ -279,7 +281,7 @@ TEST(Limits, RingsShrinkToTheLockedMemoryLimitOrItIsNamed) {
     machine.lockable_bytes = 4 * (516 << 10);
     EXPECT_EQ(workload_in(interval_on(machine, *start_on(machine))).counts.samples, 50);
     machine.lockable_bytes = 64 << 10;
-    EXPECT_THAT(start_on(machine)->close_interval()->measurement.notices,
+    EXPECT_THAT(texts_of(start_on(machine)->close_interval()->measurement.notices),
                 ElementsAre(HasSubstr("ulimit -l")));
     EXPECT_EQ(machine.open_events(), 0);
 }
@@ -289,7 +291,7 @@ TEST(Limits, FiveHundredCpusLockNoMoreThanPerf) {
     if (::getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_max < 8192)
         GTEST_SKIP() << "needs 8192 open files";
     FakeMachine machine(granite_rapids(), 512);
-    const auto run = start_on(machine, {.chains = false});
+    const auto run = start_on(machine, {.collection = {.chains = Chains::none}});
     const Snapshot snapshot = interval_on(machine, *run, CpuId{255});
     EXPECT_EQ(workload_in(snapshot).counts.remote, 30);
     EXPECT_LE(machine.locked_bytes(), 512 * (256 << 10));

@@ -15,7 +15,7 @@ namespace numatop::test {
 namespace {
 
 #define SKIP_UNLESS_SAMPLING(log) \
-    if (!(log).is_sampling()) GTEST_SKIP() << (log).source->measurement().notices.at(0)
+    if (!(log).is_sampling()) GTEST_SKIP() << (log).source->measurement().notices.at(0).text()
 
 // As for a plain user, whoever runs the tests.
 class ThreadsOnlyKernel final : public perf::Kernel {
@@ -77,7 +77,7 @@ TEST(LiveSource, TimerSamplesComeInOrderWithTheWeightOfTheirPeriod) {
 
 TEST(LiveSource, StacksComeAndGoOnRequest) {
     SamplingOptions options = sampling_of(::getpid());
-    options.chains = false;
+    options.collection.chains = Chains::none;
     SampleLog log(options);
     SKIP_UNLESS_SAMPLING(log);
     for (const bool chains : {false, true, false}) {
@@ -123,7 +123,7 @@ TEST(LiveSource, AFaultStormIsThinnedAndItsWeightsAddUp) {
     constexpr size_t kPages = 60'000;
     ThreadsOnlyKernel kernel;  // so that no other process's faults share a period with ours
     SamplingOptions options = sampling_of(::getpid());
-    options.chains = false;
+    options.collection.chains = Chains::none;
     SampleLog log(options, kernel);
     SKIP_UNLESS_SAMPLING(log);
     if (!log.source->measurement().has_first_touch) GTEST_SKIP() << "needs Linux 5.11";
@@ -140,7 +140,7 @@ TEST(LiveSource, WithoutPrivilegesLaterThreadsInheritTheEvents) {
     ThreadsOnlyKernel kernel;
     SampleLog log(sampling_of(::getpid()), kernel);
     SKIP_UNLESS_SAMPLING(log);
-    EXPECT_THAT(log.source->measurement().notices,
+    EXPECT_THAT(texts_of(log.source->measurement().notices),
                 testing::Contains(testing::HasSubstr("Only your own processes")));
     std::thread([&] {
         EXPECT_TRUE(spin_until(

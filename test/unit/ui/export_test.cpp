@@ -64,12 +64,12 @@ TEST(Views, TheKernelAsAWholeIsTheTopFunctionOnlyWithHalfOfTheSamples) {
     test::SnapshotBuilder builder(1);
     builder.process(100, "app");
     for (const char* name : {"parse", "parse", "sort", "print"}) builder.access({10, 0, 0, {name}});
-    builder.access({30, 0, -1, {"[kernel]"}, Outcome::kernel});
+    builder.access({30, 0, -1, {"[kernel]"}, {}, 0, Mode::kernel});
     Code& code = builder.snapshot().code;
     code.functions[raw(builder.frame("[kernel]").function)].module = ModuleId(code.modules.size());
     code.modules.push_back({"[kernel]"});
     EXPECT_THAT(view_csv(builder.build(), Window::processes), testing::EndsWith(",parse\n"));
-    builder.access({10, 0, -1, {"[kernel]"}, Outcome::kernel});
+    builder.access({10, 0, -1, {"[kernel]"}, {}, 0, Mode::kernel});
     EXPECT_THAT(view_csv(builder.build(), Window::processes), testing::EndsWith(",[kernel]\n"));
 }
 

@@ -42,7 +42,7 @@ TEST(Selftest, FindsTheKnownRemoteShare) {
 
 TEST(FirstTouch, AHintingFaultFindsAPageThere) {
     const KernelSetting balancing("/proc/sys/kernel/numa_balancing", "1");
-    SampleLog log({.fixed_rate_hz = 100, .chains = false});
+    SampleLog log({.fixed_rate_hz = 100, .collection = {.chains = Chains::none}});
     FreshPages pages(2000);
     const auto faults = [&](bool first) {
         return log
@@ -66,7 +66,8 @@ TEST(FirstTouch, AHintingFaultFindsAPageThere) {
 }
 
 TEST(Hotplug, ACpuIsSampledAgainOnceItIsBack) {
-    SampleLog log({.fixed_rate_hz = 100, .chains = false, .first_touch = false});
+    SampleLog log(
+        {.fixed_rate_hz = 100, .collection = {.chains = Chains::none, .first_touch = false}});
     {
         const KernelSetting offline("/sys/devices/system/cpu/cpu1/online", "0");
     }
@@ -93,7 +94,8 @@ TEST(Cgroup, OnlyItsMembersAreSampledOnEitherVersion) {
                   .status,
               0);
     for (const char* typed : {"db.slice", "/batch"}) {
-        SampleLog log({.cgroup = typed, .fixed_rate_hz = 200, .chains = false});
+        SampleLog log(
+            {.cgroup = typed, .fixed_rate_hz = 200, .collection = {.chains = Chains::none}});
         EXPECT_TRUE(eventually([&] {
             return log.samples_of(SampleRole::timer, [](const perf::Sample&) { return true; })
                        .size() > 30;
