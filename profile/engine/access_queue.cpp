@@ -35,7 +35,7 @@ void add_to_shared_line(const AccessQueue::Access& access) {
 AccessQueue::AccessQueue(const os::Topology& topology, bool live)
     : nodes_(topology), working_sets_(topology), live_(live) {}
 
-void AccessQueue::add(const Access& access, const Touch& touch) {
+void AccessQueue::add(const Access& access, const MemoryUse& touch) {
     accesses_.push_back(access);
     touches_.push_back(touch);
     needs_cache_model_ |= access.role == SampleRole::timer || touch.is_store;
@@ -152,17 +152,18 @@ void AccessQueue::settle() {
     if (needs_cache_model_) working_sets_.classify(touches_);
     for (size_t i = 0; i < accesses_.size(); ++i) {
         Access& access = accesses_[i];
-        const Touch& touch = touches_[i];
+        const MemoryUse& touch = touches_[i];
         if (access.role == SampleRole::memory) {
             judge_by_hardware(access.key);
-        } else if (access.role == SampleRole::timer && touch.served == Touch::Served::cache) {
+        } else if (access.role == SampleRole::timer && touch.served == MemoryUse::Served::cache) {
             access.key.outcome = Outcome::cached;
         } else {
             access.key.outcome = nodes_.outcome(access.key.cpu_node, access.key.memory_node);
         }
         tally(access);
         add_to_strip(access);
-        if (touch.served == Touch::Served::bouncing && touch.is_store) add_to_shared_line(access);
+        if (touch.served == MemoryUse::Served::bouncing && touch.is_store)
+            add_to_shared_line(access);
     }
     adder_.flush();
     accesses_.clear();

@@ -6,7 +6,7 @@
 #include "profile/engine/node_table.h"
 #include "profile/engine/tracked_process.h"
 #include "profile/snapshot/tally_adder.h"
-#include "profile/timer/working_sets.h"
+#include "profile/timer/cache/working_sets.h"
 
 namespace numatop {
 
@@ -31,7 +31,7 @@ public:
     void set_topology(const os::Topology& topology) { nodes_ = NodeTable(topology); }
 
     // The process must have an activity, and stay until the next settle().
-    void add(const Access& access, const Touch& touch);
+    void add(const Access& access, const MemoryUse& touch);
     void add_fault(const Access& fault) { faults_.push_back(fault); }
 
     // Call soon after each batch: pages move, and processes exit.
@@ -60,7 +60,7 @@ private:
     bool live_;
     bool needs_cache_model_ = false;  // hardware says by itself where a load was served
     std::vector<Access> accesses_;
-    std::vector<Touch> touches_;  // beside accesses_
+    std::vector<MemoryUse> touches_;  // beside accesses_
     size_t looked_up_ = 0;
     std::vector<Access> faults_;
     bool is_refused_ = false;

@@ -2,6 +2,8 @@
 
 #include <absl/hash/hash.h>
 
+#include "common/os/process_memory.h"
+
 namespace numatop {
 namespace {
 
@@ -59,22 +61,22 @@ std::optional<RecoveredAccess> Attribution::access_of(TrackedProcess& process,
         if (!sample.data_address || counter_of(meaning.role)) return std::nullopt;
         return RecoveredAccess{*sample.data_address, sample.ip, meaning.is_store};
     }
-    const bool is_x86 =
-        architecture_ == sym::Architecture::x86_64 || architecture_ == sym::Architecture::i386;
-    if (!is_x86 || sample.mode != perf::CpuMode::user || sample.registers.mask == 0) {
-        return std::nullopt;
+    if (sample.mode != perf::CpuMode::user) return std::nullopt;
+    CodeReader read_code;
+    if (processes_.scope().live && !process.ended_at) {
+        read_code = [&](VirtualAddress from, std::span<std::byte> into) {
+            return os::read_process_memory(sample.pid, from, into).value_or(0);
+        };
     }
-    const bool can_be_read = processes_.scope().live && !process.ended_at;
-    return recovery_.recover(process.memory->space.locate(sample.ip), sample.registers,
-                             can_be_read ? std::optional(process.key.pid) : std::nullopt);
+    return recovery_.recover(sample, process.memory->space.locate(sample.ip), read_code);
 }
 
-Touch Attribution::place(AccessQueue::Access& access) {
+MemoryUse Attribution::place(AccessQueue::Access& access) {
     TrackedProcess& process = *access.process;
     Activity& activity = *process.activity;
-    Touch touch{.space = process.key.generation,
-                .position = raw(access.address),
-                .cpu_node = access.key.cpu_node};
+    MemoryUse touch{.space = process.key.generation,
+                    .position = raw(access.address),
+                    .cpu_node = access.key.cpu_node};
     const MappedRegion* mapped = process.memory->regions.find(access.address);
     if (mapped == nullptr) return touch;
 
@@ -129,7 +131,7 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
     }
 
     access.address = found->address;
-    Touch touch = place(access);
+    MemoryUse touch = place(access);
     if (meaning.role == SampleRole::page_fault) {
         if (access.key.region == kNoRegion) return;
         const Region& region = process.activity->regions[raw(access.key.region)];

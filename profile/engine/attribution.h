@@ -3,7 +3,7 @@
 #include "profile/engine/access_queue.h"
 #include "profile/engine/chain_reader.h"
 #include "profile/engine/process_table.h"
-#include "profile/timer/address_recovery.h"
+#include "profile/timer/address/address_recovery.h"
 
 namespace numatop {
 
@@ -15,7 +15,8 @@ public:
         : processes_(processes),
           chains_(chains),
           accesses_(accesses),
-          architecture_(architecture) {}
+          architecture_(architecture),
+          recovery_(architecture) {}
 
     void add(TrackedProcess& process, const perf::Sample& sample, const SampleMeaning& meaning,
              bool whole_chain, Quality& quality);
@@ -26,7 +27,7 @@ private:
     std::optional<RecoveredAccess> access_of(TrackedProcess& process, const perf::Sample& sample,
                                              const SampleMeaning& meaning);
     // Sets the access's region, and describes it for the cache model.
-    static Touch place(AccessQueue::Access& access);
+    static MemoryUse place(AccessQueue::Access& access);
 
     ProcessTable& processes_;
     ChainReader& chains_;

@@ -1,10 +1,11 @@
-#include "profile/timer/address_recovery.h"
+#include "profile/timer/address/address_recovery.h"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
 #include <random>
 
+#include "common/os/process_memory.h"
 #include "sym/module.h"
 #include "test/support/programs.h"
 #include "test/support/scratch.h"
@@ -68,17 +69,22 @@ struct Registers {
         return *this;
     }
 
-    perf::UserRegisters sampled() const { return {(1U << values.size()) - 1, is_32_bit, values}; }
+    perf::Sample sampled() const {
+        return {.time = monotonic_now(),
+                .mode = perf::CpuMode::user,
+                .ip = VirtualAddress{values[PERF_REG_X86_IP]},
+                .registers = {(1U << values.size()) - 1, is_32_bit, values}};
+    }
 };
 
 std::optional<RecoveredAccess> recover(AddressRecovery& recovery, Assembled& code,
                                        Registers registers = {}) {
     registers.with(PERF_REG_X86_IP, kLoadAddress + code.pc);
-    return recovery.recover({&code, FileOffset{code.pc}}, registers.sampled(), std::nullopt);
+    return recovery.recover(registers.sampled(), {&code, FileOffset{code.pc}}, {});
 }
 
 std::optional<RecoveredAccess> blamed(const std::string& source, const Registers& registers = {}) {
-    AddressRecovery recovery;
+    AddressRecovery recovery(sym::Architecture::x86_64);
     return recover(recovery, *std::make_shared<Assembled>(source, registers.is_32_bit), registers);
 }
 
@@ -186,7 +192,7 @@ TEST(AddressRecovery, SplitsACopyBetweenItsTwoSides) {
         {"mov rcx, [rbx]; pc: rep stosb", kDi},
         {"rep stosq; pc: ret", kDi - 8},
     });
-    AddressRecovery recovery;
+    AddressRecovery recovery(sym::Architecture::x86_64);
     const auto code = std::make_shared<Assembled>("mov rcx, [rbx]; pc: rep movsb; ret");
     int stores = 0;
     for (uint64_t done = 0; done < 1000 * 4096; done += 4096) {
@@ -223,7 +229,7 @@ TEST(AddressRecovery, Reads32BitCode) {
 }
 
 TEST(AddressRecovery, ForgetsAModuleWhoseAddressIsReused) {
-    AddressRecovery recovery;
+    AddressRecovery recovery(sym::Architecture::x86_64);
     std::optional<Assembled> storage;
     for (const auto& [source, address] :
          {std::pair{"mov eax, [rdi]; pc: ret", kDi}, std::pair{"mov eax, [rsi]; pc: ret", kSi}}) {
@@ -251,15 +257,16 @@ private:
 };
 
 uint64_t address_in_this_process(AddressRecovery& recovery, uint64_t pc, Registers registers = {}) {
-    const auto access =
-        recovery.recover({nullptr, FileOffset{pc}}, registers.with(PERF_REG_X86_IP, pc).sampled(),
-                         ProcessId{::getpid()});
+    const auto read = [](VirtualAddress from, std::span<std::byte> into) {
+        return os::read_process_memory(ProcessId{::getpid()}, from, into).value_or(0);
+    };
+    const auto access = recovery.recover(registers.with(PERF_REG_X86_IP, pc).sampled(), {}, read);
     return access ? raw(access->address) : 0;
 }
 
 TEST(AddressRecovery, ReadsJitCodeFromTheProcessAndNoticesWhenItChanges) {
     const JitPage page;
-    AddressRecovery recovery;
+    AddressRecovery recovery(sym::Architecture::x86_64);
     const Assembled before(".rept 30; add rbx, 0x12345; .endr; mov eax, [rdi]; pc: ret");
     const uint64_t at_end = page.place(before, 4096 - before.bytes.size());
     EXPECT_EQ(address_in_this_process(recovery, at_end), kDi);
@@ -270,7 +277,7 @@ TEST(AddressRecovery, ReadsJitCodeFromTheProcessAndNoticesWhenItChanges) {
     EXPECT_TRUE(test::eventually([&] { return address_in_this_process(recovery, pc) == kSi; }));
 
     const Registers registers = Registers().with(PERF_REG_X86_IP, pc);
-    EXPECT_FALSE(recovery.recover({nullptr, FileOffset{pc}}, registers.sampled(), std::nullopt));
+    EXPECT_FALSE(recovery.recover(registers.sampled(), {}, {}));
 }
 
 // UBSan would look for a signature in front of the code.
@@ -301,7 +308,7 @@ TEST(AddressRecovery, ComputesAddressesAsTheCpuDoes) {
              "mov rax, rdi; shr esi, 9; xor edx, edx; div esi; add rax, rdx",
          }) {
         page.place(Assembled("pc: " + arithmetic + "; ret"));
-        AddressRecovery recovery;
+        AddressRecovery recovery(sym::Architecture::x86_64);
         const auto code = std::make_shared<Assembled>("pc: " + arithmetic + "; mov al, [rax]");
         for (int i = 0; i < 100; ++i) {
             const uint64_t di = random(), si = random(), dx = random(), cx = random();
@@ -321,7 +328,7 @@ TEST(AddressRecovery, BlamesOnlyInstructionsInsideRandomBytes) {
     const auto code = std::make_shared<Assembled>("pc:");
     code->bytes.resize(8 << 10);
     for (std::byte& byte : code->bytes) byte = static_cast<std::byte>(random());
-    AddressRecovery recovery;
+    AddressRecovery recovery(sym::Architecture::x86_64);
     Registers registers;
     for (const bool is_32_bit : {false, true}) {
         registers.is_32_bit = is_32_bit;

@@ -1,4 +1,4 @@
-#include "profile/timer/working_sets.h"
+#include "profile/timer/cache/working_sets.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 namespace numatop {
 namespace {
 
-using Served = Touch::Served;
+using Served = MemoryUse::Served;
 constexpr uint64_t kKiB = 1 << 10, kMiB = 1 << 20, kGiB = 1 << 30;
 
 // Two nodes of eight CPUs, each with a cache of 32 MiB.
@@ -24,7 +24,7 @@ os::Topology two_sockets() {
 
 class WorkingSetsTest : public ::testing::Test {
 protected:
-    static Touch touch(uint64_t position, int cpu = 0, bool is_store = false) {
+    static MemoryUse touch(uint64_t position, int cpu = 0, bool is_store = false) {
         return {.space = 1,
                 .position = position,
                 .cpu = CpuId{cpu},
@@ -40,7 +40,7 @@ protected:
     }
 
     // Classifies batches of touches that `make` makes from their index, and keeps the last.
-    void run(int batches, int size, const std::function<Touch(int)>& make) {
+    void run(int batches, int size, const std::function<MemoryUse(int)>& make) {
         for (int batch = 0; batch < batches; ++batch) {
             last_.clear();
             for (int i = 0; i < size; ++i) last_.push_back(make(i));
@@ -51,7 +51,7 @@ protected:
     // Of the last batch's touches in [from, to).
     double share(Served served, uint64_t from = 0, uint64_t to = UINT64_MAX) const {
         double all = 0, matching = 0;
-        for (const Touch& each : last_) {
+        for (const MemoryUse& each : last_) {
             if (each.position < from || each.position >= to) continue;
             all += 1;
             matching += each.served == served ? 1 : 0;
@@ -65,7 +65,7 @@ protected:
 private:
     std::mt19937_64 random_{7};
     std::optional<WorkingSets> sets_;
-    std::vector<Touch> last_;
+    std::vector<MemoryUse> last_;
 };
 
 TEST_F(WorkingSetsTest, DecidesASmallLoopInItsFirstHundredSamples) {
@@ -103,7 +103,7 @@ TEST_F(WorkingSetsTest, KeepsAsMemoryWhatFitsAloneButNotTogether) {
 
 TEST_F(WorkingSetsTest, KeepsAddressSpacesAndCachesApart) {
     run(4, 4000, [&](int) {
-        Touch each = touch(below(kMiB));
+        MemoryUse each = touch(below(kMiB));
         each.space = below(200);
         return each;
     });
@@ -166,7 +166,7 @@ TEST_F(WorkingSetsTest, ALineThatOneNodeWritesAndAnotherReadsIsNotCached) {
 }
 
 TEST_F(WorkingSetsTest, SharingThatCostsNothingIsCached) {
-    const std::map<std::string, std::function<Touch(int)>> ways{
+    const std::map<std::string, std::function<MemoryUse(int)>> ways{
         {"only read", [&](int i) { return touch(below(16 * kKiB), i % 2 * 8); }},
         {"within a node", [&](int i) { return touch(1024, i % 8, true); }},
         {"a line each", [&](int i) { return touch(i % 2 * 64, i % 2 * 8, true); }},

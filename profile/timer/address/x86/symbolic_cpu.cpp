@@ -1,8 +1,8 @@
-#include "profile/timer/symbolic_cpu.h"
+#include "profile/timer/address/x86/symbolic_cpu.h"
 
 #include <algorithm>
 
-namespace numatop::timer {
+namespace numatop::timer::x86 {
 namespace {
 
 enum RegisterIndex : uint8_t { kAx, kCx, kDx, kBx, kSp, kBp, kSi, kDi, kR8, kR9, kR10, kR11 };
@@ -290,4 +290,4 @@ void SymbolicCpu::write(ZydisRegister name, Value value) {
         registers_[*index] = bits < word_bits() ? low_bits(value, bits) : value;
 }
 
-}  // namespace numatop::timer
+}  // namespace numatop::timer::x86

@@ -6,8 +6,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/base/prefetch.h"
-
 namespace numatop::timer {
 
 inline void count_up(uint16_t& count) {
@@ -38,10 +36,6 @@ public:
             if (slot.tag == tag_of(hash)) return slot.counts;
         }
         return kNone;
-    }
-
-    void prefetch(uint64_t hash) const {
-        numatop::prefetch(std::as_bytes(std::span(buckets_[hash & (buckets_.size() - 1)])));
     }
 
     void halve() {

@@ -1,4 +1,4 @@
-#include "profile/timer/formula.h"
+#include "profile/timer/address/formula.h"
 
 #include <array>
 

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "profile/timer/decoder.h"
+#include "profile/timer/address/x86/decoder.h"
 
-namespace numatop::timer {
+namespace numatop::timer::x86 {
 
 // A stretch of x86 code with its instruction boundaries and direct branches. Decoding backwards
 // is ambiguous, so they are found in one sweep from the start.
@@ -18,14 +18,13 @@ public:
     };
 
     // `start` is that of an instruction. The decoder must outlive the map.
-    CodeMap(Decoder& decoder, Bytes code, CodePosition start = 0);
+    CodeMap(const Decoder& decoder, Bytes code, CodePosition start = 0);
 
     // Where only `boundary` is known to start an instruction. A sweep from a wrong start falls
     // into step within a few instructions, so the first one that meets the boundary is taken.
-    static CodeMap around(Decoder& decoder, Bytes code, CodePosition boundary);
+    static CodeMap around(const Decoder& decoder, Bytes code, CodePosition boundary);
 
     bool is_32_bit() const { return decoder_->is_32_bit(); }
-    size_t size() const { return code_.size(); }
 
     std::optional<Instruction> at(CodePosition position) const {
         return decoder_->decode(code_, position);
@@ -40,4 +39,4 @@ private:
     std::vector<Branch> branches_;
 };
 
-}  // namespace numatop::timer
+}  // namespace numatop::timer::x86

@@ -1,10 +1,10 @@
-#include "profile/timer/code_map.h"
+#include "profile/timer/address/x86/code_map.h"
 
 #include <algorithm>
 
-namespace numatop::timer {
+namespace numatop::timer::x86 {
 
-CodeMap::CodeMap(Decoder& decoder, Bytes code, CodePosition start)
+CodeMap::CodeMap(const Decoder& decoder, Bytes code, CodePosition start)
     : decoder_(&decoder), code_(code.begin(), code.end()), is_boundary_(code.size()) {
     CodePosition last_exit = -1;
     for (CodePosition position = start; position < std::ssize(code);) {
@@ -24,7 +24,7 @@ CodeMap::CodeMap(Decoder& decoder, Bytes code, CodePosition start)
     }
 }
 
-CodeMap CodeMap::around(Decoder& decoder, Bytes code, CodePosition boundary) {
+CodeMap CodeMap::around(const Decoder& decoder, Bytes code, CodePosition boundary) {
     for (CodePosition start = 0; start < std::min(boundary, ZYDIS_MAX_INSTRUCTION_LENGTH);
          ++start) {
         CodeMap map(decoder, code, start);
@@ -52,4 +52,4 @@ std::vector<CodeMap::Branch> CodeMap::branches_to(CodePosition position) const {
     return found;
 }
 
-}  // namespace numatop::timer
+}  // namespace numatop::timer::x86

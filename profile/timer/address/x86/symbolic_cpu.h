@@ -5,10 +5,10 @@
 #include <array>
 #include <optional>
 
-#include "profile/timer/code_map.h"
-#include "profile/timer/formula.h"
+#include "profile/timer/address/formula.h"
+#include "profile/timer/address/x86/code_map.h"
 
-namespace numatop::timer {
+namespace numatop::timer::x86 {
 
 struct MemoryAccess {
     enum class Kind : uint8_t {
@@ -78,4 +78,4 @@ private:
     std::array<Value, 16> registers_{};  // in the order of their encoding
 };
 
-}  // namespace numatop::timer
+}  // namespace numatop::timer::x86

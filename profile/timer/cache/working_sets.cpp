@@ -1,14 +1,14 @@
 // A cache of C bytes keeps what is used more densely than 1 / C: a line or page stays if its share
-// of all the samples taken under that cache exceeds its share of the cache's size. So each touch
+// of all the samples taken under that cache exceeds its share of the cache's size. So each use
 // asks whether its line, its page or its neighbouring pages recur significantly more often than
 // that. Nothing is inferred from a region as a whole, so hot keys say nothing of the heap around
 // them, and many regions that would each fit do not fit together.
 
-#include "profile/timer/working_sets.h"
+#include "profile/timer/cache/working_sets.h"
 
 #include <cmath>
 
-#include "profile/timer/frequent_table.h"
+#include "profile/timer/cache/frequent_table.h"
 
 namespace numatop {
 namespace {
@@ -34,12 +34,12 @@ uint64_t usable_cache_bytes(const os::Topology& topology, size_t cpus) {
 }
 
 // The same in every run, so that a file always gives the same report.
-uint64_t hash_of(const Touch& touch, uint64_t unit_bytes) {
+uint64_t hash_of(const MemoryUse& use, uint64_t unit_bytes) {
     const auto mix = [](uint64_t value) {
         const __uint128_t product = __uint128_t{value} * 0x9e3779b97f4a7c15;
         return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
     };
-    return mix(mix(mix(touch.space) + touch.position / unit_bytes));
+    return mix(mix(mix(use.space) + use.position / unit_bytes));
 }
 
 // What is shown to stay in one last-level cache.
@@ -51,17 +51,12 @@ public:
           lines_(history_),
           blocks_(history_ / 4) {}
 
-    void count(const Touch& touch) {
+    void count(const MemoryUse& use) {
         ++samples_;
-        count_up(lines_[hash_of(touch, kLineBytes)].samples);
-        Block& block = blocks_[hash_of(touch, kBlockBytes)];
+        count_up(lines_[hash_of(use, kLineBytes)].samples);
+        Block& block = blocks_[hash_of(use, kBlockBytes)];
         count_up(block.samples);
-        count_up(block.pages[page_in_block(touch)]);
-    }
-
-    void prefetch(const Touch& touch) const {
-        lines_.prefetch(hash_of(touch, kLineBytes));
-        blocks_.prefetch(hash_of(touch, kBlockBytes));
+        count_up(block.pages[page_in_block(use)]);
     }
 
     void set_thresholds() {
@@ -70,17 +65,17 @@ public:
         hot_block_ = significant_count(kBlockBytes);
     }
 
-    bool keeps(const Touch& touch) const {
-        const Block& block = blocks_.find(hash_of(touch, kBlockBytes));
-        if (block.pages[page_in_block(touch)] >= hot_page_) return true;
+    bool keeps(const MemoryUse& use) const {
+        const Block& block = blocks_.find(hash_of(use, kBlockBytes));
+        if (block.pages[page_in_block(use)] >= hot_page_) return true;
         if (block.samples >= hot_block_) {
             // Each page counts only up to a limit, so that a few hot ones do not carry the rest.
             unsigned spread = 0;
             for (const unsigned samples : block.pages) spread += std::min(samples, hot_page_);
             if (spread >= hot_block_) return true;
         }
-        return touch.position % kPageBytes >= kPageEntryBytes &&
-               lines_.find(hash_of(touch, kLineBytes)).samples >= hot_line_;
+        return use.position % kPageBytes >= kPageEntryBytes &&
+               lines_.find(hash_of(use, kLineBytes)).samples >= hot_line_;
     }
 
     void age() {
@@ -105,11 +100,11 @@ private:
         }
     };
 
-    static size_t page_in_block(const Touch& touch) {
-        return touch.position / kPageBytes % kPagesPerBlock;
+    static size_t page_in_block(const MemoryUse& use) {
+        return use.position / kPageBytes % kPagesPerBlock;
     }
 
-    // The touch itself, and as many others as data that only just fits reaches 1 time in 200.
+    // The use itself, and as many others as data that only just fits reaches 1 time in 200.
     unsigned significant_count(uint64_t unit_bytes) const {
         const double expected = static_cast<double>(samples_ * unit_bytes) / cache_bytes_;
         return 1 + static_cast<unsigned>(std::ceil(expected + 2.5 * std::sqrt(expected) + 0.75));
@@ -126,22 +121,22 @@ private:
 // Which of the hot lines are written while other nodes use them, and so cannot stay in a cache.
 class SharingModel {
 public:
-    void count(const Touch& touch) {
+    void count(const MemoryUse& use) {
         ++samples_;
-        lines_[hash_of(touch, kLineBytes)].add(touch);
-        pages_[hash_of(touch, kPageBytes)].add(touch);
+        lines_[hash_of(use, kLineBytes)].add(use);
+        pages_[hash_of(use, kPageBytes)].add(use);
     }
 
-    Touch::Served verdict(const Touch& touch) const {
-        const Use& line = lines_.find(hash_of(touch, kLineBytes));
+    MemoryUse::Served verdict(const MemoryUse& use) const {
+        const Traffic& line = lines_.find(hash_of(use, kLineBytes));
         if (!line.is_contended()) {
-            if (!pages_.find(hash_of(touch, kPageBytes)).is_contended())
-                return Touch::Served::cache;
+            if (!pages_.find(hash_of(use, kPageBytes)).is_contended())
+                return MemoryUse::Served::cache;
             // In a contended page, a line must show that it is one node's own, or is only read.
             const bool is_calm = line.node_changes == 0 || line.stores == 0;
-            if (is_calm && line.samples >= kTelling) return Touch::Served::cache;
+            if (is_calm && line.samples >= kTelling) return MemoryUse::Served::cache;
         }
-        return line.writer_changes > 0 ? Touch::Served::bouncing : Touch::Served::memory;
+        return line.writer_changes > 0 ? MemoryUse::Served::bouncing : MemoryUse::Served::memory;
     }
 
     void age() {
@@ -155,16 +150,16 @@ private:
     static constexpr size_t kHistory = 16 << 10;
     static constexpr unsigned kTelling = 8;
 
-    struct Use {
+    struct Traffic {
         uint16_t samples = 0, stores = 0, node_changes = 0, writer_changes = 0;
         NodeId node = kNoNode, writer = kNoNode;
 
-        void add(const Touch& touch) {
+        void add(const MemoryUse& use) {
             count_up(samples);
-            follow(node, touch.cpu_node, node_changes);
-            if (!touch.is_store) return;
+            follow(node, use.cpu_node, node_changes);
+            if (!use.is_store) return;
             count_up(stores);
-            follow(writer, touch.cpu_node, writer_changes);
+            follow(writer, use.cpu_node, writer_changes);
         }
 
         static void follow(NodeId& last, NodeId now, uint16_t& changes) {
@@ -183,8 +178,8 @@ private:
     };
 
     size_t samples_ = 0;
-    FrequentTable<Use> lines_{kHistory};
-    FrequentTable<Use> pages_{kHistory / 2};
+    FrequentTable<Traffic> lines_{kHistory};
+    FrequentTable<Traffic> pages_{kHistory / 2};
 };
 
 }  // namespace
@@ -193,24 +188,19 @@ struct WorkingSets::State {
     struct Cache {
         uint64_t usable_bytes = 0;
         std::optional<CacheModel> model;  // from its first sample on
-        std::vector<Touch*> touches;      // of the batch
+        std::vector<MemoryUse*> uses;     // of the batch
 
         void classify() {
-            if (touches.empty()) return;
+            if (uses.empty()) return;
             if (!model) model.emplace(usable_bytes);
-            for (size_t at = 0; at < touches.size(); ++at) {
-                constexpr size_t kFetchedAhead = 8;
-                const size_t last = touches.size() - 1;
-                __builtin_prefetch(touches[std::min(at + 2 * kFetchedAhead, last)]);
-                model->prefetch(*touches[std::min(at + kFetchedAhead, last)]);
-                model->count(*touches[at]);
-            }
+            for (const MemoryUse* use : uses) model->count(*use);
             model->set_thresholds();
-            for (Touch* touch : touches) {
-                touch->served = model->keeps(*touch) ? Touch::Served::cache : Touch::Served::memory;
+            for (MemoryUse* use : uses) {
+                use->served =
+                    model->keeps(*use) ? MemoryUse::Served::cache : MemoryUse::Served::memory;
             }
             model->age();
-            touches.clear();
+            uses.clear();
         }
     };
 
@@ -244,17 +234,17 @@ WorkingSets::WorkingSets(const os::Topology& topology) : state_(std::make_unique
 
 WorkingSets::~WorkingSets() = default;
 
-void WorkingSets::classify(std::span<Touch> touches) {
+void WorkingSets::classify(std::span<MemoryUse> uses) {
     State& state = *state_;
     // One cache at a time, so that its model stays in ours.
-    for (Touch& touch : touches) state.cache_of(touch.cpu).touches.push_back(&touch);
+    for (MemoryUse& use : uses) state.cache_of(use.cpu).uses.push_back(&use);
     for (State::Cache& cache : state.caches) cache.classify();
     if (!state.sharing) return;
-    for (const Touch& touch : touches) {
-        if (touch.served == Touch::Served::cache) state.sharing->count(touch);
+    for (const MemoryUse& use : uses) {
+        if (use.served == MemoryUse::Served::cache) state.sharing->count(use);
     }
-    for (Touch& touch : touches) {
-        if (touch.served == Touch::Served::cache) touch.served = state.sharing->verdict(touch);
+    for (MemoryUse& use : uses) {
+        if (use.served == MemoryUse::Served::cache) use.served = state.sharing->verdict(use);
     }
     state.sharing->age();
 }

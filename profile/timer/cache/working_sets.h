@@ -8,7 +8,7 @@
 namespace numatop {
 
 // One sampled access, as the cache model sees it.
-struct Touch {
+struct MemoryUse {
     // The memory, the same through every process that maps it: a private address space and an
     // address in it, or a backing object and an offset in it.
     uint64_t space = 0;
@@ -33,8 +33,8 @@ public:
     explicit WorkingSets(const os::Topology& topology);
     ~WorkingSets();
 
-    // Sets `served` in each touch. A batch is an interval's samples, or up to 65,536 of them.
-    void classify(std::span<Touch> touches);
+    // Sets `served` in each use. A batch is an interval's samples, or up to 65,536 of them.
+    void classify(std::span<MemoryUse> uses);
 
 private:
     struct State;

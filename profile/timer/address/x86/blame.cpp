@@ -5,13 +5,13 @@
 // covers a store waiting for room in the store buffer, and emulators, which interrupt only between
 // basic blocks.
 
-#include "profile/timer/blame.h"
+#include "profile/timer/address/x86/blame.h"
 
 #include <algorithm>
 
-#include "profile/timer/symbolic_cpu.h"
+#include "profile/timer/address/x86/symbolic_cpu.h"
 
-namespace numatop::timer {
+namespace numatop::timer::x86 {
 namespace {
 
 // All in instructions.
@@ -38,6 +38,10 @@ std::optional<Condition> condition_of(const Instruction& instruction) {
     const int row = instruction.decoded.opcode >> 4;
     if (instruction.flow != Flow::branch || (row != 0x7 && row != 0x8)) return std::nullopt;
     return static_cast<Condition>(instruction.decoded.opcode & 0xf);
+}
+
+Condition negated(Condition condition) {
+    return static_cast<Condition>(raw(condition) ^ 1);
 }
 
 // Loops are taken to go on, and other branches to fall through, as compilers lay code out.
@@ -252,8 +256,17 @@ private:
 
 }  // namespace
 
+bool holds(Condition condition, uint64_t flags) {
+    const auto flag = [flags](int bit) { return (flags >> bit & 1) != 0; };
+    const bool carry = flag(0), parity = flag(2), zero = flag(6), sign = flag(7),
+               overflow = flag(11);
+    const bool less = sign != overflow;
+    const std::array tests{overflow, carry, zero, carry || zero, sign, parity, less, less || zero};
+    return tests[raw(condition) >> 1] != ((raw(condition) & 1) != 0);
+}
+
 Recipe assign_blame(const CodeMap& code, CodePosition pc) {
     return Inquiry(code, pc).recipe();
 }
 
-}  // namespace numatop::timer
+}  // namespace numatop::timer::x86
