@@ -51,6 +51,7 @@ void for_each_field(Is<Measurement> auto& it, auto& field) {
         self.notices.push_back({NoticeKind::other, {sentence}});
     });
     field(10, it.notices);
+    field(11, it.has_wait);
 }
 
 void for_each_field(Is<Notice> auto& it, auto& field) {
@@ -77,6 +78,14 @@ void for_each_field(Is<Machine> auto& it, auto& field) {
     field(8, it.devices);
     field(9, it.host_name);
     field(10, it.kernel_release);
+    field(11, it.latencies);
+}
+
+void for_each_field(Is<NodeLatency> auto& it, auto& field) {
+    field(1, it.from);
+    field(2, it.to);
+    field(3, it.ns);
+    field(4, it.origin);
 }
 
 void for_each_field(Is<os::Topology> auto& it, auto& field) {
@@ -265,6 +274,12 @@ void for_each_field(Is<Counts> auto& it, auto& field) {
     field(17, it.instructions);
     field(18, it.local_dram);
     field(19, it.remote_dram);
+    field(20, it.timed_seconds);
+    field(21, it.timed_squares);
+    field(22, it.wait_seconds);
+    field(23, it.remote_wait_seconds);
+    field(24, it.doubtful_seconds);
+    field(25, it.remote_doubtful_seconds);
 }
 
 void for_each_field(Is<Thread> auto& it, auto& field) {

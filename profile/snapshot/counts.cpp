@@ -7,11 +7,24 @@ namespace numatop {
 
 void Counts::add(const Tally& tally) {
     const TallySums& sums = tally.sums;
+    if (tally.key.wait != Wait::unknown) {
+        timed_seconds += sums.weight;
+        timed_squares += sums.weight_squares;
+        const double remote_seconds = is_remote(tally.key.outcome) ? sums.weight : 0;
+        if (tally.key.wait == Wait::waiting) {
+            wait_seconds += sums.weight;
+            remote_wait_seconds += remote_seconds;
+        } else if (tally.key.wait == Wait::doubtful) {
+            doubtful_seconds += sums.weight;
+            remote_doubtful_seconds += remote_seconds;
+        }
+    }
     switch (tally.key.event) {
     case Event::cycles: cycles += sums.weight; return;
     case Event::instructions: instructions += sums.weight; return;
     case Event::local_dram: local_dram += sums.weight; return;
     case Event::remote_dram: remote_dram += sums.weight; return;
+    case Event::clock:
     case Event::other: return;
     case Event::access: break;
     }
@@ -43,10 +56,13 @@ Counts& Counts::operator+=(const Counts& other) {
           &Counts::unknown, &Counts::latency_samples, &Counts::latency_cycles}) {
         this->*field += other.*field;
     }
-    for (const auto field : {&Counts::weight, &Counts::local_weight, &Counts::remote_weight,
-                             &Counts::same_socket_weight, &Counts::other_socket_weight,
-                             &Counts::cpuless_weight, &Counts::weight_squares, &Counts::cycles,
-                             &Counts::instructions, &Counts::local_dram, &Counts::remote_dram}) {
+    for (const auto field :
+         {&Counts::weight, &Counts::local_weight, &Counts::remote_weight,
+          &Counts::same_socket_weight, &Counts::other_socket_weight, &Counts::cpuless_weight,
+          &Counts::weight_squares, &Counts::cycles, &Counts::instructions, &Counts::local_dram,
+          &Counts::remote_dram, &Counts::timed_seconds, &Counts::timed_squares,
+          &Counts::wait_seconds, &Counts::remote_wait_seconds, &Counts::doubtful_seconds,
+          &Counts::remote_doubtful_seconds}) {
         this->*field += other.*field;
     }
     return *this;
@@ -59,9 +75,31 @@ std::optional<Share> Counts::remote_share() const {
     return share_of(remote_weight / total * effective_samples, effective_samples);
 }
 
+std::optional<Estimate> Counts::share_of_time(double waiting, double doubtful) const {
+    if (timed_seconds <= 0 || timed_squares <= 0) return std::nullopt;
+    // Some of what stalls a core hits a cache, or has work going on behind it.
+    constexpr double kSurelyWaiting = 0.8;
+    const double samples_per_second = timed_seconds / timed_squares;
+    const Share share = share_of(waiting * samples_per_second, timed_seconds * samples_per_second);
+    return Estimate{share, kSurelyWaiting * std::max(share.value - share.error, 0.0),
+                    std::min(share.value + share.error + doubtful / timed_seconds, 1.0)};
+}
+
 std::optional<double> Counts::coverage() const {
     if (samples == 0) return std::nullopt;
     return static_cast<double>(local + remote + cached) / static_cast<double>(samples);
+}
+
+Rank rank_of(const Counts& counts) {
+    constexpr double kFewestSamples = 4.5;
+    const auto samples = static_cast<double>(counts.samples);
+    if (counts.timed_seconds <= 0) {
+        const bool is_stray = static_cast<double>(counts.remote) < kFewestSamples;
+        return {is_stray ? 0 : -counts.remote_weight, -samples, -counts.remote_weight};
+    }
+    const double least = kFewestSamples * counts.timed_squares / counts.timed_seconds;
+    const auto beyond_stray = [&](double seconds) { return seconds < least ? 0 : -seconds; };
+    return {beyond_stray(counts.remote_wait_seconds), beyond_stray(counts.wait_seconds), -samples};
 }
 
 // The longer arm of Wilson's interval, which stays honest at 0%, at 100% and for few samples.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <tuple>
 
 #include "profile/snapshot/tally.h"
 
@@ -12,6 +13,11 @@ struct Share {
     double error = 0;  // half the width of a 95% interval, from sampling alone
 };
 
+// A share of CPU time. Its range also covers what the method cannot tell.
+struct Estimate : Share {
+    double low = 0, high = 0;
+};
+
 // A sum of tallies.
 struct Counts {
     // Access samples: `samples` is the sum of the other five. `kernel` counts those of the kernel
@@ -20,6 +26,12 @@ struct Counts {
     double weight = 0, local_weight = 0, remote_weight = 0;
     double same_socket_weight = 0, other_socket_weight = 0, cpuless_weight = 0;  // of remote_weight
     double weight_squares = 0;  // of the local and remote samples
+
+    // The CPU time whose samples were judged for wait, and parts of it. What is doubtful is not in
+    // the wait.
+    double timed_seconds = 0, timed_squares = 0;
+    double wait_seconds = 0, remote_wait_seconds = 0;
+    double doubtful_seconds = 0, remote_doubtful_seconds = 0;
 
     uint64_t latency_samples = 0, latency_cycles = 0;
 
@@ -33,16 +45,28 @@ struct Counts {
     // which knows that one node has none.
     std::optional<Share> remote_share() const;
 
+    // Of timed_seconds. Nothing where wait was not measured.
+    std::optional<Estimate> share_of_time(double waiting, double doubtful) const;
+    std::optional<Estimate> wait_share() const {
+        return share_of_time(wait_seconds, doubtful_seconds);
+    }
+    std::optional<Estimate> remote_wait_share() const {
+        return share_of_time(remote_wait_seconds, remote_doubtful_seconds);
+    }
+
     // The share of samples that are local, remote or cached.
     std::optional<double> coverage() const;
 
     bool operator==(const Counts&) const = default;
 };
 
-// The order of every ranked list: by remote weight, then samples.
+// Every ranked list is in ascending order of this: by remote wait, then wait, then samples. Where
+// wait is not measured, remote weight stands in. A figure that rests on a few samples counts as 0.
+using Rank = std::tuple<double, double, double>;
+Rank rank_of(const Counts& counts);
+
 inline bool ranks_before(const Counts& left, const Counts& right) {
-    if (left.remote_weight != right.remote_weight) return left.remote_weight > right.remote_weight;
-    return left.samples > right.samples;
+    return rank_of(left) < rank_of(right);
 }
 
 // `part` of `samples` equally weighted ones, which may be an effective, fractional number.

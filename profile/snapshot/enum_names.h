@@ -41,6 +41,7 @@ constexpr std::string_view name_of(Event value) {
     case Event::local_dram: return "local-dram";
     case Event::remote_dram: return "remote-dram";
     case Event::other: return "other";
+    case Event::clock: return "clock";
     }
     return {};
 }
@@ -87,6 +88,7 @@ constexpr std::string_view name_of(Wait value) {
     case Wait::unknown: return "unknown";
     case Wait::computing: return "computing";
     case Wait::waiting: return "waiting";
+    case Wait::doubtful: return "doubtful";
     }
     return {};
 }
@@ -131,6 +133,18 @@ constexpr std::string_view name_of(RegionKind value) {
     case RegionKind::anonymous_shared: return "anon-shm";
     case RegionKind::hugetlb: return "hugetlb";
     case RegionKind::other: return "other";
+    case RegionKind::cached_file: return "page-cache";
+    case RegionKind::kernel_buffer: return "kernel";
+    }
+    return {};
+}
+
+constexpr std::string_view name_of(NodeLatency::Origin value) {
+    switch (value) {
+    case NodeLatency::Origin::measured: return "measured";
+    case NodeLatency::Origin::firmware: return "hmat";
+    case NodeLatency::Origin::distances: return "distances";
+    case NodeLatency::Origin::other: return "other";
     }
     return {};
 }

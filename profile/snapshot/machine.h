@@ -43,6 +43,15 @@ struct CacheUse {
     bool operator==(const CacheUse&) const = default;
 };
 
+// How long a load that misses every cache takes, from one node's CPUs to another's memory.
+struct NodeLatency {
+    enum class Origin : uint8_t { measured, firmware, distances, other };
+    NodeId from{}, to{};
+    double ns = 0;
+    Origin origin = Origin::measured;
+    bool operator==(const NodeLatency&) const = default;
+};
+
 struct Machine {
     os::Topology topology;
     std::vector<NodeState> nodes;  // beside topology.nodes; empty for a perf.data file
@@ -53,6 +62,7 @@ struct Machine {
     std::vector<gpu::Agent> gpus;
     std::vector<os::PciDevice> devices;
     std::string host_name, kernel_release;  // empty where unknown
+    std::vector<NodeLatency> latencies;     // by ascending pair; empty where none is known
     bool operator==(const Machine&) const = default;
 };
 
@@ -62,5 +72,10 @@ inline const NodeState& state_of(const Machine& machine, NodeId node) {
     const auto it = std::ranges::find(machine.nodes, node, &NodeState::id);
     return it == machine.nodes.end() ? kUnmeasured : *it;
 }
+
+std::optional<double> latency_ns(const Machine& machine, NodeId from, NodeId to);
+
+// Whether remote memory was measured, and is nowhere slower than local memory.
+bool nodes_equally_fast(const Machine& machine);
 
 }  // namespace numatop

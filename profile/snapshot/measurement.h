@@ -38,6 +38,7 @@ struct Measurement {
     bool has_cpu_time = false;
     bool has_latency = false;
     bool has_first_touch = false;
+    bool has_wait = false;
     std::vector<Event> counters;
     std::vector<Notice> notices;
 

@@ -193,6 +193,7 @@ void SnapshotSum::add_measurement(Measurement later, double later_share) {
     average_over_time(later.cpu_hz, earlier.cpu_hz, later_share);
     later.has_cpu_time |= earlier.has_cpu_time;
     later.has_latency |= earlier.has_latency;
+    later.has_wait |= earlier.has_wait;
     later.has_first_touch |= earlier.has_first_touch;
     for (const Event counter : earlier.counters) {
         if (!later.counts(counter)) later.counters.push_back(counter);

@@ -90,6 +90,8 @@ constexpr NoticeRow row_of(NoticeKind kind) {
     case damage_skipped: return {"A damaged part of {} was skipped before interval {}."};
     case unfinished_interval: return {"{} ends in an unfinished interval, which is left out."};
     case intervals_left_out: return {"Damaged intervals are left out: {}."};
+    case no_wait: return aside("Wait is not measured: {}.");
+    case no_kernel_copies: return aside("The kernel's side of read and write is not placed: {}.");
     case gpu_csv_lacks_addresses:
         return {
             "rocprofv3's CSV has no addresses, so samples are ranked by instruction and source "

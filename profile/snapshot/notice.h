@@ -49,6 +49,8 @@ enum class NoticeKind : uint8_t {
     gpu_times_rounded,
     gpu_objects_unreadable,
     gpu_host_trap,
+    no_wait,
+    no_kernel_copies,
 };
 
 // What is missing, why, and the remedy.

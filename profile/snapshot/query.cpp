@@ -73,26 +73,26 @@ std::vector<Group<StackId>> by_chain(const Code& code, const Process& process,
         if (is_new) stacks.push_back({tally.key.stack, {}});
         stacks[it->second].counts.add(tally);
     }
-    const auto rank_of = [](const Counts& counts, StackId stack) {
-        return std::tuple(-counts.remote_weight, ~counts.samples, stack);
+    const auto place_of = [](const Counts& counts, StackId stack) {
+        return std::tuple(rank_of(counts), stack);
     };
-    using Rank = decltype(rank_of({}, {}));
+    using Place = decltype(place_of({}, {}));
 
     // Each chain is summed into its first stack, and remembers the rank of its best.
-    std::vector<std::pair<Rank, Counts*>> chains;
+    std::vector<std::pair<Place, Counts*>> chains;
     absl::flat_hash_map<StackId, uint32_t, SameFunctions, SameFunctions> chain_of(
         stacks.size(), SameFunctions{&code}, SameFunctions{&code});
     for (auto& [stack, counts] : stacks) {
         const auto [it, is_new] = chain_of.try_emplace(stack, chains.size());
         if (is_new) {
-            chains.emplace_back(rank_of(counts, stack), &counts);
+            chains.emplace_back(place_of(counts, stack), &counts);
             continue;
         }
         auto& [best, sum] = chains[it->second];
-        best = std::min(best, rank_of(counts, stack));
+        best = std::min(best, place_of(counts, stack));
         *sum += counts;
     }
-    for (auto& [rank, sum] : chains) rank = rank_of(*sum, std::get<StackId>(rank));
+    for (auto& [rank, sum] : chains) rank = place_of(*sum, std::get<StackId>(rank));
     std::ranges::sort(chains);
     std::vector<Group<StackId>> ranked;
     ranked.reserve(chains.size());
@@ -105,8 +105,7 @@ std::vector<const Process*> ranked_processes(const Snapshot& snapshot) {
     ranked.reserve(snapshot.processes.size());
     for (const Process& process : snapshot.processes) ranked.push_back(&process);
     std::ranges::sort(ranked, {}, [](const Process* process) {
-        return std::tuple(-process->counts.remote_weight, ~process->counts.samples,
-                          -process->cpu.total(), process->key);
+        return std::tuple(rank_of(process->counts), -process->cpu.total(), process->key);
     });
     return ranked;
 }

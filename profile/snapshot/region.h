@@ -36,6 +36,9 @@ enum class RegionKind : uint8_t {
     anonymous_shared,
     hugetlb,
     other,  // the vDSO, and whatever was folded together to bound memory
+    // What the kernel copies or clears for a process, which does not map it. These have no range.
+    cached_file,
+    kernel_buffer,
 };
 
 // The object behind a mapping, the same in every process that maps it.

@@ -23,6 +23,7 @@ enum class Event : uint8_t {
     local_dram,
     remote_dram,
     other,
+    clock,  // CPU time in seconds beside a hardware source, which tells the wait
 };
 
 enum class Mode : uint8_t { user, kernel, other };
@@ -52,7 +53,12 @@ enum class Doubt : uint8_t {
 };
 
 // What the CPU was doing when a timer sampled it.
-enum class Wait : uint8_t { unknown, computing, waiting };
+enum class Wait : uint8_t {
+    unknown,  // not measured
+    computing,
+    waiting,   // for data that is not shown to be cached
+    doubtful,  // stalled while other work probably went on, or on data that could not be judged
+};
 
 constexpr bool is_remote(Outcome outcome) {
     return outcome >= Outcome::remote_same_socket && outcome <= Outcome::remote_cpuless;
