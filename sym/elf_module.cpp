@@ -7,6 +7,7 @@
 #include "sym/dwarf/image_sections.h"
 #include "sym/elf/go_functions.h"
 #include "sym/elf/plt.h"
+#include "sym/types/data_namer.h"
 #include "sym/unwind/frame_table.h"
 #include "sym/unwind/untabled_code.h"
 
@@ -25,6 +26,10 @@ struct ElfModule::Tables {
     std::optional<GoFunctions> go;
     std::optional<FrameTable> eh_frame, debug_frame;
     std::optional<dwarf::DebugInfo> dwarf;
+    std::optional<types::DataNamer> data;  // refers to `dwarf`
+
+    dwarf::DebugInfo& debug_info(ElfModule& module);
+    types::DataNamer& data_namer(ElfModule& module);
 };
 
 ElfModule::ElfModule(ElfImage::Ptr image, std::string path, std::unique_ptr<DebugPlaces> places)
@@ -148,19 +153,66 @@ std::optional<Symbol> ElfModule::variable_at(LinkAddress address) {
     return symbols(SymbolTable::Kind::variables).find(address);
 }
 
+dwarf::DebugInfo& ElfModule::Tables::debug_info(ElfModule& module) {
+    if (dwarf) return *dwarf;
+    dwarf::SplitUnits::Files split_files{
+        .packages = [&module] { return find_split_packages(module.path_, *module.places_); },
+        .objects =
+            [&module](std::string_view directory, std::string_view name) {
+                return find_split_objects(module.path_, directory, name, *module.places_);
+            }};
+    return dwarf.emplace(
+        dwarf::sections_of(module.debug_image()),
+        [&module] { return dwarf::sections_of(module.alternate_debug_image()); },
+        std::move(split_files));
+}
+
+types::DataNamer& ElfModule::Tables::data_namer(ElfModule& module) {
+    if (data) return *data;
+    const ElfImage& image = *module.image_;
+    const auto* instructions = types::instruction_set_of(image.machine(), image.is_64_bit());
+    types::ModuleCode code{
+        .instructions = instructions,
+        .is_fixed_address =
+            [&image](LinkAddress at) {
+                return image.header().e_type == ET_EXEC && image.loads(at);
+            },
+        .read =
+            [&image](Range<LinkAddress> range) {
+                return image.read(range.start, range.size()).value_or(Buffer{});
+            },
+        .variable_at = [&module](LinkAddress at) { return module.variable_at(at); },
+        .call_frame_at =
+            [&module, &image, instructions](LinkAddress at) {
+                const auto offset = image.file_offset_of(at);
+                const UnwindRule rule =
+                    offset ? module.unwind_rule_at(*offset, true, instructions->registers)
+                           : UnwindRule{};
+                return rule.is_guess ? UnwindRule{}.cfa : rule.cfa;
+            }};
+    return data.emplace(debug_info(module), std::move(code));
+}
+
+std::optional<AccessedField> ElfModule::field_at(FileOffset offset) {
+    const auto address = debug_image() ? image_->link_address_of(offset) : std::nullopt;
+    return address ? tables().data_namer(*this).field_at(*address) : std::nullopt;
+}
+
+std::optional<BaseVariable> ElfModule::base_variable_at(FileOffset offset) {
+    const auto address = debug_image() ? image_->link_address_of(offset) : std::nullopt;
+    return address ? tables().data_namer(*this).base_variable_at(*address) : std::nullopt;
+}
+
+std::vector<PointerSlot> ElfModule::pointer_slots() {
+    if (!image_->is_64_bit()) return {};
+    std::vector<PointerSlot> slots = tables().data_namer(*this).pointer_slots();
+    // Linkers keep the DWARF of the variables that they discard.
+    std::erase_if(slots, [&](const PointerSlot& slot) { return !variable_at(slot.address); });
+    return slots;
+}
+
 std::vector<SourceFrame> ElfModule::source_at(LinkAddress address) {
-    if (!tables().dwarf) {
-        dwarf::SplitUnits::Files split_files{
-            .packages = [this] { return find_split_packages(path_, *places_); },
-            .objects =
-                [this](std::string_view directory, std::string_view name) {
-                    return find_split_objects(path_, directory, name, *places_);
-                }};
-        tables_->dwarf.emplace(
-            dwarf::sections_of(debug_image()),
-            [this] { return dwarf::sections_of(alternate_debug_image()); }, std::move(split_files));
-    }
-    std::vector<SourceFrame> frames = tables_->dwarf->frames_at(address);
+    std::vector<SourceFrame> frames = tables().debug_info(*this).frames_at(address);
     if (frames.empty()) return frames;
     // The symbol's name is whole where DWARF's may be bare, and tells clones and cold parts apart.
     if (auto symbol = function_at(address)) frames.back().function = std::move(symbol->name);
@@ -238,7 +290,7 @@ size_t ElfModule::memory_bytes() const {
     };
     const ElfImage::Ptr mini = tables_->mini_debug_info.value_or(nullptr);
     return bytes_in(tables_->functions, tables_->variables, tables_->stubs, tables_->go,
-                    tables_->eh_frame, tables_->debug_frame, tables_->dwarf) +
+                    tables_->eh_frame, tables_->debug_frame, tables_->dwarf, tables_->data) +
            (mini ? mini->size() : 0);
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "sym/data_names.h"
 #include "sym/elf/debug_files.h"
 #include "sym/elf/image.h"
 #include "sym/elf/symbol_table.h"
@@ -35,6 +36,13 @@ public:
     std::optional<Symbol> function_at(LinkAddress address);
     std::optional<Symbol> variable_at(LinkAddress address);
     std::vector<SourceFrame> source_at(LinkAddress address);
+
+    // Of the instruction at `offset`, which must access memory. Nothing where DWARF leaves doubt.
+    // Questions about one function are cheapest together.
+    std::optional<AccessedField> field_at(FileOffset offset);
+    std::optional<BaseVariable> base_variable_at(FileOffset offset);
+    // By address. The first call reads all of the DWARF, up to a limit.
+    std::vector<PointerSlot> pointer_slots();
 
     // `is_exact` is false for a return address that was stepped back.
     UnwindRule unwind_rule_at(FileOffset offset, bool is_exact, const UnwindRegisters& registers);

@@ -43,6 +43,31 @@ Value* field_for(Entry& entry, uint8_t name) {
     }
 }
 
+Value* field_for(DataEntry& entry, uint8_t name) {
+    switch (name) {
+    case DW_AT_type: return &entry.type;
+    case DW_AT_byte_size: return &entry.byte_size;
+    case DW_AT_encoding: return &entry.encoding;
+    case DW_AT_declaration: return &entry.is_declaration;
+    case DW_AT_data_member_location: return &entry.member_offset;
+    case DW_AT_bit_size: return &entry.bit_size;
+    case DW_AT_data_bit_offset: return &entry.bit_offset;
+    case DW_AT_bit_offset: return &entry.big_endian_bit_offset;
+    case DW_AT_lower_bound: return &entry.lower_bound;
+    case DW_AT_upper_bound: return &entry.upper_bound;
+    case DW_AT_count: return &entry.count;
+    case DW_AT_data_location: return &entry.data_location;
+    case DW_AT_location: return &entry.location;
+    case DW_AT_frame_base: return &entry.frame_base;
+    case DW_AT_call_return_pc: return &entry.return_pc;
+    case DW_AT_call_origin: return &entry.origin;
+    case DW_AT_noreturn: return &entry.never_returns;
+    case DW_AT_language: return &entry.language;
+    case DW_AT_loclists_base: return &entry.loclists_base;
+    default: return field_for(static_cast<Entry&>(entry), name);
+    }
+}
+
 }  // namespace
 
 Abbreviations::Abbreviations(LazySection& section, uint64_t offset, Encoding encoding)
@@ -99,8 +124,9 @@ std::span<const Abbreviations::Attribute> Abbreviations::attributes_of(
     return std::span(attributes_).subspan(layout.first_attribute, layout.attribute_count);
 }
 
-Entry Abbreviations::read(ByteCursor& in, const Abbreviation& layout) const {
-    Entry entry;
+template <typename Attributes>
+Attributes Abbreviations::read_as(ByteCursor& in, const Abbreviation& layout) const {
+    Attributes entry;
     for (const Attribute& attribute : attributes_of(layout)) {
         const Value value =
             attribute.size == Attribute::kVariableSize
@@ -109,6 +135,14 @@ Entry Abbreviations::read(ByteCursor& in, const Abbreviation& layout) const {
         if (Value* field = field_for(entry, attribute.name)) *field = value;
     }
     return entry;
+}
+
+Entry Abbreviations::read(ByteCursor& in, const Abbreviation& layout) const {
+    return read_as<Entry>(in, layout);
+}
+
+DataEntry Abbreviations::read_data(ByteCursor& in, const Abbreviation& layout) const {
+    return read_as<DataEntry>(in, layout);
 }
 
 void Abbreviations::skip(ByteCursor& in, const Abbreviation& layout) const {

@@ -17,6 +17,16 @@ struct Entry {
     Value split_file, split_id, split_ranges_base;  // of a skeleton unit
 };
 
+// With those that describe types, variables and calls.
+struct DataEntry : Entry {
+    Value type, byte_size, encoding, is_declaration;
+    Value member_offset, bit_size, bit_offset, big_endian_bit_offset;
+    Value lower_bound, upper_bound, count, data_location;
+    Value location, frame_base;
+    Value return_pc, never_returns;
+    Value language, loclists_base;  // of a unit
+};
+
 // The layout that the entries with one code share.
 struct Abbreviation {
     static constexpr uint16_t kVariableSize = UINT16_MAX;
@@ -38,8 +48,9 @@ public:
 
     const Abbreviation* find(uint64_t code) const;
 
-    // Both start after the entry's code.
+    // All start after the entry's code.
     Entry read(ByteCursor& in, const Abbreviation& layout) const;
+    DataEntry read_data(ByteCursor& in, const Abbreviation& layout) const;
     void skip(ByteCursor& in, const Abbreviation& layout) const;
 
     size_t memory_bytes() const;
@@ -54,6 +65,8 @@ private:
         uint8_t size = 0;
     };
 
+    template <typename Attributes>
+    Attributes read_as(ByteCursor& in, const Abbreviation& layout) const;
     void parse(ByteCursor& in);
     void parse_attributes(ByteCursor& in, Abbreviation& layout);
     std::span<const Attribute> attributes_of(const Abbreviation& layout) const;

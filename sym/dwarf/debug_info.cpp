@@ -17,17 +17,28 @@ UnitDirectory& DebugInfo::supplement() {
     return *supplement_;
 }
 
+const Unit* DebugInfo::split_of(const Unit& unit) {
+    const auto [it, is_new] = splits_.try_emplace(&unit);
+    if (is_new) it->second = split_units_.open(unit);
+    return it->second;
+}
+
+EntryPlace DebugInfo::root_of(const Unit& unit) {
+    const Unit* split = split_of(unit);
+    return split ? EntryPlace{nullptr, split}.root() : EntryPlace{&units_, &unit}.root();
+}
+
 DebugInfo::UnitTables& DebugInfo::tables_of(const Unit& unit) {
     std::unique_ptr<UnitTables>& tables = tables_[&unit];
     if (!tables) {
-        tables = std::make_unique<UnitTables>(unit, split_units_.open(unit));
+        tables = std::make_unique<UnitTables>(unit, split_of(unit));
         table_bytes_ +=
             sizeof(UnitTables) + tables->lines.memory_bytes() + tables->scopes.memory_bytes();
     }
     return *tables;
 }
 
-DebugInfo::EntryPlace DebugInfo::follow(const EntryPlace& from, const Value& reference) {
+EntryPlace DebugInfo::follow(const EntryPlace& from, const Value& reference) {
     const InfoOffset offset{reference.number};
     switch (reference.form) {
     case DW_FORM_ref1:
@@ -93,6 +104,34 @@ std::vector<SourceFrame> DebugInfo::frames_at(LinkAddress address) {
         source = scope->call_site;
     }
     return frames;
+}
+
+EntryPlace DebugInfo::function_at(LinkAddress address) {
+    const Unit* unit = units_.describing(address);
+    if (unit == nullptr) return {};
+    ScopeTree& scopes = tables_of(*unit).scopes;
+    const Scope* scope = scopes.innermost_at(address);
+    if (scope == nullptr) return {};
+    while (const Scope* caller = scopes.caller_of(*scope)) scope = caller;
+    EntryPlace place = root_of(*unit);
+    place.offset = InfoOffset{raw(place.offset) + scope->entry};
+    return place;
+}
+
+std::vector<EntryPlace> DebugInfo::first_units(uint64_t bytes) {
+    std::vector<EntryPlace> roots;
+    const auto add = [&](EntryPlace root) {
+        const uint64_t size = raw(root.unit->header().end) - raw(root.unit->header().start);
+        if (size <= bytes) roots.push_back(root);
+        bytes -= std::min(size, bytes);
+    };
+    for (const Unit* unit : units_.units_before(InfoOffset{bytes})) {
+        if (bytes > 0) add(root_of(*unit));
+    }
+    for (const Unit* unit : supplement().units_before(InfoOffset{bytes})) {
+        add(EntryPlace{&supplement(), unit}.root());
+    }
+    return roots;
 }
 
 size_t DebugInfo::memory_bytes() const {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "sym/dwarf/entry_walk.h"
 #include "sym/dwarf/scope_tree.h"
 #include "sym/dwarf/split_units.h"
 #include "sym/dwarf/unit_directory.h"
@@ -28,6 +29,12 @@ public:
     // Innermost first. Empty where no unit describes the address.
     std::vector<SourceFrame> frames_at(LinkAddress address);
 
+    // The function whose own code, inlined calls included, holds the address.
+    EntryPlace function_at(LinkAddress address);
+    EntryPlace follow(const EntryPlace& from, const Value& reference);
+    // The units' own entries, until the units add up to `bytes`.
+    std::vector<EntryPlace> first_units(uint64_t bytes);
+
     size_t memory_bytes() const;
 
 private:
@@ -38,15 +45,11 @@ private:
         LineTable lines;
         ScopeTree scopes;
     };
-    struct EntryPlace {
-        UnitDirectory* directory = nullptr;  // null for a split unit
-        const Unit* unit = nullptr;
-        InfoOffset offset{};
-    };
 
     UnitDirectory& supplement();
     UnitTables& tables_of(const Unit& unit);
-    EntryPlace follow(const EntryPlace& from, const Value& reference);
+    const Unit* split_of(const Unit& unit);
+    EntryPlace root_of(const Unit& unit);
     std::string_view stored_name(EntryPlace place);
     const std::string& name_of(UnitDirectory* directory, const Unit& unit, Scope& scope);
 
@@ -54,6 +57,7 @@ private:
     OpenSupplement open_supplement_;
     std::optional<UnitDirectory> supplement_;
     SplitUnits split_units_;
+    absl::flat_hash_map<const Unit*, const Unit*> splits_;
     absl::flat_hash_map<const Unit*, std::unique_ptr<UnitTables>> tables_;
     absl::flat_hash_map<const char*, std::unique_ptr<std::string>> demangled_;
     size_t table_bytes_ = 0;

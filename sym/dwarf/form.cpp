@@ -49,7 +49,24 @@ std::optional<uint8_t> fixed_size_of(uint16_t form, Encoding encoding) {
     }
 }
 
+std::optional<uint64_t> Value::constant() const {
+    switch (form) {
+    case DW_FORM_data1:
+    case DW_FORM_data2:
+    case DW_FORM_data4:
+    case DW_FORM_data8:
+    case DW_FORM_udata:
+    case DW_FORM_sdata:
+    case DW_FORM_implicit_const: return number;
+    default: return std::nullopt;
+    }
+}
+
 Value read_value(ByteCursor& in, uint16_t form, Encoding encoding) {
+    const auto block = [&](uint64_t size) {
+        const std::string_view bytes = text_of(in.take(size));
+        return Value{form, bytes.size(), bytes.data()};
+    };
     if (form == DW_FORM_indirect) form = static_cast<uint16_t>(in.read_uleb128());
     if (const auto size = fixed_size_of(form, encoding)) return {form, read_sized(in, *size)};
     switch (form) {
@@ -67,10 +84,10 @@ Value read_value(ByteCursor& in, uint16_t form, Encoding encoding) {
         return {form, text.size() <= kMaxNameBytes ? text.size() : 0, text.data()};
     }
     case DW_FORM_exprloc:
-    case DW_FORM_block: in.skip(in.read_uleb128()); break;
-    case DW_FORM_block1: in.skip(in.read<uint8_t>()); break;
-    case DW_FORM_block2: in.skip(in.read<uint16_t>()); break;
-    case DW_FORM_block4: in.skip(in.read<uint32_t>()); break;
+    case DW_FORM_block: return block(in.read_uleb128());
+    case DW_FORM_block1: return block(in.read<uint8_t>());
+    case DW_FORM_block2: return block(in.read<uint16_t>());
+    case DW_FORM_block4: return block(in.read<uint32_t>());
     case DW_FORM_data16: in.skip(16); break;
     default: in.invalidate();
     }

@@ -18,9 +18,13 @@ struct Encoding {
 struct Value {
     uint16_t form = 0;  // 0: the attribute is absent
     uint64_t number = 0;
-    const char* text = nullptr;  // DW_FORM_string only; `number` is then its length
+    const char* text = nullptr;  // of DW_FORM_string or a block; `number` is then its length
 
     explicit operator bool() const { return form != 0; }
+    // Empty for any other form.
+    Bytes block() const { return text ? bytes_of({text, number}) : Bytes{}; }
+    // Nothing for an expression or a reference, whose value only the running program has.
+    std::optional<uint64_t> constant() const;
 };
 
 // An unsigned number of up to 8 bytes.

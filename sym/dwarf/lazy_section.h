@@ -35,6 +35,10 @@ public:
     // The same, for bytes that are about to be parsed into tables: see kMaxPassesOverSection.
     Bytes bytes_to_parse(uint64_t offset, uint64_t count);
 
+    // For a parser that may stop anywhere: it asks first, and says afterwards what it read.
+    bool may_parse() { return size() > 0 && allowance_ > 0; }
+    void count_parsed(uint64_t count) { allowance_ -= static_cast<int64_t>(count); }
+
     std::string_view string_at(uint64_t offset);
 
     // Parses something whose length shows only at its end. `parse` is called afresh with more
@@ -70,6 +74,7 @@ private:
 // The sections of one file. Those that it lacks stay empty.
 struct Sections {
     LazySection info, abbrev, aranges, line, str, line_str, str_offsets, addr, ranges, rnglists;
+    LazySection loc, loclists;
     LinkAddress code_start{};
 
     // Linkers keep the DWARF of the code that they discard, and move it to about address 0 or -1.
@@ -96,6 +101,8 @@ struct Sections {
         visit("addr", sections.addr);
         visit("ranges", sections.ranges);
         visit("rnglists", sections.rnglists);
+        visit("loc", sections.loc);
+        visit("loclists", sections.loclists);
     }
 };
 

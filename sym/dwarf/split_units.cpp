@@ -81,6 +81,8 @@ std::optional<Sections> sections_in_package(LazySection& index, Sections& all, u
         if (kind == DW_SECT_ABBREV) take(&Sections::abbrev);
         if (kind == DW_SECT_STR_OFFSETS) take(&Sections::str_offsets);
         if (kind == DW_SECT_RNGLISTS && header.version == 5) take(&Sections::rnglists);
+        if (kind == DW_SECT_LOCLISTS)
+            take(header.version == 5 ? &Sections::loclists : &Sections::loc);
     }
     return own;
 }

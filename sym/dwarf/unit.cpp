@@ -131,6 +131,56 @@ std::optional<LinkAddress> Unit::address(const Value& value) const {
     }
 }
 
+void Unit::read_version_4_list(ByteCursor& in, auto add) const {
+    const size_t size = header_.encoding.address_size;
+    const uint64_t new_base_mark = size == 4 ? UINT32_MAX : UINT64_MAX;
+    for (LinkAddress base = base_address_;;) {
+        const uint64_t start = read_sized(in, size);
+        const uint64_t end = read_sized(in, size);
+        if (start == 0 && end == 0) return;
+        if (start == new_base_mark) {
+            base = LinkAddress{end};
+        } else {
+            add({base + start, base + end});
+        }
+    }
+}
+
+void Unit::read_version_5_list(ByteCursor& in, bool has_locations, auto add) const {
+    const auto direct = [&] { return LinkAddress{read_sized(in, header_.encoding.address_size)}; };
+    const auto indexed = [&] { return indexed_address(in.read_uleb128()); };
+    const auto add_sized = [&](LinkAddress start) { add({start, start + in.read_uleb128()}); };
+    for (LinkAddress base = base_address_;;) {
+        auto kind = in.read<uint8_t>();
+        // Location lists have one more kind in the middle of the same numbering.
+        if (has_locations && kind == DW_LLE_default_location) {
+            in.skip(in.read_uleb128());
+            continue;
+        }
+        if (has_locations && kind > DW_LLE_default_location) --kind;
+        // The items of a braced list are evaluated in order.
+        switch (kind) {
+        case DW_RLE_end_of_list: return;
+        case DW_RLE_base_addressx: base = indexed(); break;
+        case DW_RLE_base_address: base = direct(); break;
+        case DW_RLE_startx_endx: add({indexed(), indexed()}); break;
+        case DW_RLE_start_end: add({direct(), direct()}); break;
+        case DW_RLE_startx_length: add_sized(indexed()); break;
+        case DW_RLE_start_length: add_sized(direct()); break;
+        case DW_RLE_offset_pair: add({base + in.read_uleb128(), base + in.read_uleb128()}); break;
+        default: return in.invalidate();
+        }
+    }
+}
+
+void Unit::read_split_version_4_locations(ByteCursor& in, auto add) const {
+    while (const auto kind = in.read<uint8_t>()) {
+        if (kind != DW_LLE_startx_length) return in.invalidate();
+        const LinkAddress start = indexed_address(in.read_uleb128());
+        add({start, start + in.read<uint32_t>()});
+    }
+}
+
 void Unit::read_ranges(const Entry& entry, std::vector<CodeRange>& ranges) const {
     ranges.clear();
     if (entry.ranges) {
@@ -143,7 +193,8 @@ void Unit::read_ranges(const Entry& entry, std::vector<CodeRange>& ranges) const
         }
         const auto parse = [&](ByteCursor& in) {
             ranges.clear();
-            is_version_5 ? read_version_5_ranges(in, ranges) : read_version_4_ranges(in, ranges);
+            const auto add = [&](CodeRange range) { ranges.push_back(range); };
+            is_version_5 ? read_version_5_list(in, false, add) : read_version_4_list(in, add);
         };
         if (!section.parse_at(offset, kMaxTableBytes, parse)) ranges.clear();
     } else if (const auto start = address(entry.low_pc)) {
@@ -152,43 +203,26 @@ void Unit::read_ranges(const Entry& entry, std::vector<CodeRange>& ranges) const
     std::erase_if(ranges, [&](CodeRange range) { return !linked_sections().is_linked(range); });
 }
 
-void Unit::read_version_4_ranges(ByteCursor& in, std::vector<CodeRange>& ranges) const {
-    const size_t size = header_.encoding.address_size;
-    const uint64_t new_base_mark = size == 4 ? UINT32_MAX : UINT64_MAX;
-    for (LinkAddress base = base_address_;;) {
-        const uint64_t start = read_sized(in, size);
-        const uint64_t end = read_sized(in, size);
-        if (start == 0 && end == 0) return;
-        if (start == new_base_mark) {
-            base = LinkAddress{end};
-        } else {
-            ranges.push_back({base + start, base + end});
-        }
+std::vector<LocationRow> Unit::location_list(const Value& value, uint64_t base) const {
+    if (!value || value.text != nullptr) return {};
+    const bool is_version_5 = header_.encoding.version >= 5;
+    LazySection& section = is_version_5 ? sections().loclists : sections().loc;
+    uint64_t offset = value.number;
+    if (value.form == DW_FORM_loclistx) {
+        if (skeleton_ != nullptr) base = rnglists_base_;  // the two headers have one length
+        offset = base + table_item(section, base, offset, header_.encoding.offset_size);
     }
-}
-
-void Unit::read_version_5_ranges(ByteCursor& in, std::vector<CodeRange>& ranges) const {
-    const auto direct = [&] { return LinkAddress{read_sized(in, header_.encoding.address_size)}; };
-    const auto indexed = [&] { return indexed_address(in.read_uleb128()); };
-    const auto add_sized = [&](LinkAddress start) {
-        ranges.push_back({start, start + in.read_uleb128()});
+    std::vector<LocationRow> rows;
+    const auto parse = [&](ByteCursor& in) {
+        rows.clear();
+        const auto add = [&](CodeRange code) {
+            rows.push_back({code, in.take(is_version_5 ? in.read_uleb128() : in.read<uint16_t>())});
+        };
+        if (is_version_5) return read_version_5_list(in, true, add);
+        skeleton_ ? read_split_version_4_locations(in, add) : read_version_4_list(in, add);
     };
-    for (LinkAddress base = base_address_;;) {
-        // The items of a braced list are evaluated in order.
-        switch (in.read<uint8_t>()) {
-        case DW_RLE_end_of_list: return;
-        case DW_RLE_base_addressx: base = indexed(); break;
-        case DW_RLE_base_address: base = direct(); break;
-        case DW_RLE_startx_endx: ranges.push_back({indexed(), indexed()}); break;
-        case DW_RLE_start_end: ranges.push_back({direct(), direct()}); break;
-        case DW_RLE_startx_length: add_sized(indexed()); break;
-        case DW_RLE_start_length: add_sized(direct()); break;
-        case DW_RLE_offset_pair:
-            ranges.push_back({base + in.read_uleb128(), base + in.read_uleb128()});
-            break;
-        default: return in.invalidate();
-        }
-    }
+    if (!section.parse_at(offset, kMaxTableBytes, parse)) rows.clear();
+    return rows;
 }
 
 }  // namespace numatop::sym::dwarf

@@ -32,6 +32,13 @@ struct UnitHeader {
 // Nothing where even the unit's end is unknown.
 std::optional<UnitHeader> read_unit_header(LazySection& info, InfoOffset offset);
 
+// Where a variable is while the pc is in `code`. An empty range stands for the moment before the
+// instruction at its start.
+struct LocationRow {
+    CodeRange code;
+    Bytes expression;
+};
+
 // One unit of .debug_info: the context that gives its attribute values their meaning.
 class Unit {
 public:
@@ -58,16 +65,22 @@ public:
     // Replaces `ranges` with those of the entry's code that the linker kept.
     void read_ranges(const Entry& entry, std::vector<CodeRange>& ranges) const;
 
+    // `base` is the unit's DW_AT_loclists_base. Empty where the value names no list.
+    std::vector<LocationRow> location_list(const Value& value, uint64_t base) const;
+
+    LinkAddress indexed_address(uint64_t index) const;
+    std::optional<LinkAddress> address(const Value& value) const;
+
 private:
     LazySection& strings() const {
         return file_->shared_strings ? *file_->shared_strings : sections().str;
     }
     Sections& linked_sections() const { return skeleton_ ? skeleton_->sections() : sections(); }
     uint64_t table_item(LazySection& section, uint64_t base, uint64_t index, size_t size) const;
-    LinkAddress indexed_address(uint64_t index) const;
-    std::optional<LinkAddress> address(const Value& value) const;
-    void read_version_4_ranges(ByteCursor& in, std::vector<CodeRange>& ranges) const;
-    void read_version_5_ranges(ByteCursor& in, std::vector<CodeRange>& ranges) const;
+    // Lists of ranges and of locations are alike. `add` reads what follows a location's range.
+    void read_version_4_list(ByteCursor& in, auto add) const;
+    void read_version_5_list(ByteCursor& in, bool has_locations, auto add) const;
+    void read_split_version_4_locations(ByteCursor& in, auto add) const;
 
     DwarfFile* file_;
     UnitHeader header_;

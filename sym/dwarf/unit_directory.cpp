@@ -39,6 +39,15 @@ const Unit* UnitDirectory::containing(InfoOffset entry) {
     return open(*std::prev(std::ranges::upper_bound(boundaries_, entry)));
 }
 
+std::vector<const Unit*> UnitDirectory::units_before(InfoOffset limit) {
+    std::vector<const Unit*> units;
+    for (size_t next = 0;
+         boundaries_[next] < limit && (next + 1 < boundaries_.size() || find_next_unit()); ++next) {
+        if (const Unit* unit = open(boundaries_[next])) units.push_back(unit);
+    }
+    return units;
+}
+
 UnitDirectory::CodeIndex UnitDirectory::index_listed_units() {
     CodeIndex index;
     std::vector<Interval> intervals;

@@ -18,6 +18,8 @@ public:
 
     const Unit* describing(LinkAddress address);
     const Unit* containing(InfoOffset entry);
+    // In the order of the file, as far as they start before `limit`.
+    std::vector<const Unit*> units_before(InfoOffset limit);
 
     size_t memory_bytes() const;
 
