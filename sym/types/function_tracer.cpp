@@ -44,6 +44,8 @@ void FunctionTracer::solve() {
         for (const NodeId input : slice_[id].inputs) {
             if (input >= first) users[input - first].push_back(id);
         }
+        const NodeId root = slice_[id].kind == NodeKind::sum ? slice_.as_multiple(id).of : id;
+        if (root != id && root >= first) users[root - first].push_back(id);
     }
     for (size_t visits = 0; !waiting.empty(); waiting.pop_front()) {
         if (++visits > kMaxVisitsPerNode * count) {
@@ -52,7 +54,7 @@ void FunctionTracer::solve() {
         }
         const NodeId id = waiting.front();
         is_waiting[id - first] = false;
-        Knowledge now = evaluate(slice_[id]);
+        Knowledge now = evaluate(id);
         if (slice_[id].kind == NodeKind::merge) now = common_to(module_.types, known_[id], now);
         if (now == known_[id]) continue;
         known_[id] = std::move(now);
@@ -63,7 +65,8 @@ void FunctionTracer::solve() {
     }
 }
 
-Knowledge FunctionTracer::evaluate(const Slice::Node& node) {
+Knowledge FunctionTracer::evaluate(NodeId id) {
+    const Slice::Node& node = slice_[id];
     if (node.kind == NodeKind::merge) {
         Knowledge common = Knowledge::unreached();
         for (const NodeId input : node.inputs)
@@ -76,7 +79,7 @@ Knowledge FunctionTracer::evaluate(const Slice::Node& node) {
     }
     switch (node.kind) {
     case NodeKind::described: return evaluate_described(node);
-    case NodeKind::sum: return evaluate_sum(node);
+    case NodeKind::sum: return evaluate_sum(id);
     case NodeKind::load: return evaluate_load(node);
     case NodeKind::multiple: return Knowledge{} * node.sum.scale;
     case NodeKind::product: {
@@ -155,29 +158,28 @@ Knowledge FunctionTracer::evaluate_described(const Slice::Node& node) {
     return now;
 }
 
-Knowledge FunctionTracer::evaluate_sum(const Slice::Node& node) {
+Knowledge FunctionTracer::constant(int64_t value, bool is_link_address) const {
+    Knowledge known = Knowledge::constant(value);
+    known.is_link_address = is_link_address || module_.code.is_fixed_address(LinkAddress(value));
+    known.is_count = !known.is_link_address;
+    return known;
+}
+
+Knowledge FunctionTracer::evaluate_sum(NodeId id) {
+    const Slice::Node& node = slice_[id];
     const Sum& sum = node.sum;
-    Knowledge rest = Knowledge::constant(sum.constant);
-    rest.is_link_address =
-        sum.is_link_address || module_.code.is_fixed_address(LinkAddress(sum.constant));
-    rest.is_count = !rest.is_link_address;
-    // In `x + x * 2` both are the same number, so the result is a multiple of 3.
-    const bool is_one_register =
-        sum.base != kNoRegister && sum.base == sum.index && !node.adds_load;
-    Knowledge index = Knowledge::constant(0);
-    if (sum.index != kNoRegister) {
-        index = known_[node.inputs[1]] * wrapping_sum(sum.scale, is_one_register ? 1 : 0);
+    const bool has_base = sum.base != kNoRegister, has_index = sum.index != kNoRegister;
+    const Knowledge base = has_base ? known_[node.inputs[0]] : Knowledge::constant(0);
+    const Knowledge term = has_index ? known_[node.inputs[1]] : Knowledge::constant(0);
+    if (sum.scale < 0 && term.is_pointer()) return {};  // the distance between two pointers
+    if (has_base && has_index && !base.is_pointer() && !term.is_pointer()) {
+        if (const Slice::Multiple multiple = slice_.as_multiple(id); multiple.of != id) {
+            return known_[multiple.of] * multiple.factor + constant(multiple.constant, false);
+        }
     }
-    Knowledge total = rest + index;
-    if (sum.base != kNoRegister && !is_one_register) {
-        const Knowledge& base = known_[node.inputs[0]];
-        const bool is_difference = sum.scale < 0 && known_[node.inputs[1]].is_pointer();
-        total = is_difference ? Knowledge{} : base + total;
-    }
-    if (node.is_narrow) {
-        if (!total.views.empty()) return {};
-        return total;
-    }
+    const Knowledge index = term * sum.scale;
+    Knowledge total = base + (constant(sum.constant, sum.is_link_address) + index);
+    if (node.is_narrow) return total.views.empty() ? total : Knowledge{};
     for (const Row* row : node.rows) {
         auto view = view_in_memory(*row, node);
         if (!view || index.is_pointer()) continue;

@@ -33,9 +33,10 @@ private:
     // One for each operand in memory.
     std::vector<Question> ask(LinkAddress instruction);
     void solve();
-    Knowledge evaluate(const Slice::Node& node);
+    Knowledge evaluate(NodeId id);
     Knowledge evaluate_described(const Slice::Node& node);
-    Knowledge evaluate_sum(const Slice::Node& node);
+    Knowledge constant(int64_t value, bool is_link_address) const;
+    Knowledge evaluate_sum(NodeId id);
     Knowledge evaluate_load(const Slice::Node& node);
     const Type& type_of(const Row& row);
     std::optional<View> view_in_register(const Row& row);

@@ -127,9 +127,9 @@ Slice::NodeId Slice::load_node(const Sum& address, uint32_t operation) {
 
 Slice::NodeId Slice::assigned(uint32_t operation, Register reg) {
     const Assignment* assignment = assignment_to(flow_.operation(operation), reg);
-    if (assignment == nullptr) return kUnknown;
     NodeId& id = assigned_[{operation, reg}];
     if (id != kUnknown) return id;
+    if (assignment == nullptr) return id = make({});
     const Sum& of = assignment->of;
     const auto from_both = [this, of, operation](Node& node) {
         node.inputs = {held_before({of.base}, operation), held_before({of.index}, operation)};
@@ -143,7 +143,6 @@ Slice::NodeId Slice::assigned(uint32_t operation, Register reg) {
         return id = make({Node::Kind::sum, false, operation, {reg, reg}}, [this, of](Node& node) {
                    node.inputs = {held_before({node.sum.base}, node.operation),
                                   load_node(of, node.operation)};
-                   node.adds_load = true;
                });
     case either: return id = make({Node::Kind::merge}, from_both);
     case product: return id = make({Node::Kind::product}, from_both);
@@ -206,9 +205,9 @@ Slice::NodeId Slice::held_in(Holder holder, uint32_t block, uint32_t end, bool i
 }
 
 Slice::NodeId Slice::held_on_entry(Holder holder, uint32_t block) {
-    if (flow_.block(block).is_entered) return kUnknown;
     NodeId& id = on_entry_[{block, holder.reg, holder.slot}];
     if (id != kUnknown) return id;
+    if (flow_.block(block).is_entered) return id = make({});
     return id = make({Node::Kind::merge}, [this, holder, block](Node& node) {
                for (const uint32_t before : flow_.block(block).predecessors) {
                    node.inputs.push_back(held_in(holder, before, flow_.block(before).end, false));
@@ -231,6 +230,27 @@ Slice::NodeId Slice::described(NodeId input, Register reg, uint32_t first, uint3
         }
     }
     return node.rows.empty() ? input : make(std::move(node));
+}
+
+Slice::Multiple Slice::as_multiple(NodeId id, size_t depth) const {
+    constexpr size_t kMaxDepth = 8;
+    const Node& node = nodes_[id];
+    if (depth == kMaxDepth) return {id};
+    if (node.kind == Node::Kind::described ||
+        (node.kind == Node::Kind::merge && node.inputs.size() == 1)) {
+        return as_multiple(node.inputs[0], depth + 1);
+    }
+    if (node.kind != Node::Kind::sum || node.sum.is_link_address) return {id};
+    Multiple total{.factor = 0, .constant = node.sum.constant};
+    for (const bool is_index : {false, true}) {
+        if ((is_index ? node.sum.index : node.sum.base) == kNoRegister) continue;
+        const Multiple term = as_multiple(node.inputs[is_index ? 1 : 0], depth + 1);
+        if (term.of == kUnknown || (total.of != kUnknown && total.of != term.of)) return {id};
+        const int64_t scale = is_index ? node.sum.scale : 1;
+        total = {term.of, wrapping_sum(total.factor, wrapping_product(term.factor, scale)),
+                 wrapping_sum(total.constant, wrapping_product(term.constant, scale))};
+    }
+    return total.of == kUnknown ? Multiple{id} : total;
 }
 
 size_t Slice::memory_bytes() const {

@@ -35,7 +35,6 @@ public:
         std::vector<const FunctionFacts::Row*>
             rows;                 // of a sum: the variables in memory that it points into
         bool is_address = false;  // this sum is an operand in memory
-        bool adds_load = false;   // the index of this sum is a loaded word, and no register
     };
 
     Slice(ModuleData& module, const EntryPlace& function);
@@ -52,6 +51,14 @@ public:
     std::optional<int64_t> distance_into(const FunctionFacts::Row& row, const Sum& sum,
                                          uint32_t operation);
 
+    // A node's value as `factor` times that of an earlier one, plus a constant. Compilers multiply
+    // by adding shifted copies, as in 24x = (2x + x) * 8.
+    struct Multiple {
+        NodeId of = 0;
+        int64_t factor = 1, constant = 0;
+    };
+    Multiple as_multiple(NodeId id, size_t depth = 0) const;
+
     size_t memory_bytes() const;
 
 private:
@@ -60,7 +67,7 @@ private:
         Register reg = kNoRegister;
         std::optional<int64_t> slot;
     };
-    static constexpr NodeId kUnknown = 0;
+    static constexpr NodeId kUnknown = 0;  // unlike other nodes, not one value
 
     NodeId make(Node node, std::function<void(Node&)> find_inputs = {});
     NodeId sum_node(const Sum& sum, uint32_t operation, bool is_narrow = false);
