@@ -22,7 +22,12 @@ bool is_sound(const Code& code) {
     const auto has_function = [&](const auto& row) {
         return points_into(row.function, code.functions);
     };
-    return all_of(code.functions,
+    const auto has_field = [&](const Frame& frame) {
+        return frame.field == kNoField || points_into(frame.field, code.fields);
+    };
+    return all_of(code.fields, [&](auto& row) { return points_into(row.type, code.types); }) &&
+           all_of(code.frames, has_field) &&
+           all_of(code.functions,
                   [&](auto& row) { return points_into(row.module, code.modules); }) &&
            all_of(code.frames, has_function) && all_of(code.listings, has_function) &&
            all_of(code.stack_frames, [&](FrameId id) { return points_into(id, code.frames); }) &&

@@ -173,6 +173,28 @@ void for_each_field(Is<Code> auto& it, auto& field) {
     field(4, it.stacks);
     field(5, it.stack_frames);
     field(6, it.listings);
+    field(7, it.types);
+    field(8, it.fields);
+}
+
+void for_each_field(Is<sym::TypeLayout> auto& it, auto& field) {
+    field(1, it.name);
+    field(2, it.size);
+    field(3, it.members);
+}
+
+void for_each_field(Is<sym::TypeLayout::Member> auto& it, auto& field) {
+    field(1, it.name);
+    field(2, it.type);
+    field(3, it.offset);
+    field(4, it.size);
+}
+
+void for_each_field(Is<DataField> auto& it, auto& field) {
+    field(1, it.type);
+    field(2, it.path);
+    field(3, it.offset);
+    field(4, it.size);
 }
 
 void for_each_field(Is<CodeModule> auto& it, auto& field) {
@@ -190,6 +212,7 @@ void for_each_field(Is<Frame> auto& it, auto& field) {
     field(1, it.function);
     field(2, it.offset);
     field(3, it.source);
+    field(4, it.field);
 }
 
 void for_each_field(Is<sym::SourceFrame> auto& it, auto& field) {
@@ -388,6 +411,7 @@ void for_each_field(Is<SharedLine::Writer> auto& it, auto& field) {
     field(3, it.stack);
     field(4, it.samples);
     field(5, it.weight);
+    field(6, it.offsets);
 }
 
 void for_each_field(Is<os::Cgroup> auto& it, auto& field) {

@@ -7,6 +7,7 @@
 
 #include "common/base/ids.h"
 #include "sym/location.h"
+#include "sym/type_layout.h"
 
 namespace numatop {
 
@@ -15,6 +16,9 @@ enum class ModuleId : uint32_t {};
 enum class FunctionId : uint32_t {};
 enum class FrameId : uint32_t {};
 enum class StackId : uint32_t {};
+enum class TypeId : uint32_t {};
+enum class FieldId : uint32_t {};
+constexpr FieldId kNoField{UINT32_MAX};
 
 struct CodeModule {
     std::string path;
@@ -29,10 +33,19 @@ struct Function {
     bool operator==(const Function&) const = default;
 };
 
+// The part of a type that an instruction accesses.
+struct DataField {
+    TypeId type{};
+    std::string path;               // "next", "slots[].key"; empty where the type has no members
+    uint64_t offset = 0, size = 0;  // in an array, those of the first element
+    bool operator==(const DataField&) const = default;
+};
+
 struct Frame {
     FunctionId function{};
     FileOffset offset{};                   // in the function's module
     std::vector<sym::SourceFrame> source;  // innermost first; empty where unknown or not asked for
+    FieldId field = kNoField;              // see field_of()
     bool operator==(const Frame&) const = default;
 };
 
@@ -64,11 +77,15 @@ struct Code {
     std::vector<Stack> stacks;
     std::vector<FrameId> stack_frames;
     std::vector<Listing> listings;
+    std::vector<sym::TypeLayout> types;
+    std::vector<DataField> fields;
 
     const CodeModule& operator[](ModuleId id) const { return modules[raw(id)]; }
     const Function& operator[](FunctionId id) const { return functions[raw(id)]; }
     const Frame& operator[](FrameId id) const { return frames[raw(id)]; }
     const Stack& operator[](StackId id) const { return stacks[raw(id)]; }
+    const sym::TypeLayout& operator[](TypeId id) const { return types[raw(id)]; }
+    const DataField& operator[](FieldId id) const { return fields[raw(id)]; }
 
     // Innermost first. In an access sample that is the load or store itself, where it is known.
     std::span<const FrameId> frames_of(StackId id) const {

@@ -19,6 +19,7 @@ void CodeMerger::read_from(const Code& source) {
     known_functions_.assign(source.functions.size(), kNotImported<FunctionId>);
     known_frames_.assign(source.frames.size(), kNotImported<FrameId>);
     known_stacks_.assign(source.stacks.size(), kNotImported<StackId>);
+    known_types_.assign(source.types.size(), kNotImported<TypeId>);
 }
 
 ModuleId CodeMerger::import_module(ModuleId module) {
@@ -42,6 +43,14 @@ FunctionId CodeMerger::import_function(FunctionId function) {
     return known = it->second;
 }
 
+FieldId CodeMerger::import_field(FieldId field) {
+    DataField row = (*source_)[field];
+    TypeId& type = known_types_[raw(row.type)];
+    if (type == kNotImported<TypeId>) type = fields_.add((*source_)[row.type]);
+    row.type = type;
+    return fields_.add(row);
+}
+
 FrameId CodeMerger::import_frame(FrameId frame) {
     const Frame& row = (*source_)[frame];
     const FunctionId function = import_function(row.function);
@@ -49,6 +58,10 @@ FrameId CodeMerger::import_frame(FrameId frame) {
         frames_.try_emplace({function, row.offset}, next_id<FrameId>(merged_.frames));
     if (is_new) merged_.frames.push_back({function, row.offset});
     if (auto& lines = merged_.frames[raw(it->second)].source; lines.empty()) lines = row.source;
+    if (FieldId& field = merged_.frames[raw(it->second)].field;
+        field == kNoField && row.field != kNoField) {
+        field = import_field(row.field);
+    }
     return known_frames_[raw(frame)] = it->second;
 }
 

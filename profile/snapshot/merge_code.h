@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "profile/snapshot/fields.h"
 #include "profile/snapshot/stack_index.h"
 
 namespace numatop {
@@ -28,11 +29,13 @@ private:
     ModuleId import_module(ModuleId module);
     FunctionId import_function(FunctionId function);
     FrameId import_frame(FrameId frame);
+    FieldId import_field(FieldId field);
 
     Code& merged_;
     absl::flat_hash_map<std::pair<std::string, std::string>, ModuleId> modules_;
     absl::flat_hash_map<std::pair<ModuleId, std::string>, FunctionId> functions_;
     absl::flat_hash_map<std::pair<FunctionId, FileOffset>, FrameId> frames_;
+    FieldInterner fields_{merged_};
     StackIndex stacks_;
     std::vector<FrameId> chain_;
     absl::flat_hash_set<FunctionId> listed_;
@@ -43,6 +46,7 @@ private:
     std::vector<FunctionId> known_functions_;
     std::vector<FrameId> known_frames_;
     std::vector<StackId> known_stacks_;
+    std::vector<TypeId> known_types_;
 };
 
 }  // namespace numatop
