@@ -17,6 +17,8 @@ namespace {
 constexpr size_t kBudgetFactorWhileInUse = 8;
 // A module that nothing refers to stays this long, for the next short run of its program.
 constexpr uint64_t kRoundsKeptUnreferenced = 8;
+// Time for an interval of the usual length to end, and to read its source lines.
+constexpr int kLooksBeforeClosing = 3;
 
 }  // namespace
 
@@ -24,10 +26,16 @@ struct ModuleStore::State {
     struct Known {
         std::shared_ptr<Module> module;
         uint64_t last_used = 0;  // a round
+        std::shared_ptr<ModuleFiles> files;
+
+        size_t memory_bytes() const {
+            return module->memory_bytes() + (files ? files->kept_bytes() : 0);
+        }
     };
     struct KnownFile {
         std::weak_ptr<Module> module;
         std::weak_ptr<HeldFile> file;
+        std::weak_ptr<ModuleFiles> files;
     };
 
     explicit State(StoreOptions store_options)
@@ -36,8 +44,9 @@ struct ModuleStore::State {
           finder(options, debuginfod),
           kernel(options) {}
 
-    std::shared_ptr<Module> add(std::shared_ptr<Module> module) {
-        modules.push_back({module, round});
+    std::shared_ptr<Module> add(std::shared_ptr<Module> module,
+                                std::shared_ptr<ModuleFiles> files = nullptr) {
+        modules.push_back({module, round, std::move(files)});
         return module;
     }
 
@@ -57,7 +66,7 @@ struct ModuleStore::State {
         });
     }
 
-    std::shared_ptr<Module> still_held(const os::MemoryMapping& mapping);
+    KnownFile still_held(const os::MemoryMapping& mapping);
     std::shared_ptr<Module> file_module(const os::MemoryMapping& mapping,
                                         std::span<const ProcessId> pids);
     std::shared_ptr<Module> vdso_module(const os::MemoryMapping& mapping,
@@ -73,39 +82,46 @@ struct ModuleStore::State {
     absl::flat_hash_map<FileStamp, KnownFile> by_stamp;
     absl::flat_hash_map<std::tuple<uint64_t, uint64_t, std::string>, KnownFile> by_mapping;
     absl::flat_hash_map<std::string, std::weak_ptr<Module>> by_description;
+    std::vector<std::weak_ptr<JitModule>> jit_modules;
     uint64_t round = 0;
+    Time next_look_for_users{};
 };
 
 // While we hold a file open, its inode number cannot pass to another file.
-std::shared_ptr<Module> ModuleStore::State::still_held(const os::MemoryMapping& mapping) {
+ModuleStore::State::KnownFile ModuleStore::State::still_held(const os::MemoryMapping& mapping) {
     const auto it = by_mapping.find(std::tuple(mapping.device, mapping.inode, mapping.build_id));
     const auto file = it == by_mapping.end() ? nullptr : it->second.file.lock();
-    if (!file || !file->is_open_and_unchanged()) return nullptr;
+    if (!file || !file->is_open_and_unchanged()) return {};
     const uint32_t generation = file->open_file()->inode_generation();
     if (mapping.inode_generation != 0 && generation != 0 &&
         mapping.inode_generation != generation) {
-        return nullptr;
+        return {};
     }
-    return it->second.module.lock();
+    return it->second;
 }
 
 std::shared_ptr<Module> ModuleStore::State::file_module(const os::MemoryMapping& mapping,
                                                         std::span<const ProcessId> pids) {
-    if (auto module = still_held(mapping)) return module;
+    const auto in_use = [&](const KnownFile& known) {
+        if (options.live) known.files.lock()->add_users(mapping, pids);
+        return known.module.lock();
+    };
+    if (const KnownFile held = still_held(mapping); !held.module.expired()) return in_use(held);
     const auto file = finder.find(mapping, pids);
     if (!file) return missing(mapping, file.error());
     const FileStamp stamp = (*file)->stamp();
     KnownFile known = by_stamp[stamp];
-    auto module = known.module.lock();
-    if (!module) {
+    if (known.module.expired()) {
         const std::string path = plain_path(mapping);
         const auto image = ElfImage::open(*file, path);
         if (!image)
             return image.error().code == ENOEXEC ? nullptr : missing(mapping, image.error());
-        module = add(std::make_shared<ElfModule>(
-            *image, path,
-            finder.debug_places(mapping.device, pids.front(), (*file)->place().root)));
-        known = by_stamp[stamp] = {module, *file};
+        const auto files = std::make_shared<ModuleFiles>(*file);
+        auto places =
+            finder.debug_places(mapping.device, pids.front(), (*file)->place().root, files);
+        const auto module =
+            add(std::make_shared<ElfModule>(*image, path, std::move(places)), files);
+        known = by_stamp[stamp] = {module, *file, files};
     } else if (const auto older = known.file.lock()) {
         older->take_over(**file);
     }
@@ -114,7 +130,7 @@ std::shared_ptr<Module> ModuleStore::State::file_module(const os::MemoryMapping&
         (stamp.device == mapping.device && stamp.inode == mapping.inode)) {
         by_mapping[{mapping.device, mapping.inode, mapping.build_id}] = known;
     }
-    return module;
+    return in_use(known);
 }
 
 std::shared_ptr<Module> ModuleStore::State::vdso_module(const os::MemoryMapping& mapping,
@@ -134,10 +150,11 @@ void ModuleStore::State::evict_over_budget() {
     std::ranges::sort(modules, std::greater{}, &Known::last_used);
     size_t kept = 0;
     for (const Known& known : modules) {
-        const size_t bytes = known.module->memory_bytes();
+        const size_t bytes = known.memory_bytes();
         const size_t factor = known.last_used == round ? kBudgetFactorWhileInUse : 1;
         if (bytes != 0 && kept + bytes > options.table_bytes * factor) {
             known.module->evict();
+            if (known.files) known.files->forget_names();
         } else {
             kept += bytes;
         }
@@ -156,7 +173,9 @@ std::shared_ptr<Module> ModuleStore::module_of(const os::MemoryMapping& mapping,
 }
 
 std::shared_ptr<Module> ModuleStore::jit_module_of(ProcessId pid) {
-    return state_->add(std::make_shared<JitModule>(state_->options, state_->finder.guard(), pid));
+    const auto module = std::make_shared<JitModule>(state_->options, state_->finder.guard(), pid);
+    state_->jit_modules.push_back(module);
+    return state_->add(module);
 }
 
 void ModuleStore::map_kernel(const os::MemoryMapping& mapping) {
@@ -186,7 +205,26 @@ void ModuleStore::maintain() {
     absl::erase_if(state.by_stamp, is_gone);
     absl::erase_if(state.by_mapping, is_gone);
     absl::erase_if(state.by_description, [](const auto& entry) { return entry.second.expired(); });
+    std::erase_if(state.jit_modules, [](const auto& module) { return module.expired(); });
     state.evict_over_budget();
+}
+
+void ModuleStore::let_go_of_files() {
+    State& state = *state_;
+    if (!state.options.live || monotonic_now() < state.next_look_for_users) return;
+    state.next_look_for_users = monotonic_now() + state.options.look_for_users_every;
+    for (const auto& weak : state.jit_modules) {
+        if (const auto module = weak.lock()) module->let_go_if_exited();
+    }
+    for (const State::Known& known : state.modules) {
+        if (!known.files || !known.files->is_open()) continue;
+        if (known.files->look_for_users(state.options.root, state.finder) < kLooksBeforeClosing)
+            continue;
+        known.module->as_elf()->debug_image();  // while it can be found
+        const size_t most = state.options.table_bytes * kBudgetFactorWhileInUse;
+        known.files->keep_names(most - std::min(most, memory_bytes()));
+        known.files->close();
+    }
 }
 
 std::string ModuleStore::problem() const {
@@ -195,7 +233,7 @@ std::string ModuleStore::problem() const {
 
 size_t ModuleStore::memory_bytes() const {
     size_t bytes = 0;
-    for (const State::Known& known : state_->modules) bytes += known.module->memory_bytes();
+    for (const State::Known& known : state_->modules) bytes += known.memory_bytes();
     return bytes;
 }
 

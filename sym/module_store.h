@@ -34,6 +34,11 @@ public:
     // call would only be read again, so they may take up to eight times the budget.
     void maintain();
 
+    // A file that we hold open keeps its file system from being unmounted. In a live run, call this
+    // at least every 2 s: it closes the files that no process has mapped for a few seconds, and
+    // keeps their names in memory.
+    void let_go_of_files();
+
     // Why --debuginfod can do nothing; else empty.
     std::string problem() const;
 

@@ -20,6 +20,7 @@ struct StoreOptions {
     size_t table_bytes = size_t{48} << 20;         // see ModuleStore::maintain()
     uint64_t largest_table = uint64_t{384} << 20;  // any user can run a file that claims more
     size_t open_files = 1024;                      // and at most a quarter of the process's limit
+    Time look_for_users_every = std::chrono::milliseconds(1500);
     Time stall_limit = std::chrono::seconds(3);
 };
 

@@ -23,16 +23,18 @@ public:
     };
 
     RootedDebugPlaces(std::shared_ptr<FileKeeper> keeper, std::shared_ptr<Debuginfod> debuginfod,
-                      std::vector<DebugRoot> roots)
+                      std::vector<DebugRoot> roots, std::shared_ptr<ModuleFiles> files)
         : keeper_(std::move(keeper)),
           debuginfod_(std::move(debuginfod)),
-          roots_(std::move(roots)) {}
+          roots_(std::move(roots)),
+          files_(std::move(files)) {}
 
     std::vector<ElfImage::Ptr> open(const std::string& path) const override {
         std::vector<ElfImage::Ptr> images;
         for (const DebugRoot& root : roots_) {
             const auto file = keeper_->hold(root.device, {root.path, path});
             if (!file) continue;
+            if (files_) files_->add(*file);
             if (auto image = ElfImage::open(*file, path)) images.push_back(*std::move(image));
         }
         return images;
@@ -46,6 +48,7 @@ private:
     std::shared_ptr<FileKeeper> keeper_;
     std::shared_ptr<Debuginfod> debuginfod_;
     std::vector<DebugRoot> roots_;
+    std::shared_ptr<ModuleFiles> files_;
 };
 
 }  // namespace
@@ -196,7 +199,8 @@ Result<std::shared_ptr<HeldFile>> FileFinder::find(const os::MemoryMapping& mapp
 }
 
 std::unique_ptr<DebugPlaces> FileFinder::debug_places(uint64_t device, ProcessId pid,
-                                                      const std::string& found_under) const {
+                                                      const std::string& found_under,
+                                                      std::shared_ptr<ModuleFiles> files) const {
     std::vector<RootedDebugPlaces::DebugRoot> roots{{options_.root.path(""), kOwnDebugDevice}};
     if (!options_.symfs.empty()) roots.push_back({options_.symfs, kOwnDebugDevice});
     if (options_.live) {
@@ -205,7 +209,8 @@ std::unique_ptr<DebugPlaces> FileFinder::debug_places(uint64_t device, ProcessId
                              : found_under,
                          device});
     }
-    return std::make_unique<RootedDebugPlaces>(keeper_, debuginfod_, std::move(roots));
+    return std::make_unique<RootedDebugPlaces>(keeper_, debuginfod_, std::move(roots),
+                                               std::move(files));
 }
 
 }  // namespace numatop::sym

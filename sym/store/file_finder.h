@@ -6,7 +6,7 @@
 #include "common/os/memory_maps.h"
 #include "sym/elf/debug_files.h"
 #include "sym/store/debuginfod.h"
-#include "sym/store/held_file.h"
+#include "sym/store/module_files.h"
 #include "sym/store_options.h"
 
 namespace numatop::sym {
@@ -26,9 +26,10 @@ public:
                                            std::span<const ProcessId> pids);
 
     // Under our own root, under symfs, and under the root that the file was found under or else
-    // that of the process.
+    // that of the process. What is found there is added to `files`.
     std::unique_ptr<DebugPlaces> debug_places(uint64_t device, ProcessId pid,
-                                              const std::string& found_under = {}) const;
+                                              const std::string& found_under = {},
+                                              std::shared_ptr<ModuleFiles> files = nullptr) const;
 
     FileKeeper& keeper() { return *keeper_; }
     const std::shared_ptr<StallGuard>& guard() const { return keeper_->guard(); }

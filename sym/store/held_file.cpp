@@ -30,10 +30,7 @@ void FileKeeper::make_room() {
     }
     std::ranges::sort(order);
     order.resize(order.size() / 8 + 1);
-    for (const auto& [is_deleted, last_read, held] : order) {
-        held->file_.reset();
-        open_.erase(held);
-    }
+    for (const auto& [is_deleted, last_read, held] : order) held->close();
 }
 
 HeldFile::HeldFile(std::shared_ptr<FileKeeper> keeper, uint64_t device, FilePlace place,
@@ -59,10 +56,25 @@ bool HeldFile::is_open_and_unchanged() const {
 
 void HeldFile::take_over(HeldFile& newer) {
     places_ = newer.places_;
-    if (file_ || !newer.file_) return;
+    if (!newer.file_) return;
     file_ = std::move(newer.file_);
     keeper_->open_.erase(&newer);
     keeper_->open_.insert(this);
+}
+
+void HeldFile::close() {
+    file_.reset();
+    keeper_->open_.erase(this);
+}
+
+void HeldFile::keep(FileOffset offset, uint64_t count) {
+    if (auto bytes = read(offset, count)) kept_.emplace_back(offset, *std::move(bytes));
+}
+
+size_t HeldFile::kept_bytes() const {
+    size_t bytes = 0;
+    for (const auto& [start, part] : kept_) bytes += part.size();
+    return bytes;
 }
 
 Status HeldFile::reopen() {
@@ -78,6 +90,10 @@ Status HeldFile::reopen() {
 }
 
 Result<Buffer> HeldFile::read_within_bounds(FileOffset offset, uint64_t count) {
+    for (const auto& [start, part] : kept_) {
+        if (offset >= start && offset - start + count <= part.size())
+            return part.slice(offset - start, count);
+    }
     if (!file_) TRY(reopen());
     last_read_ = ++keeper_->clock_;
     auto bytes = file_->read(offset, count);

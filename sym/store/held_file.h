@@ -53,8 +53,15 @@ public:
     const FilePlace& place() const { return places_.front(); }
     // Where to look if it has to be opened again.
     void set_places(std::vector<FilePlace> places) { places_ = std::move(places); }
-    // Takes the places of the same file found anew, and its descriptor if ours has been closed.
+    // Takes the places and the descriptor of the same file found anew.
     void take_over(HeldFile& newer);
+    // It is opened again when it is read, if it can still be found.
+    void close();
+
+    // Copies a part into memory, from where it can be read whatever becomes of the file.
+    void keep(FileOffset offset, uint64_t count);
+    void forget_kept() { kept_.clear(); }
+    size_t kept_bytes() const;
 
 private:
     friend class FileKeeper;
@@ -67,6 +74,7 @@ private:
     std::shared_ptr<OpenFile> file_;
     OpenFile::Facts facts_;
     uint64_t last_read_;
+    std::vector<std::pair<FileOffset, Buffer>> kept_;
 };
 
 }  // namespace numatop::sym

@@ -138,6 +138,15 @@ std::optional<Symbol> JitModule::function_at(FileOffset offset) {
     return map_.find(VirtualAddress{raw(offset)});
 }
 
+void JitModule::let_go_if_exited() {
+    if (!file_) return;
+    const auto stat = os::read_process_stat(options_.root, pid_);
+    if (stat && stat->start_ticks == start_ticks_) return;
+    refresh();
+    function_at({});
+    file_.reset();
+}
+
 void JitModule::evict() {
     map_ = {};
     bytes_read_ = 0;

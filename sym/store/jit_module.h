@@ -32,6 +32,9 @@ public:
     void evict() override;
     void refresh() override { may_have_grown_ = true; }
 
+    // Once the process has gone, reads its map to the end and closes it.
+    void let_go_if_exited();
+
 private:
     void open();
     Status read_further();

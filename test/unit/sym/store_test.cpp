@@ -137,6 +137,35 @@ TEST_F(Store, ExitedProcessHasItsOwnNamesOrNone) {
     EXPECT_THAT(location.module->problem(), HasSubstr("another file has taken its place"));
 }
 
+TEST_F(Store, FilesAreLetGoAfterTheirLastUserAndKeepTheirNames) {
+    ModuleStore own({.look_for_users_every = {}});
+    const auto files_held = [&] {
+        for (int look = 0; look < 4; ++look) own.let_go_of_files();
+        return std::ranges::count_if(list_directory("/proc/self/fd").value(), [&](auto& fd) {
+            return os::Root()
+                .read_link("proc/self/fd/" + fd)
+                .value_or("")
+                .starts_with(scratch.path());
+        });
+    };
+    shell(
+        "gcc -g main.c -o program; objcopy --only-keep-debug program program.debug; "
+        "objcopy --strip-all --add-gnu-debuglink=program.debug program");
+    AddressSpace first = space_of(own, start(scratch / "program"));
+    const Location location = first.locate(hot);
+    auto first_process = std::move(running);
+    AddressSpace second = space_of(own, start(scratch / "program"));
+    ASSERT_EQ(second.locate(hot).module, location.module);
+    first_process.reset();
+    EXPECT_EQ(files_held(), 1);
+    running.reset();
+    EXPECT_EQ(files_held(), 0);
+    // Nothing has been named so far, as in a long interval.
+    shell("rm program program.debug");
+    EXPECT_EQ(name_of(location), "hot");
+    EXPECT_TRUE(location.module->unnamed_function_start(location.offset));
+}
+
 TEST_F(Store, LibraryInAMemfdWhoseMappingHasSinceBeenSplit) {
     SKIP_UNLESS_ROOT();
     SKIP_WITHOUT_PROGRAM("python3");
