@@ -15,4 +15,7 @@ struct Digest {
 uint64_t hash_bytes(Bytes bytes, uint64_t salt = 0);
 Digest digest_bytes(Bytes bytes, uint64_t salt = 0);
 
+// The same in every run, for a hash that is printed or that decides an order.
+uint64_t stable_hash(Bytes bytes, uint64_t seed = 0);
+
 }  // namespace numatop

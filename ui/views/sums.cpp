@@ -1,8 +1,9 @@
 #include "ui/views/sums.h"
 
-#include <absl/hash/hash.h>
-
+#include <bit>
 #include <tuple>
+
+#include "common/base/hash.h"
 
 namespace numatop::ui {
 namespace {
@@ -21,16 +22,17 @@ void add_unsampled(std::vector<Group<Index>>& groups, size_t count) {
 }
 
 uint64_t hash_function(const Code& code, FunctionId id) {
-    return absl::HashOf(code[id].name, code[code[id].module].path);
+    return stable_hash(bytes_of(code[id].name), stable_hash(bytes_of(code[code[id].module].path)));
 }
 
 // These bits of a chain's identity are its leaf's, which rules out most other chains at once.
 constexpr uint64_t kLeafBits = 0xffff;
 
 uint64_t hash_chain(const Code& code, StackId stack, auto hash_of) {
+    constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
     uint64_t hash = raw(code[stack].end);
     for (const FrameId frame : code.frames_of(stack)) {
-        hash = absl::HashOf(hash, hash_of(code[frame].function));
+        hash = std::rotl(hash ^ hash_of(code[frame].function), 29) * kOddMultiplier;
     }
     return (hash & ~kLeafBits) | (hash_of(code.leaf_function(stack)) & kLeafBits);
 }

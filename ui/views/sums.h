@@ -34,7 +34,7 @@ std::vector<Group<RegionIndex>> ranked_regions(const Process& process,
 // By TallyKey::stall, without the samples that have none.
 std::vector<Group<uint32_t>> by_stall(const Process& process);
 
-// A hash that is equal for stacks through the same functions, in any snapshot of this run.
+// A hash that is equal for stacks through the same functions, in any snapshot and any run.
 uint64_t chain_identity(const Code& code, StackId stack);
 
 // The same, remembered, for a view that asks about every stack.
