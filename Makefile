@@ -43,8 +43,8 @@ COMPILE = $(CXX) $(LANGUAGE) $(WARNINGS) $(TUNING) $(CPPFLAGS) $(CXXFLAGS) -MMD 
 ABSEIL = $(shell $(PKG_CONFIG) --libs absl_flat_hash_map absl_flat_hash_set absl_strings absl_btree)
 LIBS = -Wl,--as-needed \
     -Wl,-Bstatic -Wl,--start-group $(ABSEIL) -Wl,--end-group -liberty -ldeflate -lunistring -lzstd \
-    -lnuma -lncursesw -ltinfo -llzma -Wl,-Bdynamic -lelf -lfmt -lz -lZydis -lsimdjson \
-    -lprometheus-cpp-pull -lprometheus-cpp-core -ldl -pthread
+    -levent_extra -levent_core -lnuma -lncursesw -ltinfo -llzma -Wl,-Bdynamic -lelf -lfmt -lz -lZydis -lsimdjson \
+    -lprometheus-cpp-core -ldl -pthread
 
 .PHONY: all run clean
 all: $(PROGRAM)

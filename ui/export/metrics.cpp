@@ -105,6 +105,9 @@ public:
         write_gpus();
         write_gpu_users();
         write_findings();
+        for (const Process& process : interval_.processes) {
+            if (process.exited) totals_.processes.erase(process.key);
+        }
         return series_.take();
     }
 
@@ -226,6 +229,7 @@ private:
         account.labels = std::move(labels);
         account.total += usage;
         account.last_seen = totals_.elapsed;
+        if (!account.first_seen) account.first_seen = totals_.elapsed;
         return {&account, usage};
     }
 
@@ -235,12 +239,13 @@ private:
         constexpr Time kLongestSleep = std::chrono::minutes(10);
         std::erase_if(accounts, [&](const auto& entry) {
             const Metrics::Account& account = entry.second;
-            return totals_.elapsed - account.last_seen >
-                   (account.had_series ? kLongestSleep : Time{});
+            const bool is_remembered = account.had_series || !account.lasts;
+            return totals_.elapsed - account.last_seen > (is_remembered ? kLongestSleep : Time{});
         });
         const auto awake = std::ssize(rows);
         for (auto& [key, account] : accounts) {
-            if (account.last_seen != totals_.elapsed) rows.push_back({&account, {}});
+            if (account.lasts && account.last_seen != totals_.elapsed)
+                rows.push_back({&account, {}});
         }
         std::ranges::stable_sort(rows.begin() + awake, rows.end(), std::greater{},
                                  [](const Row& row) { return row.account->last_seen; });
@@ -265,6 +270,7 @@ private:
         for (const auto& [path, entry] : by_path) {
             const auto& [cgroup, usage] = entry;
             Metrics::Account& account = totals_.cgroups[cgroup->path];
+            account.lasts = true;
             rows.push_back(
                 charge(account, {{"cgroup", cgroup->path}, {"name", cgroup->name}}, usage));
             account.info_labels =
@@ -292,21 +298,30 @@ private:
                 {"cgroup", process.cgroup ? interval_.cgroups[*process.cgroup].path : ""}};
     }
 
+    bool lasts(const Process& process) const {
+        const auto account = totals_.processes.find(process.key);
+        return account != totals_.processes.end() && account->second.lasts;
+    }
+
     void write_processes() {
+        constexpr Time kShortestLife = std::chrono::seconds(30);
         std::vector<Row> rows;
         for (const Process* process : ranked_processes(interval_)) {
             const bool is_new = !totals_.processes.contains(process->key);
-            const bool is_idle = process->counts.samples == 0 && process->cpu.total() == 0;
-            if (process->key.pid == kOtherProcesses || (is_new && is_idle)) continue;
-            rows.push_back(
-                charge(totals_.processes[process->key], labels_of(*process), usage_of(*process)));
+            const bool is_idle =
+                process->counts.samples == 0 && process->cpu.total() == 0 && process->gpus.empty();
+            // Those of the first interval were there before us.
+            const bool is_old = totals_.intervals == 1;
+            if (process->key.pid == kOtherProcesses || (is_new && is_idle && !is_old)) continue;
+            Metrics::Account& account = totals_.processes[process->key];
+            const Row row = charge(account, labels_of(*process), usage_of(*process));
+            account.lasts |= !process->exited &&
+                             (is_old || totals_.elapsed - *account.first_seen >= kShortestLife);
+            if (account.lasts) rows.push_back(row);
         }
         add_sleepers(totals_.processes, rows);
         rows.resize(std::min(rows.size(), limits_.processes));
         write_rows("process", rows);
-        for (const Process& process : interval_.processes) {
-            if (process.exited) totals_.processes.erase(process.key);
-        }
     }
 
     void write_gpus() {
@@ -332,6 +347,7 @@ private:
         using User = std::pair<const Process*, const gpu::AgentUse*>;
         std::vector<User> users;
         for (const Process& process : interval_.processes) {
+            if (!lasts(process)) continue;
             for (const gpu::AgentUse& use : process.gpus) users.emplace_back(&process, &use);
         }
         std::ranges::stable_sort(users, std::greater{},
@@ -356,10 +372,12 @@ private:
         for (const Finding& finding : interval_.findings) {
             const Process* process = finding.process ? interval_.find(*finding.process) : nullptr;
             // The costliest process of a cgroup changes, and would start a new series each time.
-            const Labels labels = finding.cgroup
-                                      ? Labels{{"cgroup", interval_.cgroups[*finding.cgroup].path}}
-                                  : process ? labels_of(*process)
-                                            : Labels{};
+            Labels labels = finding.cgroup
+                                ? Labels{{"cgroup", interval_.cgroups[*finding.cgroup].path}}
+                            : process ? labels_of(*process)
+                                      : Labels{};
+            if (process != nullptr && !lasts(*process))
+                std::erase_if(labels, [](const auto& label) { return label.name == "pid"; });
             costs[with_label(labels, "kind", finding.kind)] += finding.cost;
         }
         for (const auto& [labels, cost] : costs) {

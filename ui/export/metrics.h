@@ -32,7 +32,10 @@ public:
     struct Account {
         std::vector<prometheus::ClientMetric::Label> labels, info_labels;
         Usage total;
-        Time last_seen{};  // as Totals::elapsed
+        std::optional<Time> first_seen;  // as Totals::elapsed
+        Time last_seen{};
+        // Each pid is new series for Prometheus to store, so only a process that lasts has any.
+        bool lasts = false;
         bool had_series = false;
     };
 

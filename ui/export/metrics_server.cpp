@@ -1,11 +1,18 @@
 #include "ui/export/metrics_server.h"
 
 #include <absl/strings/ascii.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
 #include <netdb.h>
-#include <prometheus/exposer.h>
+#include <prometheus/collectable.h>
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <thread>
 
 #include "common/base/text.h"
-#include "common/base/unique_fd.h"
 
 namespace numatop::ui {
 namespace {
@@ -21,16 +28,20 @@ SocketAddress socket_address_of(const ListenAddress& address) {
     return {error == 0 ? found : nullptr, ::freeaddrinfo};
 }
 
-// The library does not say why it could not listen, so the same steps are taken again.
-Failure explain_failure_to_listen(const ListenAddress& address, const std::exception& error) {
-    if (const SocketAddress found = socket_address_of(address)) {
-        const UniqueFd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-        if (!socket || ::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0) {
-            const Error cause = fail_errno("cannot listen on {}", address.text()).value();
-            return fail("{}; choose another address with --listen", cause.message);
-        }
-    }
-    return fail("cannot listen on {}: {}", address.text(), error.what());
+uint16_t port_of(int socket) {
+    sockaddr_in6 bound{};  // an IPv4 address has its port in the same place
+    socklen_t size = sizeof bound;
+    ::getsockname(socket, reinterpret_cast<sockaddr*>(&bound), &size);
+    return ntohs(bound.sin6_port);
+}
+
+void answer_scrape(evhttp_request* request, void* metrics) {
+    const std::string text = prometheus::TextSerializer().Serialize(
+        static_cast<const prometheus::Collectable*>(metrics)->Collect());
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+                      "text/plain; version=0.0.4; charset=utf-8");
+    evbuffer_add(evhttp_request_get_output_buffer(request), text.data(), text.size());
+    evhttp_send_reply(request, HTTP_OK, "OK", nullptr);
 }
 
 }  // namespace
@@ -67,23 +78,33 @@ Result<ListenAddress> parse_listen_address(std::string_view text) {
 
 Result<ListenAddress> start_metrics_server(
     const ListenAddress& address, const std::shared_ptr<prometheus::Collectable>& metrics) {
-    struct Server {
-        std::shared_ptr<prometheus::Collectable> metrics;
-        prometheus::Exposer exposer;
-    };
-    // Never freed, since stopping the library's threads takes 2 s.
-    static Server* server = nullptr;
-    try {
-        // A client that says nothing holds a thread until the time is up.
-        const std::vector<std::string> options{
-            "listening_ports", address.text(), "num_threads", "8", "request_timeout_ms", "3000"};
-        server = new Server{metrics, prometheus::Exposer(options)};
-    } catch (const std::exception& error) {
-        return explain_failure_to_listen(address, error);
+    constexpr int kIdleSeconds = 10, kLongestRequest = 16 << 10;
+    const SocketAddress found = socket_address_of(address);
+    // One thread serves every connection, so that those that say nothing hold up no other. It runs
+    // until the program exits, so nothing here is freed.
+    static event_base* events = nullptr;
+    events = event_base_new();
+    evconnlistener* listener =
+        evconnlistener_new_bind(events, nullptr, nullptr, LEV_OPT_REUSEABLE | LEV_OPT_CLOSE_ON_EXEC,
+                                SOMAXCONN, found->ai_addr, static_cast<int>(found->ai_addrlen));
+    if (listener == nullptr) {
+        const Error cause = fail_errno("cannot listen on {}", address.text()).value();
+        return fail("{}; choose another address with --listen", cause.message);
     }
-    server->exposer.RegisterCollectable(metrics);
-    return ListenAddress{address.host,
-                         static_cast<uint16_t>(server->exposer.GetListeningPorts().at(0))};
+    // Out of descriptors, the loop would spin until idle connections time out.
+    evconnlistener_set_error_cb(listener, [](evconnlistener* /*listener*/, void* /*server*/) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    });
+    evhttp* server = evhttp_new(events);
+    evhttp_set_timeout(server, kIdleSeconds);
+    evhttp_set_max_headers_size(server, kLongestRequest);
+    evhttp_set_max_body_size(server, 0);
+    evhttp_set_allowed_methods(server, EVHTTP_REQ_GET);
+    evhttp_set_cb(server, "/metrics", answer_scrape, metrics.get());
+    evhttp_bind_listener(server, listener);
+    const uint16_t port = port_of(evconnlistener_get_fd(listener));
+    std::thread([metrics] { event_base_dispatch(events); }).detach();
+    return ListenAddress{address.host, port};
 }
 
 }  // namespace numatop::ui

@@ -23,7 +23,7 @@ struct ListenAddress {
 // "127.0.0.1:9868", "[::1]:9868", "localhost:9868"; a port alone is on loopback.
 Result<ListenAddress> parse_listen_address(std::string_view text);
 
-// Answers GET /metrics from threads of its own, until the program exits. The result has the port
+// Answers GET /metrics from a thread of its own, until the program exits. The result has the port
 // that it really got.
 Result<ListenAddress> start_metrics_server(const ListenAddress& address,
                                            const std::shared_ptr<prometheus::Collectable>& metrics);

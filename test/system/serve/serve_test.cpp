@@ -86,6 +86,19 @@ TEST_F(Serve, a_taken_port_is_reported_before_the_command_starts) {
     EXPECT_EQ(second.out, "");
 }
 
+TEST_F(Serve, idle_connections_do_not_hold_up_a_scrape) {
+    ASSERT_NO_FATAL_FAILURE(start(live_input()));
+    // One in two starts a request and never ends it.
+    const Ran ran = run(fmt::format(R"(
+        for n in $(seq 500); do
+            exec {{fd}}<>/dev/tcp/127.0.0.1/{0}
+            ((n % 2)) || printf 'GET /metr' >&$fd
+        done
+        curl -sf --noproxy '*' --max-time 5 http://127.0.0.1:{0}/metrics)",
+                                    address.substr(address.find(':') + 1)));
+    EXPECT_THAT(ran.out, HasSubstr("numatop_intervals_total")) << ran.err;
+}
+
 TEST_F(Serve, a_recording_is_served_until_a_signal) {
     const std::string recording = scratch / "recording";
     ASSERT_EQ(run(fmt::format("{} record {} -t 0.3 -o {}", numatop_path(), live_input(), recording))

@@ -68,6 +68,19 @@ TEST(Metrics, counters_outlast_a_sleep_but_not_an_exit) {
     EXPECT_THAT(scrape_of({both, one}), testing::Not(testing::HasSubstr("/app1")));
 }
 
+TEST(Metrics, a_process_that_starts_later_has_series_only_once_it_has_lasted) {
+    const std::string series = R"(process_cpu_seconds_total{pid="2",comm="app",cgroup="/app1"})";
+    Snapshot both = busy_machine(2), one = busy_machine(1);
+    both.duration = one.duration = std::chrono::seconds(15);
+    const std::string young = scrape_of({one, both, both});
+    EXPECT_THAT(young, testing::Not(testing::HasSubstr(R"(pid="2")")));
+    EXPECT_THAT(young, testing::HasSubstr(R"(finding_weighted_cpus{comm="app",cgroup="/app1")"));
+    EXPECT_EQ(value_in(scrape_of({one, both, one, one, one}), series), std::nullopt);
+    EXPECT_EQ(value_in(scrape_of({one, both, one, both}), series), 1.25);
+    both.processes[1].exited = true;
+    EXPECT_EQ(value_in(scrape_of({both}), series), std::nullopt);
+}
+
 TEST(Metrics, what_was_not_measured_has_no_series) {
     Snapshot snapshot = busy_machine(1);
     EXPECT_EQ(value_in(scrape_of({snapshot}), R"(node_remote_cpu_time_ratio{node="1"})"),
