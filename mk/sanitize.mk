@@ -13,3 +13,7 @@ sanitized = --no-print-directory BUILD=$(BUILD)/$1 CXX='$(SANITIZER_CXX)' WERROR
 .PHONY: test-asan test-tsan
 test-asan test-tsan: test-%:
 	@$(MAKE) $(call sanitized,$*) test-host
+
+.PHONY: test-asan-unit
+test-asan-unit:
+	@$(MAKE) $(call sanitized,asan) test-unit

@@ -10,7 +10,7 @@ TEST_PRECOMPILED := $(BUILD)/precompiled/test.h
 # Optimizing GoogleTest's macros triples the compile time and gains nothing.
 TEST_FLAGS := -O0
 
-.PHONY: test test-host test-programs workloads
+.PHONY: test test-host test-unit test-programs workloads
 workloads: $(WORKLOADS)
 test-programs: $(PROGRAM) $(TEST_PROGRAMS) $(WORKLOADS)
 
@@ -19,6 +19,9 @@ test: test-programs
 
 test-host: $(PROGRAM) $(HOST_PROGRAMS) $(WORKLOADS)
 	@test/run $(BUILD) $(HOST_PROGRAMS)
+
+test-unit: $(filter $(BUILD)/test/unit/%,$(TEST_PROGRAMS)) | $(PROGRAM)
+	@test/run $(BUILD) $^
 
 # `make test` boots Linux 6.1. These run the guest's tests alone.
 GUEST_TARGETS := test-guest-6.1 test-guest-6.12
