@@ -6,6 +6,8 @@
 #include "amd/gpu/uri.h"
 #include "cli/codeobj_edit.h"
 #include "cli/codeobj_input.h"
+#include "cli/output_path.h"
+#include "common/base/output_place.h"
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
 
@@ -160,25 +162,26 @@ Result<int> extract_objects(const ExtractOptions& options) {
         const std::string path = folder / gpu::safe_file_name(uri.pid ? "memory" : uri.path,
                                                               numbered.index, object.target);
         const sym::Buffer bytes = TRY(object.image->read(FileOffset{}, object.image->size()));
-        std::error_code error;
-        if (!folder.empty()) std::filesystem::create_directories(folder, error);
-        if (error) return fail("cannot create the folder {}: {}", options.output, error.message());
-        TRY(TRY(OutputFile::create(path, OutputFile::Existing::refuse))
-                .write(text_of(bytes.bytes())));
+        TRY(find_output_place(path, MissingFolders::make));
+        OutputFile file = TRY(OutputFile::create(path, OutputFile::Existing::refuse));
+        TRY(file.write(text_of(bytes.bytes())));
+        TRY(file.publish());
         return print(printable(path) + "\n");
     });
 }
 
 Result<int> extract_part(const ExtractOptions& options) {
+    TRY(check_not_mapped(options.output));
     const auto [object, status] = TRY(only_chosen_object(options.input, options.output));
     const sym::Buffer bytes =
         TRY(!options.section.empty()  ? gpu::section_bytes(object, options.section)
             : !options.symbol.empty() ? gpu::symbol_bytes(object, options.symbol)
                                       : gpu::note_bytes(object, options.note));
-    const OutputFile file = TRY(OutputFile::create(options.output));
+    OutputFile file = TRY(OutputFile::create(options.output));
     if (::isatty(file.fd()) != 0)
         return fail("these bytes are not for a terminal; use -o FILE or a pipe");
     TRY(file.write(text_of(bytes.bytes())));
+    TRY(file.publish());
     return status;
 }
 

@@ -8,6 +8,7 @@
 #include "amd/gpu/edit/edit.h"
 #include "amd/gpu/edit/elf_document.h"
 #include "cli/codeobj_input.h"
+#include "cli/output_path.h"
 #include "common/base/files.h"
 #include "common/base/output_file.h"
 #include "common/base/safe_text.h"
@@ -109,28 +110,6 @@ Result<uint64_t> parse_file_type(std::string_view typed) {
                 fmt::to_string(fmt::join(kTypes, ", ")));
 }
 
-// The file appears whole or not at all.
-Status write_whole_file(const std::string& path, std::string_view bytes) {
-    std::error_code missing;
-    const auto type = std::filesystem::symlink_status(path, missing).type();
-    if (type == std::filesystem::file_type::symlink) {
-        return fail("{} is a symbolic link; name the file itself", path);
-    }
-    if (!missing && type != std::filesystem::file_type::regular) {
-        return TRY(OutputFile::create(path)).write(bytes);
-    }
-    std::string partial = std::filesystem::path(path).replace_filename(".numatop-XXXXXX");
-    const UniqueFd file(::mkostemp(partial.data(), O_CLOEXEC));
-    if (!file) return fail_errno("cannot create {}", path);
-    if (write_all(file.get(), bytes_of(bytes)) && ::fsync(file.get()) == 0 &&
-        ::rename(partial.c_str(), path.c_str()) == 0) {
-        return {};
-    }
-    const Failure failure = fail_errno("cannot write {}", path);
-    ::unlink(partial.c_str());
-    return failure;
-}
-
 Result<gpu::CodeObject> object_to_edit(const EditOptions& options) {
     const CodeObjectInput& input = options.input;
     const bool has_input = !input.file.empty() || !input.uri.empty() || input.pid;
@@ -145,7 +124,10 @@ Result<int> run_edit(const EditOptions& options) {
     if (options.output.empty() || options.output == "-") return fail("-o needs a file name");
     const gpu::Edited edited =
         TRY(gpu::edit_code_object(TRY(object_to_edit(options)), options.edits));
-    TRY(write_whole_file(options.output, edited.bytes));
+    TRY(check_not_mapped(options.output));
+    OutputFile file = TRY(OutputFile::create(options.output));
+    TRY(file.write(edited.bytes));
+    TRY(file.publish());
     std::string report;
     for (const std::string& line : edited.report) report += printable(line) + '\n';
     TRY(print(report));

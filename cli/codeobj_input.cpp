@@ -82,10 +82,12 @@ Result<int> for_each_chosen_object(const CodeObjectInput& input,
         const Status status = found.object ? use({index, found}) : Failure(found.object.error());
         used += status ? 1 : 0;
         if (status) return Status{};
+        if (status.error().code == EPIPE) return status;
         damaged |= !found.is_portable;
         problems.add(status.error());
         return Status{};
     });
+    if (!searched && searched.error().code == EPIPE) return Failure(searched.error());
     if (!searched) problems.add(searched.error());
     if (used == 0 && problems.latest()) return Failure(*problems.latest());
     problems.report();

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 #include <map>
 #include <set>
 
@@ -68,6 +69,12 @@ CLI::Option* add_parsed(CLI::App& app, const std::string& names, const std::stri
 int complain(std::string_view message, int status) {
     tell(message);
     return status;
+}
+
+int end_with(const Error& error) {
+    // The reader has had enough, as `head` does. The status is that of any program cut off so.
+    if (error.code == EPIPE) return 128 + SIGPIPE;
+    return complain(error.message, failure_status);
 }
 
 }  // namespace
@@ -168,7 +175,7 @@ int run_program(int argc, char** argv) {
         std::ostringstream text;
         app.exit(request, text, text);
         const Status printed = print(text.str());
-        return printed ? 0 : complain(printed.error().message, kFailed);
+        return printed ? 0 : end_with(printed.error());
     } catch (const CLI::ExtrasError&) {
         return complain(stray_word_message(app, takes_input) + "; see --help", kBadUsage);
     } catch (const CLI::ParseError& error) {
@@ -182,7 +189,7 @@ int run_program(int argc, char** argv) {
     const Result<int> status = chosen();
     if (status) return *status;
     log_problem("{}", status.error().message);
-    return complain(status.error().message, failure_status);
+    return end_with(status.error());
 }
 
 }  // namespace numatop::cli

@@ -1,6 +1,7 @@
 #include "profile/diff/diff.h"
 
 #include "cli/input.h"
+#include "cli/notices.h"
 #include "cli/output_path.h"
 #include "ui/export/diff_report.h"
 
@@ -26,6 +27,7 @@ Result<int> run_diff(DiffOptions& options) {
     options.after.symfs = options.before.symfs;
     TRY(check_not_input(options.output, options.before));
     TRY(check_loses_no_samples(options.output, options.after));
+    OutputFile file = TRY(OutputFile::create(options.output));
     const Snapshot before = TRY(summary_of_file(options.before));
     const Snapshot after = TRY(summary_of_file(options.after));
     const Result<Diff> diff = diff_snapshots(before, after);
@@ -33,13 +35,15 @@ Result<int> run_diff(DiffOptions& options) {
         return fail("cannot compare {} and {}: {}", options.before.file, options.after.file,
                     diff.error().message);
     }
-    const OutputFile file = TRY(OutputFile::create(options.output));
     ui::TextSink out(file);
     const bool is_json = options.format == "json";
     (is_json ? ui::write_json_diff : ui::write_text_diff)(
         out, {options.before.file, before}, {options.after.file, after}, *diff,
         options.top.value_or(is_json ? SIZE_MAX : kTextRows));
     TRY(out.flush());
+    TRY(file.publish());
+    tell_notices(before, options.before.file);
+    tell_notices(after, options.after.file);
     return 0;
 }
 

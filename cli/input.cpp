@@ -33,12 +33,15 @@ Status check_combination(const InputOptions& options) {
 
 Result<std::unique_ptr<Input>> Input::open(const InputOptions& options, Purpose purpose) {
     TRY(check_combination(options));
-    if (!options.log_file.empty()) {
-        TRY(check_loses_no_samples(options.log_file, {.file = options.file}));
-        start_log(TRY(OutputFile::create(options.log_file)), options.log_level);
-    }
-    return options.file.empty() ? open_live_input(options, purpose)
-                                : open_file_input(options, purpose);
+    const auto open_kind = options.file.empty() ? open_live_input : open_file_input;
+    if (options.log_file.empty()) return open_kind(options, purpose);
+    TRY(check_loses_no_samples(options.log_file, {.file = options.file}));
+    OutputFile log = TRY(OutputFile::create(options.log_file));
+    if (!log.would_replace_a_file()) TRY(log.publish());
+    start_log(std::move(log), options.log_level);
+    auto input = TRY(open_kind(options, purpose));
+    TRY(publish_log());
+    return input;
 }
 
 Collection collection_for(const InputOptions& input, Purpose purpose) {
@@ -67,9 +70,10 @@ Status with_findings(const EachInterval& each_interval, const UseInterval& use) 
     });
 }
 
-Result<Snapshot> merged(const EachInterval& each_interval) {
+Result<Snapshot> merged(const EachInterval& each_interval, const Input::SeeInterval& see) {
     SnapshotMerger merger;
     TRY(each_interval([&](Snapshot snapshot) {
+        if (see) see(snapshot);
         merger.add(std::move(snapshot));
         return Status{};
     }));

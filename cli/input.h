@@ -28,8 +28,10 @@ public:
     // Until the input ends or `use` fails. Each snapshot has its findings.
     virtual Status for_each_interval(const std::function<Status(Snapshot)>& use) = 0;
 
-    // The whole run as one snapshot, with its findings.
-    virtual Result<Snapshot> summary() = 0;
+    // The whole run as one snapshot, with its findings. `see` is shown each interval on the way.
+    using SeeInterval = std::function<void(const Snapshot&)>;
+    virtual Result<Snapshot> summary(const SeeInterval& see) = 0;
+    Result<Snapshot> summary() { return summary({}); }
 
     // It is filled by a thread of its own, and lives as long as this input.
     virtual Feed& feed() = 0;

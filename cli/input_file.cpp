@@ -70,8 +70,8 @@ public:
         return {};
     }
 
-    Result<Snapshot> summary() override {
-        return merged([this](const UseInterval& use) { return for_each_interval(use); });
+    Result<Snapshot> summary(const SeeInterval& see) override {
+        return merged([this](const UseInterval& use) { return for_each_interval(use); }, see);
     }
 
     Feed& feed() override {
@@ -105,7 +105,9 @@ public:
         return with_findings(intervals_with_progress_line(), use);
     }
 
-    Result<Snapshot> summary() override { return merged(intervals_with_progress_line()); }
+    Result<Snapshot> summary(const SeeInterval& see) override {
+        return merged(intervals_with_progress_line(), see);
+    }
 
     Feed& feed() override {
         return feed_.emplace([this](ThreadedFeed& feed) { return read_and_feed(feed); });

@@ -16,6 +16,6 @@ using EachInterval = std::function<Status(const UseInterval&)>;
 
 // Both take intervals that have no findings yet, and draw them.
 Status with_findings(const EachInterval& each_interval, const UseInterval& use);
-Result<Snapshot> merged(const EachInterval& each_interval);
+Result<Snapshot> merged(const EachInterval& each_interval, const Input::SeeInterval& see = {});
 
 }  // namespace numatop::cli

@@ -2,11 +2,15 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <future>
 
 #include "cli/input_kinds.h"
+#include "common/base/invoking_user.h"
+#include "common/os/group_signal.h"
 #include "common/os/process_launch.h"
 #include "common/os/stop_signals.h"
 #include "common/perf/kernel.h"
+#include "profile/findings/findings.h"
 #include "profile/run/feeding.h"
 
 namespace numatop::cli {
@@ -55,26 +59,50 @@ public:
 
     ~LiveInput() override { remove_empty_output(); }
 
+    // `use` has a thread of its own, so that sampling ends on time even if its output is blocked.
     Status for_each_interval(const UseInterval& use) override {
-        return with_findings(intervals(), use);
+        const Wakeup failed;
+        std::future<Status> in_use;
+        while (run_) {
+            if (!TRY(run_->advance(&failed))) break;
+            const bool is_blocked =
+                in_use.valid() && in_use.wait_for(50ms) != std::future_status::ready;
+            if (is_blocked && !run_->is_ending()) continue;
+            Snapshot interval = TRY(close_interval());
+            if (in_use.valid()) TRY(in_use.get());
+            in_use = std::async(std::launch::async, [&, interval = std::move(interval)]() mutable {
+                interval.findings = find_problems(interval);
+                return use(std::move(interval)).or_else([&](const Error&) { failed.raise(); });
+            });
+        }
+        return in_use.get();
     }
 
-    Result<Snapshot> summary() override { return merged(intervals()); }
+    Result<Snapshot> summary(const SeeInterval& see) override {
+        return merged(
+            [this](const UseInterval& use) -> Status {
+                while (run_) {
+                    TRY(run_->advance());
+                    TRY(use(TRY(close_interval())));
+                }
+                return {};
+            },
+            see);
+    }
 
     Feed& feed() override {
-        return feed_.emplace([this](ThreadedFeed& feed) { return feed_live(*run_, feed); });
+        return feed_.emplace([this](ThreadedFeed& feed) {
+            Status fed = feed_live(*run_, feed);
+            stop_sampling();
+            return fed;
+        });
     }
 
     int finish() override {
         feed_.reset();
-        const bool may_be_exiting = os::stop_requested() || run_->targets_are_gone();
-        run_.reset();
+        stop_sampling();
         if (!command_) return 0;
-        // Ctrl-C reaches COMMAND too, and its exit record comes before its exit status.
-        const Time deadline = monotonic_now() + (may_be_exiting ? 500ms : 0ms);
-        while (!command_->exit_status() && monotonic_now() < deadline) {
-            os::catch_stop_signals().wait(deadline - monotonic_now());
-        }
+        wait_for_command();
         const std::optional<int> status = command_->exit_status();
         if (!status)
             tell(fmt::format("{} runs on as pid {}", command_->name(), raw(command_->pid())));
@@ -87,14 +115,34 @@ public:
     }
 
 private:
-    EachInterval intervals() {
-        return [this](const UseInterval& use) -> Status {
-            do {
-                TRY(run_->advance());
-                TRY(use(TRY(run_->close_interval())));
-            } while (!run_->is_ending());
-            return {};
+    Result<Snapshot> close_interval() {
+        Result<Snapshot> interval = run_->close_interval();
+        if (run_->is_ending()) stop_sampling();
+        return interval;
+    }
+
+    void stop_sampling() {
+        if (run_) targets_were_gone_ = run_->targets_are_gone();
+        run_.reset();
+    }
+
+    void wait_for_command() {
+        const auto wait_until = [this](Time deadline) {
+            while (!command_->exit_status() && monotonic_now() < deadline)
+                os::catch_stop_signals().wait(deadline - monotonic_now());
         };
+        // Its exit record comes before its exit status, and the witness needs a moment too.
+        if (targets_were_gone_ || os::stop_requested()) wait_until(monotonic_now() + 500ms);
+        const std::optional<int> signal = witness_->signal_seen();
+        if (!signal || command_->exit_status()) return;
+        if (is_away_from_terminal_) {
+            // The screen has taken a Ctrl-C that would have reached it.
+            if (*signal != SIGINT) return;
+            ::kill(-raw(command_->pid()), SIGINT);
+        }
+        tell(fmt::format("waiting for {} (pid {}) to end; another Ctrl-C stops waiting",
+                         command_->name(), raw(command_->pid())));
+        wait_until(Time::max());
     }
 
     Status prepare_command(const InputOptions& input, Purpose purpose) {
@@ -107,11 +155,13 @@ private:
             std::string path = std::filesystem::temp_directory_path() / "numatop-output-XXXXXX";
             output.reset(::mkostemp(path.data(), O_CLOEXEC | O_APPEND));
             if (!output) return fail_errno("cannot create {} for COMMAND's output", path);
+            give_to_invoking_user(output.get());
             output_path_ = path;
             launch.output_fd = output.get();
-            launch.away_from_terminal = true;
+            launch.away_from_terminal = is_away_from_terminal_ = true;
         }
         command_ = TRY(os::LaunchedCommand::prepare(launch));
+        witness_.emplace();
         return {};
     }
 
@@ -123,8 +173,9 @@ private:
     }
 
     std::optional<os::LaunchedCommand> command_;
+    std::optional<os::GroupSignalWitness> witness_;
     std::string output_path_;
-    bool is_left_running_ = false;
+    bool is_away_from_terminal_ = false, targets_were_gone_ = false, is_left_running_ = false;
     std::unique_ptr<LiveRun> run_;
     std::optional<ThreadedFeed> feed_;  // last, so that its thread stops first
 };

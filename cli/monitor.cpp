@@ -5,6 +5,7 @@
 #include <clocale>
 
 #include "cli/input.h"
+#include "cli/notices.h"
 #include "cli/output_path.h"
 #include "ui/curses/terminal.h"
 #include "ui/views/windows.h"
@@ -29,25 +30,29 @@ Result<int> run_monitor_command(MonitorCommand& options) {
     const bool on_screen = TRY(draws_on_screen(options));
     const bool has_command = !trailing_words().empty();
     options.input.stdout_is_ours = on_screen || options.dump.empty() || options.dump == "-";
-    // With neither a screen nor -d, the dump goes to standard output. An earlier dump survives bad
-    // input, but a bad path must not start COMMAND.
-    const bool dumps = !on_screen || !options.dump.empty();
+    // With neither a screen nor -d, the dump goes to standard output.
     std::optional<OutputFile> dump;
-    if (dumps && has_command) dump = TRY(OutputFile::create(options.dump));
+    if (!on_screen || !options.dump.empty()) dump = TRY(OutputFile::create(options.dump));
     const auto input = TRY(Input::open(options.input, on_screen ? Purpose::screen : Purpose::dump));
-    if (dumps && !dump) dump = TRY(OutputFile::create(options.dump));
 
     const bool stdin_has_keys =
         ::isatty(STDIN_FILENO) == 0 && !has_command && options.input.file != "-";
     const bool is_browsing_file = on_screen && !options.input.file.empty();
+    NoticeTeller notices;
+    const auto on_interval = [&](const Snapshot& interval) {
+        if (dump) notices.add(interval);
+        if (!on_screen) notices.tell_new();
+    };
     const Status ran = ui::run_monitor(
         input->feed(), {.on_screen = on_screen,
                         .dump = dump ? &*dump : nullptr,
                         .piped_keys = stdin_has_keys ? STDIN_FILENO : -1,
                         .start = ui::window_named(options.view),
-                        .time_limit = is_browsing_file ? options.input.time_limit : std::nullopt});
+                        .time_limit = is_browsing_file ? options.input.time_limit : std::nullopt,
+                        .on_interval = on_interval});
     const int status = input->finish();
     TRY(ran);
+    notices.tell_rest();
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/input.h"
+#include "cli/notices.h"
 #include "cli/output_path.h"
 #include "common/base/text.h"
 #include "profile/recording/recording.h"
@@ -14,43 +15,37 @@ struct RecordOptions {
     bool force = false;
 };
 
-// Nothing, where an earlier file must make way: it does so only once there is an interval to take
-// its place, so that a mistyped input costs nothing.
-Result<std::optional<OutputFile>> claim_output(const RecordOptions& options) {
-    auto file = OutputFile::create(options.output, OutputFile::Existing::refuse);
-    if (!file && file.error().code == EEXIST) {
-        if (options.force) return std::nullopt;
+Result<OutputFile> create_recording(const RecordOptions& options) {
+    using enum OutputFile::Existing;
+    auto file = OutputFile::create(options.output, options.force ? replace : refuse);
+    if (!file && file.error().code == EEXIST)
         return fail("{} exists; name another file, or replace it with --force", options.output);
-    }
     if (file && ::isatty(file->fd()) != 0) return fail("a recording is not text; give -o FILE");
-    return TRY(std::move(file));
+    return file;
 }
 
 Result<int> run_record(RecordOptions& options) {
     options.input.stdout_is_ours = options.output.empty() || options.output == "-";
     TRY(check_not_input(options.output, options.input));
-    std::optional<OutputFile> file = TRY(claim_output(options));
+    OutputFile file = TRY(create_recording(options));
     const auto input = TRY(Input::open(options.input, Purpose::recording));
     std::optional<RecordingWriter> writer;
     Quality quality;
-    std::vector<std::string> notices;
+    NoticeTeller notices;
     const Status recorded = input->for_each_interval([&](const Snapshot& interval) -> Status {
-        if (!writer) {
-            if (!file) file = TRY(OutputFile::create(options.output));
-            writer = TRY(RecordingWriter::start(*std::move(file)));
-        }
+        if (!writer) writer = TRY(RecordingWriter::start(std::move(file)));
         quality.samples += interval.quality.samples;
         quality.lost += interval.quality.lost;
-        notices = texts_of(interval.measurement.notices);
+        notices.add(interval);
+        notices.tell_new();
         return writer->write(interval);
     });
     const int status = input->finish();
     const size_t intervals = writer ? writer->intervals_written() : 0;
-    if (!recorded && intervals > 0) {
+    if (!recorded && intervals > 0 && recorded.error().code != EPIPE) {
         return fail("{}; the {} intervals before it are kept", recorded.error().message, intervals);
     }
     TRY(recorded);
-    for (const std::string& notice : notices) tell(notice);
     tell(fmt::format(
         "wrote {} interval{} to {}: {} samples, {} lost, {}", intervals, intervals == 1 ? "" : "s",
         options.input.stdout_is_ours ? "standard output" : options.output, quality.samples,

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/input.h"
+#include "cli/notices.h"
 #include "cli/output_path.h"
 #include "ui/export/folded.h"
 #include "ui/export/json_report.h"
@@ -38,8 +39,7 @@ Status check_report(const ReportOptions& options) {
     return check_loses_no_samples(options.output, options.input);
 }
 
-Status write_report(const OutputFile& file, const Snapshot& snapshot,
-                    const ReportOptions& options) {
+Status write_report(OutputFile& file, const Snapshot& snapshot, const ReportOptions& options) {
     ui::TextSink out(file);
     const std::optional<ui::Ranking> ranking = ui::ranking_named(options.by);
     const ui::Window window =
@@ -57,7 +57,8 @@ Status write_report(const OutputFile& file, const Snapshot& snapshot,
     } else {
         ui::write_text_report(out, snapshot, {ranking, options.top.value_or(kReportRows)});
     }
-    return out.flush();
+    TRY(out.flush());
+    return file.publish();
 }
 
 Purpose purpose_of(const ReportOptions& options) {
@@ -71,17 +72,18 @@ Purpose purpose_of(const ReportOptions& options) {
 Result<int> run_report(ReportOptions& options) {
     options.input.stdout_is_ours = options.output.empty() || options.output == "-";
     TRY(check_report(options));
-    // An earlier report is replaced as late as can be, but a bad path must not waste a live run.
-    std::optional<OutputFile> file;
-    if (!trailing_words().empty()) file = TRY(OutputFile::create(options.output));
+    OutputFile file = TRY(OutputFile::create(options.output));
     const auto input = TRY(Input::open(options.input, purpose_of(options)));
-    if (!file && options.input.file.empty()) file = TRY(OutputFile::create(options.output));
     const bool is_endless =
         options.input.file.empty() && !options.input.time_limit && trailing_words().empty();
     if (is_endless && ::isatty(STDERR_FILENO) != 0) tell("sampling; Ctrl-C stops and reports");
     const Status written = input->summary().and_then([&](const Snapshot& snapshot) -> Status {
-        if (!file) file = TRY(OutputFile::create(options.output));
-        return write_report(*file, snapshot, options);
+        TRY(write_report(file, snapshot, options));
+        // On one screen with the text report, which has them too, they would stand twice.
+        const bool are_shown = options.format == "text" && options.view.empty() &&
+                               ::isatty(file.fd()) != 0 && ::isatty(STDERR_FILENO) != 0;
+        if (!are_shown) tell_notices(snapshot);
+        return {};
     });
     const int status = input->finish();
     TRY(written);

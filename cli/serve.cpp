@@ -1,4 +1,5 @@
 #include "cli/input.h"
+#include "cli/notices.h"
 #include "common/base/text.h"
 #include "common/os/stop_signals.h"
 #include "ui/export/metrics.h"
@@ -35,20 +36,21 @@ Result<int> run_serve(ServeOptions& options) {
     const auto metrics = std::make_shared<ui::Metrics>(options.limits);
     // First, so that COMMAND does not start if the port is taken.
     const ui::ListenAddress address = TRY(ui::start_metrics_server(options.listen, metrics));
-    const auto input = TRY(Input::open(options.input, Purpose::metrics));
+    auto input = TRY(Input::open(options.input, Purpose::metrics));
     bool announced = false;
+    NoticeTeller notices;
     const Status served = input->for_each_interval([&](const Snapshot& interval) {
         metrics->add(interval);
-        if (!std::exchange(announced, true)) {
+        if (!std::exchange(announced, true))
             tell(fmt::format("serving http://{}/metrics", address.text()));
-            for (const Notice& notice : interval.measurement.notices) tell(notice.text());
-        }
+        notices.add(interval);
+        notices.tell_new();
         return Status{};
     });
-    // A file is read at once, long before anything could scrape it.
-    if (served && !options.input.file.empty()) wait_for_stop(options.input.time_limit);
-    const int status = input->finish();
+    const int status = std::exchange(input, nullptr)->finish();
     TRY(served);
+    // A file is read at once, long before anything could scrape it.
+    if (!options.input.file.empty()) wait_for_stop(options.input.time_limit);
     return status;
 }
 

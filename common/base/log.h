@@ -10,6 +10,8 @@ namespace numatop {
 enum class LogLevel { none, problems, everything };
 
 void start_log(OutputFile file, LogLevel level);
+// Until this is called the log has no name, and an earlier one stays.
+Status publish_log();
 void write_log(LogLevel level, fmt::string_view format, fmt::format_args arguments);
 
 template <typename... Args>

@@ -11,32 +11,23 @@
 #include <tuple>
 
 #include "common/base/files.h"
-#include "common/base/text.h"
+#include "common/base/invoking_user.h"
 
 namespace numatop::os {
 namespace {
 
-std::optional<uint32_t> id_from_environment(const char* variable) {
-    const char* value = std::getenv(variable);
-    return value != nullptr ? parse_integer<uint32_t>(value) : std::nullopt;
-}
-
-bool become_invoking_user(const LaunchOptions& options) {
-    const auto uid = id_from_environment("SUDO_UID");
-    if (::geteuid() != 0 || uid.value_or(0) == 0) return true;
-    const passwd* account = ::getpwuid(*uid);
-    const gid_t gid =
-        id_from_environment("SUDO_GID").value_or(account != nullptr ? account->pw_gid : *uid);
+bool become_invoking_user() {
+    const auto user = invoking_user();
+    if (!user) return true;
+    const passwd* account = ::getpwuid(user->uid);
     if (account != nullptr) {
         ::setenv("HOME", account->pw_dir, 1);
         ::setenv("USER", account->pw_name, 1);
         ::setenv("LOGNAME", account->pw_name, 1);
     }
-    // Or it could not open /dev/stdout, nor its user read what it wrote.
-    if (options.away_from_terminal) std::ignore = ::fchown(STDOUT_FILENO, *uid, gid);
     const int grouped =
-        account != nullptr ? ::initgroups(account->pw_name, gid) : ::setgroups(0, nullptr);
-    return grouped == 0 && ::setgid(gid) == 0 && ::setuid(*uid) == 0;
+        account != nullptr ? ::initgroups(account->pw_name, user->gid) : ::setgroups(0, nullptr);
+    return grouped == 0 && ::setgid(user->gid) == 0 && ::setuid(user->uid) == 0;
 }
 
 bool redirect_streams(const LaunchOptions& options) {
@@ -60,7 +51,7 @@ bool redirect_streams(const LaunchOptions& options) {
 
     std::byte go{};
     if (read_up_to(channel, {&go, 1}).value_or(0) == 0) ::_exit(127);
-    if (redirect_streams(options) && (!options.as_invoking_user || become_invoking_user(options))) {
+    if (redirect_streams(options) && (!options.as_invoking_user || become_invoking_user())) {
         ::execvp(arguments[0], arguments.data());
     }
     const int cause = errno;

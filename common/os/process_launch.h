@@ -14,8 +14,7 @@ struct LaunchOptions {
     std::vector<std::string> words;
     bool as_invoking_user = true;  // under sudo
     int output_fd = -1;            // takes its standard output
-    // In a session of its own, with no input, and standard error at output_fd too. That is then
-    // a file made for it, which goes to the user that it runs as.
+    // In a session of its own, with no input, and standard error at output_fd too.
     bool away_from_terminal = false;
 };
 

@@ -39,6 +39,7 @@ Status RecordingWriter::write(const Snapshot& interval) {
     std::memcpy(block.data(), &header, sizeof header);
     block.resize(sizeof header + size);
     TRY(file_.write(block));
+    TRY(file_.publish());
     ++intervals_;
     bytes_ += block.size();
     return {};

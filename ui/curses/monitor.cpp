@@ -29,7 +29,9 @@ public:
         : feed_(feed),
           controls_(feed, options.start),
           terminal_(terminal),
-          piped_keys_(options.piped_keys) {
+          piped_keys_(options.piped_keys),
+          dump_file_(options.dump),
+          on_interval_(options.on_interval) {
         if (options.time_limit) deadline_ = monotonic_now() + *options.time_limit;
         if (options.dump != nullptr) dump_.emplace(*options.dump);
     }
@@ -41,9 +43,11 @@ public:
             draw();
             if (is_new_interval) {
                 dump_window();
+                if (on_interval_) on_interval_(*controls_.browser.snapshot());
                 piped_key_allowance_ = kPipedKeysInInterval;
             }
             TRY(flush());
+            if (is_new_interval && dump_) TRY(dump_file_->publish());
             if (controls_.status.error) return Failure(*controls_.status.error);
             // Keys that wait in the pipe apply even to a run of one interval.
             wait_and_press(controls_.status.finished ? 0 : milliseconds_left());
@@ -130,6 +134,8 @@ private:
     Terminal* terminal_;
     int piped_keys_;
     size_t piped_key_allowance_ = 0;  // none before the first rows, which keys may need
+    OutputFile* dump_file_;
+    std::function<void(const Snapshot&)> on_interval_;
     std::optional<TextSink> dump_;
     std::optional<Time> deadline_;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "common/base/output_file.h"
 #include "profile/feed.h"
 #include "ui/views/place.h"
@@ -7,11 +9,12 @@
 namespace numatop::ui {
 
 struct MonitorOptions {
-    bool on_screen = false;            // see has_screen()
-    const OutputFile* dump = nullptr;  // gets the current window at each interval
-    int piped_keys = -1;               // a descriptor whose bytes are keys; its end ends nothing
+    bool on_screen = false;      // see has_screen()
+    OutputFile* dump = nullptr;  // gets the current window at each interval
+    int piped_keys = -1;         // a descriptor whose bytes are keys; its end ends nothing
     Window start = Window::processes;
     std::optional<Time> time_limit;  // for a feed that keeps none itself
+    std::function<void(const Snapshot&)> on_interval;
 };
 
 // Runs until Q or the time limit, or until the feed finishes or fails.

@@ -16,6 +16,8 @@
 #include <term.h>
 #undef tone
 
+#include "common/os/stop_signals.h"
+
 namespace numatop::ui {
 namespace {
 
@@ -63,6 +65,7 @@ void handle(int number, void (*handler)(int), unsigned flags) {
 
 // Before ncurses starts, so that it installs no handlers of its own.
 void handle_signals() {
+    os::before_second_signal(restore_and_die);
     for (int number = 1; number <= SIGRTMAX; ++number) {
         struct sigaction now{};
         if (::sigaction(number, nullptr, &now) != 0 || now.sa_handler != SIG_DFL) continue;

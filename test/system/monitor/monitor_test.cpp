@@ -103,17 +103,13 @@ TEST_F(Batch, ListsIdleProcessesAndStopsAtTheTimeLimit) {
     EXPECT_THAT(scratch.read("dump"), ContainsRegex(fmt::format("\n +{} +sleep ", idle.pid())));
 }
 
-TEST_F(Batch, AFullDiskOrAClosedPipeIsAnError) {
+TEST_F(Batch, AFullDiskIsAnError) {
     for (const char* command : {"-i run -d /dev/full", "report -i run -o /dev/full",
                                 "report -i run --format json >/dev/full"}) {
         const Ran ran = shell(fmt::format("numatop {}", command));
         EXPECT_EQ(ran.status, 1) << command;
         EXPECT_THAT(ran.err, HasSubstr("No space left on device"));
     }
-    const Ran ran =
-        shell("mkfifo pipe; exec 3<>pipe 4>pipe 3<&-; numatop report -i run --format folded >&4");
-    EXPECT_EQ(ran.status, 1);
-    EXPECT_THAT(ran.err, HasSubstr("Broken pipe"));
 }
 
 TEST_F(Batch, AMistakeLosesNeitherTheInputNorAnEarlierReport) {

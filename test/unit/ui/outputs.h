@@ -15,10 +15,11 @@ inline const std::string kTaint = "=\x1b[2J\n\"a\",;\xff\xe6\x97\xa5";
 
 inline std::string written_by(const std::function<void(TextSink&)>& write) {
     const test::Scratch scratch;
-    const OutputFile file = OutputFile::create(scratch / "out").value();
+    OutputFile file = OutputFile::create(scratch / "out").value();
     TextSink out(file);
     write(out);
     EXPECT_TRUE(out.flush());
+    EXPECT_TRUE(file.publish());
     return scratch.read("out");
 }
 
