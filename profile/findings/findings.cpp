@@ -1,6 +1,7 @@
 #include "profile/findings/findings.h"
 
-#include "profile/findings/rules.h"
+#include "profile/findings/diagnose/diagnose.h"
+#include "profile/findings/wording/wording.h"
 
 namespace numatop {
 
@@ -8,19 +9,19 @@ std::vector<Finding> find_problems(const Snapshot& snapshot) {
     constexpr size_t kMostFindings = 50;
     if (!snapshot.has_remote()) return {};
     const findings::Nodes nodes(snapshot);
-    findings::Explained explained;
-    auto gpus = find_far_gpus(snapshot, nodes, explained);
-    auto lines = find_contended_lines(snapshot, nodes, explained);
-    const findings::Causes causes = find_causes(snapshot, nodes, explained);
+    findings::Diagnosis diagnosis{snapshot, nodes};
+    find_far_gpus(diagnosis);
+    find_contended_lines(diagnosis);
+    find_misplacements(diagnosis);
+    find_machine_problems(diagnosis);
 
-    std::vector<Finding> found = find_machine_problems(snapshot, nodes, causes);
-    std::ranges::move(gpus, std::back_inserter(found));
-    std::ranges::move(lines, std::back_inserter(found));
-    for (size_t index = 0; index < std::min(causes.cases.size(), kMostFindings); ++index) {
-        found.push_back(describe_case(snapshot, nodes, causes.cases[index]));
+    std::ranges::stable_sort(diagnosis.problems, std::greater{}, &findings::Problem::cost);
+    std::vector<Finding> found;
+    for (const findings::Problem& problem : diagnosis.problems) {
+        if (found.size() == kMostFindings) break;
+        found.push_back(
+            findings::put_in_words({snapshot, nodes, problem, plan_for(snapshot, nodes, problem)}));
     }
-    std::ranges::stable_sort(found, std::greater{}, &Finding::cost);
-    found.resize(std::min(found.size(), kMostFindings));
     return found;
 }
 

@@ -102,7 +102,7 @@ TEST_F(Findings, a_policy_is_named_and_outlasts_a_migration) {
     misplaced_program("bind:1");
     EXPECT_THAT(only("remote-memory").text, HasSubstr("policy is bind:1"));
     machine().nodes[1].busy_seconds = 2;
-    EXPECT_THAT(only("remote-memory").advice, HasSubstr("New pages still follow its policy"));
+    EXPECT_THAT(only("remote-memory").advice, HasSubstr("numactl --cpunodebind=0 --preferred=0"));
 }
 
 TEST_F(Findings, a_cpuset_is_one_finding_for_all_its_processes_with_a_quoted_command) {

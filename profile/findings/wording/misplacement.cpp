@@ -3,9 +3,8 @@
 
 #include <cmath>
 
-#include "profile/findings/remedy.h"
-#include "profile/findings/rules.h"
-#include "profile/findings/wording.h"
+#include "profile/findings/wording/phrases.h"
+#include "profile/findings/wording/wording.h"
 
 namespace numatop::findings {
 namespace {
@@ -18,33 +17,27 @@ std::string_view name_accesses(Basis basis) {
 
 class Describer {
 public:
-    Describer(const Snapshot& snapshot, const Nodes& nodes, const Case& found)
-        : snapshot_(snapshot),
-          nodes_(nodes),
-          case_(found),
-          who_(name_processes(snapshot, found.processes)),
-          cpus_(main_nodes(found.flows, &Flow::cpu)),
-          memory_(main_nodes(found.flows, &Flow::memory)),
-          region_(parts_by(found.flows, &Flow::mapping).front().key) {}
+    Describer(const Story& story, const Misplacement& details)
+        : snapshot_(story.snapshot),
+          nodes_(story.nodes),
+          case_(story.problem),
+          details_(details),
+          who_(name_processes(snapshot_, case_.processes)),
+          cpus_(main_nodes(case_.flows, &Flow::cpu)),
+          memory_(main_nodes(case_.flows, &Flow::memory)),
+          region_(parts_by(case_.flows, &Flow::mapping).front().key) {}
 
-    Finding describe() const {
-        Remedy remedy = plan_remedy(snapshot_, nodes_, case_);
-        Finding finding{.evidence = evidence(),
-                        .advice = std::move(remedy.advice),
-                        .command = std::move(remedy.command),
-                        .needs_restart = remedy.needs_restart,
-                        .cost = case_.cost};
-        set_subject(snapshot_, case_.processes, finding);
-        switch (case_.cause) {
-        case Cause::remote_memory: as_remote_memory(finding); break;
-        case Cause::first_touch: as_first_touch(finding); break;
-        case Cause::page_cache: as_page_cache(finding); break;
-        case Cause::thread_migration: as_thread_migration(finding); break;
-        case Cause::slow_tier: as_slow_tier(finding); break;
+    void describe(Finding& finding) const {
+        finding.evidence = evidence();
+        switch (case_.kind) {
+        case FindingKind::first_touch: as_first_touch(finding); break;
+        case FindingKind::page_cache: as_page_cache(finding); break;
+        case FindingKind::thread_migration: as_thread_migration(finding); break;
+        case FindingKind::slow_tier: as_slow_tier(finding); break;
+        default: as_remote_memory(finding);
         }
         finding.evidence.push_back(
-            explain_cost(case_.cost, seconds_in(case_.flows), "CPU time on that memory"));
-        return finding;
+            explain_cost(case_.cost, case_.seconds, "CPU time on that memory"));
     }
 
 private:
@@ -52,7 +45,7 @@ private:
         if (!region_) return "memory";
         const bool says_so =
             region_->kind == RegionKind::file || region_->kind == RegionKind::anonymous_shared;
-        return (case_.is_shared_object && !says_so ? "shared " : "") + name_region(*region_);
+        return (details_.is_shared_object && !says_so ? "shared " : "") + name_region(*region_);
     }
 
     // An object with a name may have been filled before it was mapped.
@@ -77,44 +70,39 @@ private:
     }
 
     void as_remote_memory(Finding& finding) const {
-        finding.kind = "remote-memory";
         const bool crossed = cpus_.size() > 1 && cpus_ == memory_;
         finding.text =
             fmt::format("Threads of {} run on {} but use {} on {}{}", who_, name_nodes(cpus_),
-                        case_.is_shared_object ? what() : "memory",
+                        details_.is_shared_object ? what() : "memory",
                         crossed ? "each other's node" : name_nodes(memory_), constraint());
     }
 
     void as_first_touch(Finding& finding) const {
-        finding.kind = "first-touch";
         const std::string placer =
-            case_.placer && !may_have_been_filled()
-                ? name_own_function(snapshot_.code, case_.placer->touch->stack)
+            details_.placer && !may_have_been_filled()
+                ? name_own_function(snapshot_.code, details_.placer->touch->stack)
                 : "";
         finding.text =
             fmt::format("Threads of {} on {} use {}, which {} {}", who_, name_nodes(cpus_), what(),
                         placer.empty() ? "lies on" : placer + " placed on", name_nodes(memory_));
-        finding.advice += fmt::format(
-            " In the code{}, let each thread be the first to write the pages that it will use.",
+        finding.advice = fmt::format(
+            "In the code{}, let each thread be the first to write the pages that it will use",
             placer.empty() ? "" : ", at " + placer);
     }
 
     void as_page_cache(Finding& finding) const {
-        finding.kind = "page-cache";
         finding.text = fmt::format("The file {} is cached on {}, but {} {} it from {}", what(),
                                    name_nodes(memory_), who_,
                                    case_.processes.size() == 1 ? "uses" : "use", name_nodes(cpus_));
-        finding.advice +=
-            " A cached file stays on the node that first read it, across restarts, "
-            "until it is dropped from the cache.";
+        finding.evidence.emplace_back(
+            "a file stays on the node that first read it, across restarts, until it is dropped "
+            "from the cache");
     }
 
     void as_thread_migration(Finding& finding) const {
-        finding.kind = "thread-migration";
         finding.text =
             fmt::format("Threads of {} keep moving between nodes, away from their memory", who_);
-        const auto threads =
-            parts_by(case_.flows, [](const Flow& flow) { return &(*flow.process)[flow.thread]; });
+        const auto threads = parts_by(case_.flows, &Flow::user);
         const Thread& thread = *threads.front().key;
         finding.evidence.push_back(fmt::format(
             "thread {} ({}) changed node at least {} times in {:.1f} s{}", thread.comm,
@@ -124,13 +112,12 @@ private:
     }
 
     void as_slow_tier(Finding& finding) const {
-        finding.kind = "slow-tier";
         finding.text = fmt::format("Hot data of {} is on {}, memory without CPUs{}", who_,
                                    name_nodes(memory_), constraint());
         if (snapshot_.machine.settings.numa_balancing.value_or(2) < 2) {
-            finding.advice +=
-                " With sysctl kernel.numa_balancing=2 the kernel promotes hot pages "
-                "that no policy binds.";
+            finding.evidence.emplace_back(
+                "with sysctl kernel.numa_balancing=2 the kernel promotes hot pages that no policy "
+                "binds");
         }
     }
 
@@ -151,7 +138,7 @@ private:
 
     std::string regions() const {
         constexpr size_t kMostRegions = 3;
-        if (case_.is_shared_object) return "all in " + what();
+        if (details_.is_shared_object) return "all in " + what();
         std::vector<std::string> names;
         for (const auto& part : parts_by(case_.flows, &Flow::mapping)) {
             if (names.size() == kMostRegions || (!names.empty() && part.share < 0.05)) break;
@@ -175,18 +162,18 @@ private:
         const bool is_time = snapshot_.measurement.basis == Basis::cpu_time;
         std::vector<std::string> lines{
             fmt::format("{} (±{:.0f}) of {} goes there, which is {} of all {}; {} samples",
-                        percent(case_.share.value), std::ceil(100 * case_.share.error),
+                        percent(details_.share.value), std::ceil(100 * details_.share.error),
                         name_accesses(snapshot_.measurement.basis),
                         percent(case_.share_of_cpu_time),
                         is_time ? "CPU time" : "that were sampled", samples_in(case_.flows)),
             routes(), regions(), payer()};
-        if (const auto& placer = case_.placer) {
+        if (const auto& placer = details_.placer) {
             lines.push_back(fmt::format(
                 "thread {} on node {} first touched {} of the pages{}, in {}",
                 raw(placer->touch->tid), raw(placer->touch->cpu_node), percent(placer->share),
                 may_have_been_filled() ? ", placing any that were new" : "",
                 name_chain(snapshot_.code, placer->touch->stack)));
-        } else if (case_.cause == Cause::first_touch && region_ && region_->predates_attach) {
+        } else if (case_.kind == FindingKind::first_touch && region_ && region_->predates_attach) {
             lines.emplace_back(
                 "the pages were placed before numatop attached; to see by which "
                 "code, start the program under numatop report -- COMMAND");
@@ -196,7 +183,8 @@ private:
 
     const Snapshot& snapshot_;
     const Nodes& nodes_;
-    const Case& case_;
+    const Problem& case_;
+    const Misplacement& details_;
     std::string who_;
     std::vector<NodeId> cpus_, memory_;
     const Region* region_;  // the costliest; may be null
@@ -204,8 +192,8 @@ private:
 
 }  // namespace
 
-Finding describe_case(const Snapshot& snapshot, const Nodes& nodes, const Case& found) {
-    return Describer(snapshot, nodes, found).describe();
+void describe(const Story& story, const Misplacement& details, Finding& finding) {
+    Describer(story, details).describe(finding);
 }
 
 }  // namespace numatop::findings

@@ -1,4 +1,4 @@
-#include "profile/findings/nodes.h"
+#include "profile/findings/diagnose/nodes.h"
 
 #include <algorithm>
 #include <map>
@@ -92,6 +92,28 @@ bool Nodes::can_absorb(std::span<const LoadShift> shifts) const {
         }
         return gain.second <= std::max(idle, 0.0) + kToleratedCpus * duration;
     });
+}
+
+bool names_nodes(std::string_view policy) {
+    return policy.starts_with("bind") || policy.starts_with("prefer");
+}
+
+const std::vector<NodeId>& allowed_memory(const Snapshot& snapshot, const Process& process) {
+    return process.allowed_nodes.empty() && process.cgroup
+               ? snapshot.cgroups[*process.cgroup].memory_nodes
+               : process.allowed_nodes;
+}
+
+bool may_allocate_on(const Snapshot& snapshot, const Process& process, NodeId node) {
+    const std::vector<NodeId>& allowed = allowed_memory(snapshot, process);
+    return allowed.empty() || std::ranges::binary_search(allowed, node);
+}
+
+std::optional<uint32_t> service_of(const Snapshot& snapshot, const Process& process) {
+    if (!process.cgroup) return std::nullopt;
+    const os::Cgroup& cgroup = snapshot.cgroups[*process.cgroup];
+    const bool holds_anything = cgroup.path == "/" || cgroup.name.starts_with("session-");
+    return holds_anything ? std::nullopt : process.cgroup;
 }
 
 }  // namespace numatop::findings

@@ -29,8 +29,8 @@ std::string name_chain(const Code& code, StackId stack);
 // The innermost function that is the program's own, and not the memset or read that it called.
 std::string name_own_function(const Code& code, StackId stack);
 
-// Points the finding at the first process and, if several share one, at their cgroup.
-void set_subject(const Snapshot& snapshot, std::span<const Process* const> processes,
-                 Finding& finding);
+// The cgroup that all of them belong to as one service, if any.
+std::optional<uint32_t> common_service(const Snapshot& snapshot,
+                                       std::span<const Process* const> processes);
 
 }  // namespace numatop::findings

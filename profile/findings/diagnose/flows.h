@@ -7,9 +7,12 @@
 #include <span>
 #include <vector>
 
-#include "profile/findings/nodes.h"
+#include "profile/findings/diagnose/nodes.h"
 
 namespace numatop::findings {
+
+// One node, or one thread, that has this share of something stands for all of it.
+constexpr double kDominantShare = 0.75;
 
 // Sampled accesses that left the caches: one tally, with its weight as CPU time.
 struct Flow {
@@ -26,6 +29,8 @@ struct Flow {
     double seconds = 0;
 
     const Region* mapping() const { return region == kNoRegion ? nullptr : &(*process)[region]; }
+
+    const Thread* user() const { return &(*process)[thread]; }
 
     // Empty where unknown.
     std::string_view policy() const {

@@ -1,4 +1,4 @@
-#include "profile/findings/wording.h"
+#include "profile/findings/wording/phrases.h"
 
 #include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
@@ -7,18 +7,10 @@
 
 #include "common/base/path_name.h"
 #include "common/base/text.h"
-#include "profile/findings/causes.h"
+#include "profile/findings/diagnose/nodes.h"
 
 namespace numatop::findings {
 namespace {
-
-std::optional<uint32_t> common_service(const Snapshot& snapshot,
-                                       std::span<const Process* const> processes) {
-    const auto service = service_of(snapshot, *processes.front());
-    const bool is_common = std::ranges::all_of(
-        processes, [&](const Process* process) { return process->cgroup == service; });
-    return is_common ? service : std::nullopt;
-}
 
 // A C++ name without its parameters and template arguments, which would drown a sentence. Other
 // languages' names, and those whose brackets do not pair up, such as operator<, stay whole.
@@ -99,10 +91,12 @@ std::string name_own_function(const Code& code, StackId stack) {
     return name_frame(code, own == frames.end() ? frames.front() : *own);
 }
 
-void set_subject(const Snapshot& snapshot, std::span<const Process* const> processes,
-                 Finding& finding) {
-    finding.process = processes.front()->key;
-    if (processes.size() > 1) finding.cgroup = common_service(snapshot, processes);
+std::optional<uint32_t> common_service(const Snapshot& snapshot,
+                                       std::span<const Process* const> processes) {
+    const auto service = service_of(snapshot, *processes.front());
+    const bool is_common = std::ranges::all_of(
+        processes, [&](const Process* process) { return process->cgroup == service; });
+    return is_common ? service : std::nullopt;
 }
 
 }  // namespace numatop::findings

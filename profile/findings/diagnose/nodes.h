@@ -41,4 +41,18 @@ private:
     std::vector<NodeId> homes_;  // beside topology_.nodes
 };
 
+// Whether a policy, as numa_maps prints it, names the nodes that pages must or should come from.
+bool names_nodes(std::string_view policy);
+
+// The nodes that its cpuset takes memory from; empty where unknown.
+const std::vector<NodeId>& allowed_memory(const Snapshot& snapshot, const Process& process);
+bool may_allocate_on(const Snapshot& snapshot, const Process& process, NodeId node);
+
+// The cgroup that makes it part of one service or container, if any does.
+std::optional<uint32_t> service_of(const Snapshot& snapshot, const Process& process);
+
+inline double per_second(const Snapshot& snapshot, std::optional<uint64_t> counter) {
+    return snapshot.duration > Time{} ? counter.value_or(0) / seconds(snapshot.duration) : 0;
+}
+
 }  // namespace numatop::findings

@@ -1,4 +1,4 @@
-#include "profile/findings/flows.h"
+#include "profile/findings/diagnose/flows.h"
 
 namespace numatop::findings {
 

@@ -1,8 +1,8 @@
-#include "profile/findings/causes.h"
-
+// Sorts remote accesses by their cause.
 #include <array>
 #include <map>
-#include <tuple>
+
+#include "profile/findings/diagnose/diagnose.h"
 
 namespace numatop::findings {
 namespace {
@@ -29,7 +29,7 @@ struct MemoryKey {
 };
 
 struct CaseKey {
-    Cause cause{};
+    FindingKind kind{};
     std::optional<Backing> shared_object;
     Owner owner;
     auto operator<=>(const CaseKey&) const = default;
@@ -124,9 +124,9 @@ bool keeps_moving(const Nodes& nodes, const Thread& thread) {
 
 class CauseFinder {
 public:
-    CauseFinder(const Snapshot& snapshot, const Nodes& nodes, const Explained& explained)
-        : snapshot_(snapshot), nodes_(nodes), explained_(explained) {
-        for (const Process& process : snapshot.processes) {
+    explicit CauseFinder(Diagnosis& diagnosis)
+        : diagnosis_(diagnosis), snapshot_(diagnosis.snapshot), nodes_(diagnosis.nodes) {
+        for (const Process& process : snapshot_.processes) {
             for (const Region& region : process.regions) {
                 if (const auto backing = shared_backing(&region))
                     mappings_[*backing].push_back(&region);
@@ -134,15 +134,13 @@ public:
         }
     }
 
-    Causes run() {
+    void run() {
         for (const auto& [key, flows] : gather_memory()) {
             if (std::ranges::any_of(flows, &Flow::remote)) judge(key, flows);
         }
         for (auto& [key, found] : cases_) {
-            if (weigh(found)) causes_.cases.push_back(std::move(found));
+            if (weigh(found)) diagnosis_.problems.push_back(std::move(found));
         }
-        std::ranges::stable_sort(causes_.cases, std::greater{}, &Case::cost);
-        return std::move(causes_);
     }
 
 private:
@@ -158,7 +156,7 @@ private:
         for (const Process& process : snapshot_.processes) {
             // We run on any node, and would otherwise be a healthy machine's only finding.
             const bool is_exempt = process.key.pid == kOtherProcesses || process.comm == "numatop";
-            if (is_exempt || explained_.processes.contains(&process)) continue;
+            if (is_exempt || diagnosis_.explained.contains(&process)) continue;
             append_flows(snapshot_, nodes_, process, flows);
         }
         std::erase_if(flows, is_interleaved);
@@ -188,11 +186,11 @@ private:
     }
 
     bool is_mostly_contended_lines(std::span<const Flow> flows) const {
-        if (explained_.contended_samples.empty()) return false;
+        if (diagnosis_.contended_samples.empty()) return false;
         uint64_t contended = 0;
         for (const auto& part : parts_by(flows, &Flow::mapping)) {
-            const auto it = explained_.contended_samples.find(part.key);
-            if (it != explained_.contended_samples.end()) contended += it->second;
+            const auto it = diagnosis_.contended_samples.find(part.key);
+            if (it != diagnosis_.contended_samples.end()) contended += it->second;
         }
         return 2 * contended >= samples_in(flows);
     }
@@ -222,9 +220,10 @@ private:
                 (on_one_node || (is_accident && curable) ? result : scattered).push_back(flow);
             }
         }
-        causes_.remote.insert(causes_.remote.end(), scattered.begin(), scattered.end());
+        diagnosis_.remote.insert(diagnosis_.remote.end(), scattered.begin(), scattered.end());
         if (main_nodes(scattered, &Flow::home).size() > 1) {
-            causes_.homeless.insert(causes_.homeless.end(), scattered.begin(), scattered.end());
+            diagnosis_.homeless.insert(diagnosis_.homeless.end(), scattered.begin(),
+                                       scattered.end());
         }
         return result;
     }
@@ -256,30 +255,32 @@ private:
                                         : is_one_object && is_on_one_node(flows) &&
                                               main_nodes(flows, &Flow::home).size() > 1;
         for (const Flow& flow : remote) {
-            Cause cause = Cause::remote_memory;
+            FindingKind kind = FindingKind::remote_memory;
             if (flow.to_cpuless) {
-                cause = Cause::slow_tier;
+                kind = FindingKind::slow_tier;
             } else if (wanders(flow, is_shared)) {
-                cause = Cause::thread_migration;
-                causes_.homeless.push_back(flow);
+                kind = FindingKind::thread_migration;
+                diagnosis_.homeless.push_back(flow);
             } else if (!is_forced(flow)) {
-                if (first_touch) cause = Cause::first_touch;
-                if (key.is_file) cause = Cause::page_cache;
+                if (first_touch) kind = FindingKind::first_touch;
+                if (key.is_file) kind = FindingKind::page_cache;
             }
-            Case& found = cases_[is_shared ? CaseKey{cause, key.backing}
-                                           : CaseKey{cause, {}, owner_of(*flow.process)}];
-            found.cause = cause;
-            found.is_shared_object = is_shared;
+            Problem& found = cases_[is_shared ? CaseKey{kind, key.backing}
+                                              : CaseKey{kind, {}, owner_of(*flow.process)}];
+            auto& details = std::get<Misplacement>(found.details);
+            found.kind = kind;
+            details.is_shared_object = is_shared;
             found.flows.push_back(flow);
-            causes_.remote.push_back(flow);
-            if (placer && (!found.placer || placer->touch->pages > found.placer->touch->pages)) {
-                found.placer = placer;
+            diagnosis_.remote.push_back(flow);
+            if (placer &&
+                (!details.placer || placer->touch->pages > details.placer->touch->pages)) {
+                details.placer = placer;
             }
         }
     }
 
     // Fills in its figures, and says whether they are large and certain enough.
-    bool weigh(Case& found) const {
+    bool weigh(Problem& found) const {
         if (samples_in(found.flows) < kFewestSamples) return false;
         double cpu_seconds = 0;
         double memory_seconds = 0;
@@ -292,49 +293,27 @@ private:
             memory_seconds += (counts.local_weight + counts.remote_weight) * scale;
             memory_samples += counts.local + counts.remote;
         }
-        const double affected = seconds_in(found.flows);
+        found.seconds = seconds_in(found.flows);
         const auto samples = static_cast<double>(memory_samples);
-        found.share = share_of(std::min(affected / memory_seconds, 1.0) * samples, samples);
-        found.share_of_cpu_time = affected / cpu_seconds;
+        Share& share = std::get<Misplacement>(found.details).share;
+        share = share_of(std::min(found.seconds / memory_seconds, 1.0) * samples, samples);
+        found.share_of_cpu_time = found.seconds / cpu_seconds;
         found.cost = cost_of(nodes_, found.flows);
-        return found.share.value - found.share.error >= kLeastRemoteShare &&
+        return share.value - share.error >= kLeastRemoteShare &&
                found.share_of_cpu_time >= kLeastShareOfCpuTime;
     }
 
+    Diagnosis& diagnosis_;
     const Snapshot& snapshot_;
     const Nodes& nodes_;
-    const Explained& explained_;
     std::map<Backing, std::vector<const Region*>> mappings_;
-    std::map<CaseKey, Case> cases_;
-    Causes causes_;
+    std::map<CaseKey, Problem> cases_;
 };
 
 }  // namespace
 
-Causes find_causes(const Snapshot& snapshot, const Nodes& nodes, const Explained& explained) {
-    return CauseFinder(snapshot, nodes, explained).run();
-}
-
-bool names_nodes(std::string_view policy) {
-    return policy.starts_with("bind") || policy.starts_with("prefer");
-}
-
-const std::vector<NodeId>& allowed_memory(const Snapshot& snapshot, const Process& process) {
-    return process.allowed_nodes.empty() && process.cgroup
-               ? snapshot.cgroups[*process.cgroup].memory_nodes
-               : process.allowed_nodes;
-}
-
-bool may_allocate_on(const Snapshot& snapshot, const Process& process, NodeId node) {
-    const std::vector<NodeId>& allowed = allowed_memory(snapshot, process);
-    return allowed.empty() || std::ranges::binary_search(allowed, node);
-}
-
-std::optional<uint32_t> service_of(const Snapshot& snapshot, const Process& process) {
-    if (!process.cgroup) return std::nullopt;
-    const os::Cgroup& cgroup = snapshot.cgroups[*process.cgroup];
-    const bool holds_anything = cgroup.path == "/" || cgroup.name.starts_with("session-");
-    return holds_anything ? std::nullopt : process.cgroup;
+void find_misplacements(Diagnosis& diagnosis) {
+    CauseFinder(diagnosis).run();
 }
 
 }  // namespace numatop::findings

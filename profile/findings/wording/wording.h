@@ -1,0 +1,22 @@
+#pragma once
+
+#include "profile/findings/plan/plan.h"
+
+namespace numatop::findings {
+
+struct Story {
+    const Snapshot& snapshot;
+    const Nodes& nodes;
+    const Problem& problem;
+    Plan plan;
+};
+
+Finding put_in_words(const Story& story);
+
+// Sets the text and the evidence, and the advice where the kind has a lasting cure of its own.
+void describe(const Story& story, const Misplacement& details, Finding& finding);
+
+// Completes the advice from the plan, and sets the command.
+void advise(const Story& story, Finding& finding);
+
+}  // namespace numatop::findings
