@@ -7,6 +7,7 @@
 #include "common/base/files.h"
 #include "common/base/pipeline.h"
 #include "common/os/stop_signals.h"
+#include "profile/findings/findings.h"
 #include "profile/gpu/rocprof.h"
 #include "profile/recording/recording.h"
 #include "profile/run/feeding.h"
@@ -200,7 +201,11 @@ Result<std::unique_ptr<Input>> open_file_input(const InputOptions& options, Purp
     if (looks_like_recording(head)) {
         const auto reader = std::make_shared<RecordingReader>(
             TRY(RecordingReader::open(std::move(file), head, name)));
-        const auto read = [reader](size_t index) { return reader->read_or_gap(index); };
+        const auto read = [reader](size_t index) {
+            Result<Snapshot> snapshot = reader->read_or_gap(index);
+            if (snapshot) snapshot->findings = find_problems(*snapshot);
+            return snapshot;
+        };
         return std::make_unique<StoredInput>(StoredIntervals{reader->size(), read}, purpose);
     }
     if (rocprof::is_sample_file(text_of(head))) {

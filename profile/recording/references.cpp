@@ -83,7 +83,6 @@ Status check_references(const Snapshot& snapshot) {
     }
     if (!is_sound(snapshot.machine)) return fail("its nodes do not fit together");
     if (!is_sound(snapshot.code) || !all_of(snapshot.processes, has_cgroup) ||
-        !all_of(snapshot.findings, has_cgroup) ||
         !all_of(snapshot.processes, [&](auto& process) { return is_sound(process, snapshot); })) {
         return fail("it refers to rows that it does not have");
     }

@@ -35,7 +35,7 @@ void for_each_field(Is<Snapshot> auto& it, auto& field) {
     field(8, it.processes);
     field(9, it.cgroups);
     field(10, it.stall_reasons);
-    field(11, it.findings);
+    // 11 held the findings.
 }
 
 void for_each_field(Is<Measurement> auto& it, auto& field) {
@@ -420,18 +420,6 @@ void for_each_field(Is<os::Cgroup> auto& it, auto& field) {
     field(3, it.cpus);
     field(4, it.memory_nodes);
     field(5, it.cpuset_directory);
-}
-
-void for_each_field(Is<Finding> auto& it, auto& field) {
-    field(1, it.kind);
-    field(2, it.process);
-    field(3, it.cgroup);
-    field(4, it.text);
-    field(5, it.evidence);
-    field(6, it.advice);
-    field(7, it.command);
-    field(8, it.needs_restart);
-    field(9, it.cost);
 }
 
 void for_each_field(Is<gpu::Agent> auto& it, auto& field) {

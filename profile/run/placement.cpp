@@ -50,16 +50,6 @@ std::vector<const Region*> regions_to_probe(const Process& process) {
     return chosen;
 }
 
-void add_to_strip(std::vector<SliceUse>& strip, const SliceUse& added) {
-    const auto place = [](const SliceUse& use) { return std::pair(use.slice, use.node); };
-    const auto it = std::ranges::lower_bound(strip, place(added), {}, place);
-    if (it == strip.end() || place(*it) != place(added)) {
-        strip.insert(it, added);
-    } else {
-        it->probed_pages = added.probed_pages;
-    }
-}
-
 }  // namespace
 
 // One probe in each equal step, at a random place in it, so that interleaving cannot alias.
@@ -100,20 +90,17 @@ std::optional<PlacementReader::RegionProbe> PlacementReader::probe_region(Thread
     const auto nodes = os::query_page_nodes(task, addresses);
     if (!nodes) return std::nullopt;
     std::map<NodeId, uint64_t> node_bytes;
-    std::map<std::pair<uint8_t, NodeId>, uint32_t> slices;
+    std::vector<SliceUse> slices;
     uint32_t hits = 0;
     for (size_t i = 0; i < addresses.size(); ++i) {
         const NodeId node = (*nodes)[i];
         if (node == kNoNode) continue;
         ++hits;
         node_bytes[node] += std::min(step, range.size() - i * step);
-        if (range.size() >= kMinStripBytes) ++slices[{slice_of(range, addresses[i]), node}];
+        if (range.size() >= kMinStripBytes)
+            ++use_in(slices, slice_of(range, addresses[i]), node).probed_pages;
     }
-    RegionProbe probe{.residency = residency_of(node_bytes, step > base_page_bytes() ? hits : 0)};
-    for (const auto& [place, pages] : slices) {
-        probe.slices.push_back({.slice = place.first, .node = place.second, .probed_pages = pages});
-    }
-    return probe;
+    return RegionProbe{residency_of(node_bytes, step > base_page_bytes() ? hits : 0), slices};
 }
 
 PlacementReader::Placement PlacementReader::read(const TrackedProcess& tracked,
@@ -156,7 +143,9 @@ PlacementReader::Placement PlacementReader::read(const TrackedProcess& tracked,
 void PlacementReader::describe_region(const Placement& placement, Region& region) {
     if (const auto it = placement.probes.find(region.serial); it != placement.probes.end()) {
         region.residency = it->second.residency;
-        for (const SliceUse& use : it->second.slices) add_to_strip(region.strip, use);
+        for (const SliceUse& use : it->second.slices) {
+            use_in(region.strip, use.slice, use.node).probed_pages = use.probed_pages;
+        }
     }
     auto mapping = std::ranges::upper_bound(placement.mappings, region.range.start, {},
                                             &os::MappingPlacement::start);

@@ -8,8 +8,38 @@
 
 namespace numatop {
 
+enum class FindingKind : uint8_t {
+    remote_memory,
+    first_touch,
+    page_cache,
+    thread_migration,
+    slow_tier,
+    shared_line,
+    far_gpu,
+    node_full,
+    zone_reclaim,
+    autonuma_thrashing,
+};
+
+constexpr std::string_view name_of(FindingKind kind) {
+    switch (kind) {
+    case FindingKind::remote_memory: return "remote-memory";
+    case FindingKind::first_touch: return "first-touch";
+    case FindingKind::page_cache: return "page-cache";
+    case FindingKind::thread_migration: return "thread-migration";
+    case FindingKind::slow_tier: return "slow-tier";
+    case FindingKind::shared_line: return "shared-line";
+    case FindingKind::far_gpu: return "far-gpu";
+    case FindingKind::node_full: return "node-full";
+    case FindingKind::zone_reclaim: return "zone-reclaim";
+    case FindingKind::autonuma_thrashing: return "autonuma-thrashing";
+    }
+    return {};
+}
+
+// Drawn from a snapshot whenever one is read, and never stored.
 struct Finding {
-    std::string kind;                   // remote-memory, first-touch, ...
+    FindingKind kind{};
     std::optional<ProcessKey> process;  // neither this nor a cgroup: the whole machine
     std::optional<uint32_t> cgroup;     // an index into Snapshot::cgroups
     std::string text;

@@ -96,14 +96,10 @@ void add_strip(std::vector<SliceUse>& strip, const std::vector<SliceUse>& later)
     if (std::ranges::any_of(later, [](const SliceUse& use) { return use.probed_pages > 0; })) {
         for (SliceUse& use : strip) use.probed_pages = 0;
     }
-    const auto place = [](const SliceUse& use) { return std::pair(use.slice, use.node); };
     for (const SliceUse& use : later) {
-        auto it = std::ranges::lower_bound(strip, place(use), {}, place);
-        if (it == strip.end() || place(*it) != place(use)) {
-            it = strip.insert(it, {use.slice, use.node});
-        }
-        it->probed_pages += use.probed_pages;
-        it->samples += use.samples;
+        SliceUse& sum = use_in(strip, use.slice, use.node);
+        sum.probed_pages += use.probed_pages;
+        sum.samples += use.samples;
     }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -74,6 +75,15 @@ struct SliceUse {
     uint64_t samples = 0;       // taken on this node's CPUs
     bool operator==(const SliceUse&) const = default;
 };
+
+// A strip is sorted by slice and node. The entry is added if there is none.
+inline SliceUse& use_in(std::vector<SliceUse>& strip, uint8_t slice, NodeId node) {
+    const auto place = [](const SliceUse& use) { return std::pair(use.slice, use.node); };
+    const auto it = std::ranges::lower_bound(strip, std::pair(slice, node), {}, place);
+    return it != strip.end() && place(*it) == std::pair(slice, node)
+               ? *it
+               : *strip.insert(it, {slice, node});
+}
 
 struct Region {
     uint64_t serial = 0;  // names it through one run, even as it grows

@@ -123,7 +123,7 @@ Snapshot snapshot_of(const SampleServer& server) {
                         {"/user.slice", "user.slice"}};
     if (server.nodes > 1) {
         snapshot.findings = {
-            {.kind = "remote-memory",
+            {.kind = FindingKind::remote_memory,
              .process = ProcessKey{ProcessId{100}},
              .text = taint + "postgres runs on node 0, but its memory is elsewhere.",
              .evidence = {taint + "75% of its memory time is remote."},

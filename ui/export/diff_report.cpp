@@ -169,7 +169,7 @@ void write_json_diff(TextSink& out, const ComparedRun& before, const ComparedRun
         json.objects("processes", first_rows(diff.processes, most_rows), write_process);
         json.objects("findings", diff.findings, [&](const FindingChange& change) {
             json.field("state", name_of_state(change.state));
-            json.field("kind", change.finding.kind);
+            json.field("kind", name_of(change.finding.kind));
             json.field("text", change.finding.text);
         });
     });

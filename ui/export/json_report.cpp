@@ -264,7 +264,7 @@ private:
     }
 
     void write_finding(const Finding& finding) {
-        json_.field("kind", finding.kind);
+        json_.field("kind", name_of(finding.kind));
         json_.field("pid", finding.process ? std::optional(finding.process->pid) : std::nullopt);
         write_cgroup_path(finding.cgroup);
         json_.field("text", finding.text);

@@ -378,7 +378,7 @@ private:
                                       : Labels{};
             if (process != nullptr && !lasts(*process))
                 std::erase_if(labels, [](const auto& label) { return label.name == "pid"; });
-            costs[with_label(labels, "kind", finding.kind)] += finding.cost;
+            costs[with_label(labels, "kind", std::string(name_of(finding.kind)))] += finding.cost;
         }
         for (const auto& [labels, cost] : costs) {
             series_.gauge(

@@ -26,8 +26,7 @@ void write_findings(TextSink& out, const Snapshot& snapshot) {
     if (snapshot.findings.empty()) out << "  " << why_no_findings(snapshot) << "\n";
     size_t rank = 0;
     for (const Finding& finding : snapshot.findings) {
-        out << fmt::format("  {}. {}, cost {:.2f}\n", ++rank, printable(finding.kind),
-                           finding.cost);
+        out << fmt::format("  {}. {}, cost {:.2f}\n", ++rank, name_of(finding.kind), finding.cost);
         // These are not wrapped, so that a command can be pasted.
         for (const Line& line : finding_lines(finding)) out << "     " << line.text() << "\n";
     }

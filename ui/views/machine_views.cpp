@@ -234,7 +234,7 @@ Table findings_view(const Scene& scene) {
     table.add({"COST", Format::hundredths, Need::always, true, 0, 0, "s"},
               [&rows](size_t row) { return rows[row].cost; });
     table.add({"KIND", Format::name},
-              [&rows](size_t row) { return Cell(rows[row].kind, Tone::warning); });
+              [&rows](size_t row) { return Cell(name_of(rows[row].kind), Tone::warning); });
     table.add({"PID", Format::id, Need::high}, [&rows](size_t row) {
         return rows[row].process ? Cell(raw(rows[row].process->pid)) : Cell();
     });

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "profile/snapshot/enum_names.h"
+#include "profile/snapshot/function_name.h"
 
 // What things are called in every kind of output.
 namespace numatop::ui {
@@ -17,9 +18,6 @@ using numatop::name_of;
 
 // Nothing for empty text.
 std::optional<std::string_view> known(std::string_view text);
-
-// "Table::find" for "Table::find(Key const&) const". Any name without a parameter list stays whole.
-std::string_view without_parameters(std::string_view function);
 
 // One function of a chain. A frame holds several where calls were inlined.
 struct Call {

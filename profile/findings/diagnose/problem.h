@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "profile/findings/diagnose/flows.h"
-#include "profile/snapshot/finding_kind.h"
 
 // What is wrong, as data that points into the snapshot. It has no words and no remedy yet.
 namespace numatop::findings {

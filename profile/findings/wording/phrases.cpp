@@ -1,6 +1,5 @@
 #include "profile/findings/wording/phrases.h"
 
-#include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -8,29 +7,14 @@
 #include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "profile/findings/diagnose/nodes.h"
+#include "profile/snapshot/function_name.h"
 
 namespace numatop::findings {
 namespace {
 
-// A C++ name without its parameters and template arguments, which would drown a sentence. Other
-// languages' names, and those whose brackets do not pair up, such as operator<, stay whole.
-std::string without_arguments(const std::string& name) {
-    if (!name.ends_with(')') && !name.ends_with(") const")) return name;
-    std::string brief;
-    int depth = 0;
-    for (const char c : absl::StrReplaceAll(
-             name, {{"(anonymous namespace)::", ""}, {"}::operator()", "}"}, {") const", ")"}})) {
-        if (c == '(' || c == '<') ++depth;
-        if (depth == 0) brief += c;
-        if ((c == ')' || c == '>') && --depth < 0) return name;
-    }
-    return depth == 0 && !brief.empty() && !brief.ends_with(' ') && !brief.starts_with(' ') ? brief
-                                                                                            : name;
-}
-
 std::string name_frame(const Code& code, FrameId id) {
     const Frame& frame = code[id];
-    std::string name = without_arguments(code[frame.function].name);
+    std::string name(without_parameters(code[frame.function].name));
     if (frame.source.empty() || frame.source.back().file.empty()) return name;
     const sym::SourceFrame& source = frame.source.back();
     return fmt::format("{} ({}:{})", name, base_name(source.file), source.line);

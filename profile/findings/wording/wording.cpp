@@ -164,7 +164,7 @@ void describe(const Story& story, const KernelWork& work, Finding& finding) {
 
 Finding put_in_words(const Story& story) {
     const Problem& problem = story.problem;
-    Finding finding{.kind = std::string(name_of(problem.kind)), .cost = problem.cost};
+    Finding finding{.kind = problem.kind, .cost = problem.cost};
     if (!problem.processes.empty()) finding.process = problem.processes.front()->key;
     if (problem.processes.size() > 1)
         finding.cgroup = common_service(story.snapshot, problem.processes);

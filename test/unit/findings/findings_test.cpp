@@ -46,7 +46,8 @@ protected:
 
     std::vector<std::string> kinds() const {
         std::vector<std::string> names;
-        for (const Finding& finding : find_problems(build())) names.push_back(finding.kind);
+        for (const Finding& finding : find_problems(build()))
+            names.emplace_back(name_of(finding.kind));
         return names;
     }
 
@@ -80,10 +81,10 @@ TEST_F(Findings, chains_leave_out_only_the_arguments_of_cpp_names) {
     access({900,
             0,
             1,
-            {"(anonymous namespace)::Map<int, std::pair<a, b> >::find(int) const",
-             "operator<(A, A)", "<T as Iterator>::next", "run (app.js:3)"}});
+            {"Map<int>::find(int) const", "operator<(A, A)", "<T as Iterator>::next",
+             "run (app.js:3)"}});
     EXPECT_THAT(only("remote-memory").evidence,
-                Contains("100% paid in Map::find < operator<(A, A) < <T as Iterator>::next < "
+                Contains("100% paid in Map<int>::find < operator< < <T as Iterator>::next < "
                          "run (app.js:3)"));
 }
 

@@ -45,9 +45,10 @@ TEST(Diff, ASmallChangeIsWithinTheError) {
 
 TEST(Diff, FollowsFindingsByKindAndProcessName) {
     Snapshot before = run_of_server(10, 900), after = run_of_server(20, 100);
-    before.findings = {{"first-touch", before.processes[0].key},
-                       {"remote-memory", before.processes[0].key}};
-    after.findings = {{"remote-memory", after.processes[0].key}, {"node-full"}};
+    before.findings = {{FindingKind::first_touch, before.processes[0].key},
+                       {FindingKind::remote_memory, before.processes[0].key}};
+    after.findings = {{FindingKind::remote_memory, after.processes[0].key},
+                      {FindingKind::node_full}};
     const Diff diff = diff_snapshots(before, after).value();
     std::vector<FindingChange::State> states(diff.findings.size());
     std::ranges::transform(diff.findings, states.begin(), &FindingChange::state);
@@ -60,8 +61,8 @@ TEST(Diff, ACgroupsFindingRemainsWhenAnotherOfItsProcessesLeads) {
     before.cgroups = {{"/db", "db.service"}};
     before.processes[1].comm = "helper";
     Snapshot after = before;
-    before.findings = {{"remote-memory", before.processes[0].key, 0}};
-    after.findings = {{"remote-memory", after.processes[1].key, 0}};
+    before.findings = {{FindingKind::remote_memory, before.processes[0].key, 0}};
+    after.findings = {{FindingKind::remote_memory, after.processes[1].key, 0}};
     const Diff diff = diff_snapshots(before, after).value();
     ASSERT_EQ(diff.findings.size(), 1U);
     EXPECT_EQ(diff.findings[0].state, FindingChange::State::remains);
