@@ -3,24 +3,29 @@
 //
 //   placement [NAME=VALUE...]
 //     mib=64 or kib=N   the size of the table
-//     file=PATH         map this file instead
+//     file=PATH         map that much of this file instead
 //     fill=CPU,...      one thread on each fills an equal part, in turn; else the main thread does
 //     use=CPU,...       one thread on each uses the table; else the main thread does
 //     parts=1           each of those uses only its own part
 //     count=1           they increment one shared counter instead
 //     huge=0            no transparent huge pages
 //     interleave=1      spread the table over all nodes with mbind
+//     bind=NODE         bind the table to that node with mbind
 //     mappings=N        also make N small mappings
-//     rounds=N          stop after N million reads
+//     ms=N              each thread stops once it has really run that long, and prints its speed
 //     linger=1          and then keep the table until killed
+//     leave=1           the main thread exits at once, and leaves the work to another
 
 #include <fcntl.h>
 #include <numa.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -29,9 +34,12 @@
 #include <sstream>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace placement {
+
+constexpr int kStepsPerRound = 10'000;
 
 // A type of its own keeps the functions' names short.
 struct Table : std::span<uint64_t> {};
@@ -53,7 +61,7 @@ void require(bool succeeded, const char* what) {
 [[gnu::noinline]] void look_up_rows(Table table, uint64_t& random) {
     uint64_t sum = 0;
     uint64_t state = random;
-    for (int i = 0; i < 1'000'000; ++i) {
+    for (int i = 0; i < kStepsPerRound; ++i) {
         state = state * 6364136223846793005 + 1442695040888963407;
         sum += table[(state >> 32) * table.size() >> 32];
     }
@@ -62,7 +70,7 @@ void require(bool succeeded, const char* what) {
 }
 
 [[gnu::noinline]] void count_requests() {
-    for (int i = 0; i < 1'000'000; ++i) requests_served.fetch_add(1);
+    for (int i = 0; i < kStepsPerRound; ++i) requests_served.fetch_add(1);
 }
 
 class Settings {
@@ -86,9 +94,9 @@ public:
 
 private:
     std::map<std::string, std::string> values_{
-        {"mib", "64"},    {"kib", "0"},    {"file", ""},        {"fill", ""},
-        {"use", ""},      {"parts", "0"},  {"count", "0"},      {"huge", "1"},
-        {"rounds", "-1"}, {"linger", "0"}, {"interleave", "0"}, {"mappings", "0"}};
+        {"mib", "64"},  {"kib", "0"},    {"file", ""},        {"fill", ""},     {"use", ""},
+        {"parts", "0"}, {"count", "0"},  {"huge", "1"},       {"ms", "-1"},     {"bind", ""},
+        {"leave", "0"}, {"linger", "0"}, {"interleave", "0"}, {"mappings", "0"}};
 };
 
 Table map_table(const Settings& settings) {
@@ -100,12 +108,13 @@ Table map_table(const Settings& settings) {
         ::madvise(start, bytes, settings.number("huge") != 0 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     } else {
         const int fd = ::open(settings.text("file").c_str(), O_RDONLY);
-        bytes = ::lseek(fd, 0, SEEK_END);
+        bytes = std::min<size_t>(bytes, ::lseek(fd, 0, SEEK_END));
         start = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
     }
     require(start != MAP_FAILED, "mmap");
     if (settings.number("interleave") != 0)
         numa_interleave_memory(start, bytes, numa_all_nodes_ptr);
+    if (!settings.text("bind").empty()) numa_tonode_memory(start, bytes, settings.number("bind"));
     return {{static_cast<uint64_t*>(start), bytes / sizeof(uint64_t)}};
 }
 
@@ -135,23 +144,42 @@ void on_each_cpu(const std::vector<int>& cpus, Table table, Work work) {
     }
 }
 
+// An emulator's CPUs differ several times in speed, and stop unseen while its host is busy. So
+// equal work is no equal time, and nor is equal CPU time. A stop counts as what a timer makes of
+// it: one sample.
+template <typename Round>
+void repeat_for(size_t milliseconds, Round round) {
+    using Clock = std::chrono::steady_clock;
+    constexpr double kSampleMilliseconds = 2;
+    double ran = 0;
+    uint64_t steps = 0;
+    for (auto last = Clock::now(); ran < static_cast<double>(milliseconds);
+         steps += kStepsPerRound) {
+        round();
+        const auto before = std::exchange(last, Clock::now());
+        ran += std::min(std::chrono::duration<double, std::milli>(last - before).count(),
+                        kSampleMilliseconds);
+    }
+    if (ran > 0)
+        std::fprintf(stderr, "CPU %d: %.0f steps a millisecond\n", ::sched_getcpu(), steps / ran);
+}
+
 void run(const Settings& settings) {
     const Table table = map_table(settings);
     make_mappings(settings.number("mappings"));
     if (settings.text("file").empty()) on_each_cpu(settings.cpus("fill"), table, fill_table);
     std::puts("ready");
     std::fflush(stdout);
-    const size_t rounds = settings.number("rounds");
     const bool counts = settings.number("count") != 0, has_parts = settings.number("parts") != 0;
     on_each_cpu(settings.cpus("use"), table, [&](Table part) {
         auto random = static_cast<uint64_t>(::gettid());
-        for (size_t round = 0; round < rounds; ++round) {
+        repeat_for(settings.number("ms"), [&] {
             if (counts) {
                 count_requests();
             } else {
                 look_up_rows(has_parts ? part : table, random);
             }
-        }
+        });
     });
     if (settings.number("linger") != 0) ::pause();
 }
@@ -159,5 +187,10 @@ void run(const Settings& settings) {
 }  // namespace placement
 
 int main(int argc, char** argv) {
-    placement::run(placement::Settings({argv + 1, argv + argc}));
+    const placement::Settings settings({argv + 1, argv + argc});
+    if (settings.number("leave") != 0) {
+        std::thread(placement::run, settings).detach();
+        ::pthread_exit(nullptr);
+    }
+    placement::run(settings);
 }
