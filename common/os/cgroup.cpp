@@ -78,9 +78,11 @@ void CgroupReader::read_cpuset(std::string_view path, const CgroupMount& mount,
 
     const bool prefixed = !mount.has_option("noprefix");  // its files are cpuset.cpus, not cpus
     std::string directory = mount.directory;
+    const auto file_here = [&](std::string_view name) {
+        return fmt::format("{}/{}{}", directory, prefixed ? "cpuset." : "", name);
+    };
     const auto read_file_here = [&](std::string_view name) {
-        return root_.read_line(
-            fmt::format("{}/{}{}", directory.substr(1), prefixed ? "cpuset." : "", name));
+        return root_.read_line(file_here(name).substr(1));
     };
     if (!directory.starts_with('/')) return;
     // On v2 the files end where the controller is no longer enabled, and the last ones apply.
@@ -89,12 +91,14 @@ void CgroupReader::read_cpuset(std::string_view path, const CgroupMount& mount,
         const auto cpus = read_file_here(mount.unified ? "cpus.effective" : "effective_cpus");
         const auto nodes = read_file_here(mount.unified ? "mems.effective" : "effective_mems");
         if (!cpus || !nodes) return;
-        auto memory_nodes = parse_id_list<NodeId>(*nodes).value_or(std::vector<NodeId>{});
-        if (depth > 0 && prefixed && memory_nodes != cgroup.memory_nodes) {
-            cgroup.cpuset_directory = directory;
-        }
         cgroup.cpus = parse_id_list<CpuId>(*cpus).value_or(std::vector<CpuId>{});
-        cgroup.memory_nodes = std::move(memory_nodes);
+        cgroup.memory_nodes = parse_id_list<NodeId>(*nodes).value_or(std::vector<NodeId>{});
+        const auto set_here = parse_id_list<NodeId>(read_file_here("mems").value_or(""));
+        if (depth == 0) {
+            cgroup.cpuset_levels.push_back({"", cgroup.memory_nodes});
+        } else if (set_here && !set_here->empty()) {
+            cgroup.cpuset_levels.push_back({file_here("mems"), *set_here});
+        }
     }
 }
 

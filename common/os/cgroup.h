@@ -12,13 +12,20 @@
 
 namespace numatop::os {
 
+// The nodes that one cgroup lets itself and those below it take memory from.
+struct CpusetLevel {
+    std::string file;  // that sets them; empty for the limit from above our cgroup namespace
+    std::vector<NodeId> nodes;
+    bool operator==(const CpusetLevel&) const = default;
+};
+
 struct Cgroup {
     std::string path;  // within its hierarchy: /system.slice/redis.service
     std::string name;  // as people call it: redis.service, docker:3f2a9c1b04de
     // The effective cpuset; empty where unknown.
     std::vector<CpuId> cpus;
     std::vector<NodeId> memory_nodes;
-    std::string cpuset_directory;  // whose cpuset.mems narrows memory_nodes; may be empty
+    std::vector<CpusetLevel> cpuset_levels;  // from the top down, without those that only inherit
     bool operator==(const Cgroup&) const = default;
 };
 

@@ -1,21 +1,13 @@
 #include "common/os/cgroup_directory.h"
 
-#include <absl/strings/escaping.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "common/base/text.h"
+#include "common/os/mounts.h"
 
 namespace numatop::os {
 namespace {
-
-// mountinfo writes white space and backslashes in octal.
-std::string unescaped_mount_path(std::string_view field) {
-    std::string path;
-    absl::CUnescape({field.data(), field.size()}, &path);
-    return path;
-}
 
 bool is_cgroup(const std::string& directory) {
     return Root(directory).exists("cgroup.procs");
@@ -67,15 +59,9 @@ bool CgroupMount::has_option(std::string_view option) const {
 
 std::vector<CgroupMount> read_cgroup_mounts(const Root& root) {
     std::vector<CgroupMount> mounts;
-    const std::string text = root.read("proc/self/mountinfo").value_or("");
-    for (const std::string_view line : split(text, "\n")) {
-        if (line.find(" - cgroup") == std::string_view::npos) continue;
-        const auto fields = split(line, " ");
-        if (fields.size() < 9 || !fields[4].starts_with('/')) continue;
-        mounts.push_back({.top = unescaped_mount_path(fields[3]),
-                          .directory = unescaped_mount_path(fields[4]),
-                          .unified = line.find(" - cgroup2 ") != std::string_view::npos,
-                          .options = std::string(fields.back())});
+    for (const Mount& mount : read_mounts(root, "self")) {
+        if (!mount.type.starts_with("cgroup")) continue;
+        mounts.push_back({mount.top, mount.directory, mount.type == "cgroup2", mount.options});
     }
     return mounts;
 }

@@ -1,5 +1,6 @@
 #include "common/os/memory_stats.h"
 
+#include <algorithm>
 #include <array>
 
 #include "common/base/text.h"
@@ -83,7 +84,52 @@ NodeMemory read_node_memory(const Root& root, NodeId node) {
             .dirty = meminfo_bytes(text, "Dirty:"),
             .writeback = meminfo_bytes(text, "Writeback:"),
             .mapped = meminfo_bytes(text, "Mapped:"),
-            .file_pages = meminfo_bytes(text, kernel_lacks_numa ? "Cached:" : "FilePages:")};
+            .file_pages = meminfo_bytes(text, kernel_lacks_numa ? "Cached:" : "FilePages:"),
+            .shmem = meminfo_bytes(text, "Shmem:"),
+            .evictable = counter_sum(meminfo_bytes(text, "Active(file):"),
+                                     meminfo_bytes(text, "Inactive(file):"))};
+}
+
+std::vector<HugePagePool> read_huge_page_pools(const Root& root, NodeId node) {
+    const auto folder = fmt::format("sys/devices/system/node/node{}/hugepages", raw(node));
+    std::vector<HugePagePool> pools;
+    for (const std::string& name : root.list(folder)) {  // hugepages-2048kB
+        const auto count = [&](std::string_view in, std::string_view file) {
+            return root.read_integer(fmt::format("{}/{}/{}", in, name, file)).value_or(0);
+        };
+        const auto words = split(name, "-k");
+        const uint64_t page_bytes =
+            words.size() == 3 ? parse_integer(words[1]).value_or(0) << 10 : 0;
+        int64_t free = count(folder, "free_hugepages");
+        if (page_bytes == 0 || free <= 0) continue;
+        // Promises are counted for the whole machine only.
+        constexpr std::string_view kMachine = "sys/kernel/mm/hugepages";
+        free =
+            std::min(free, count(kMachine, "free_hugepages") - count(kMachine, "resv_hugepages"));
+        if (free > 0) pools.push_back({page_bytes, free * page_bytes});
+    }
+    return pools;
+}
+
+NodeSpeed read_node_speed(const Root& root, NodeId node) {
+    const auto stated = [&](std::string_view file) -> Counter {
+        // Class 1 is for CPUs. Class 0 is for any device, and all that kernels before 5.10 have.
+        for (const int access_class : {1, 0}) {
+            const auto value = root.read_integer(
+                fmt::format("sys/devices/system/node/node{}/access{}/initiators/{}", raw(node),
+                            access_class, file));
+            if (value > 0) return *value;
+        }
+        return std::nullopt;
+    };
+    NodeSpeed speed{stated("read_latency"), stated("read_bandwidth")};
+    constexpr std::string_view kTiers = "sys/devices/virtual/memory_tiering";
+    for (const int tier : root.list_numbered(kTiers, "memory_tier")) {
+        const auto list = root.read_line(fmt::format("{}/memory_tier{}/nodelist", kTiers, tier));
+        const auto nodes = parse_id_list<NodeId>(list.value_or(""));
+        if (nodes && std::ranges::count(*nodes, node) > 0) speed.tier = tier;
+    }
+    return speed;
 }
 
 NodeCounters read_node_counters(const Root& root, NodeId node) {

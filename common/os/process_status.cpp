@@ -16,6 +16,11 @@ std::optional<uint64_t> status_bytes(std::string_view status, std::string_view k
     return kibibytes ? std::optional(*kibibytes << 10) : std::nullopt;
 }
 
+bool has_ended(std::string_view status) {
+    const std::string_view state = field_of(status, "State").value_or("");
+    return state.starts_with('Z') || state.starts_with('X');
+}
+
 template <typename Id>
 std::vector<Id> status_list(std::string_view status, std::string_view key) {
     return parse_id_list<Id>(field_of(status, key).value_or("")).value_or(std::vector<Id>{});
@@ -42,6 +47,7 @@ std::optional<TaskStat> parse_task_stat(std::string_view text) {
     return TaskStat{.comm = std::string(text.substr(open + 1, close - open - 1)),
                     .parent = static_cast<ProcessId>(field(4)),
                     .zombie = fields[0] == "Z" || fields[0] == "X",
+                    .runnable = fields[0] == "R",
                     .threads = static_cast<uint32_t>(field(20)),
                     .cpu_seconds = static_cast<double>(field(14) + field(15)) / ticks_per_second,
                     .start_ticks = field(22),
@@ -57,9 +63,18 @@ std::optional<TaskStat> read_thread_stat(const Root& root, ProcessId pid, Thread
 }
 
 Result<ProcessStatus> read_process_status(const Root& root, ProcessId pid) {
-    const std::string text = TRY(root.read(fmt::format("proc/{}/status", raw(pid))));
+    std::string text = TRY(root.read(fmt::format("proc/{}/status", raw(pid))));
+    ProcessId task = pid;
+    for (const ThreadId tid : has_ended(text) ? list_threads(root, pid) : std::vector<ThreadId>{}) {
+        auto other = root.read(fmt::format("proc/{}/task/{}/status", raw(pid), raw(tid)));
+        if (!other || has_ended(*other)) continue;
+        text = *std::move(other);
+        task = ProcessId{raw(tid)};
+        break;
+    }
     const auto group = parse_integer<int32_t>(field_of(text, "Tgid").value_or(""));
     return ProcessStatus{.thread_group = group ? ProcessId{*group} : pid,
+                         .task = task,
                          .allowed_cpus = status_list<CpuId>(text, "Cpus_allowed_list"),
                          .allowed_nodes = status_list<NodeId>(text, "Mems_allowed_list"),
                          .resident_bytes = status_bytes(text, "VmRSS").value_or(0) +

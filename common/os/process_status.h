@@ -15,6 +15,7 @@ struct TaskStat {
     std::string comm;
     ProcessId parent{};
     bool zombie = false;
+    bool runnable = false;  // on a CPU, or waiting for one
     uint32_t threads = 0;
     double cpu_seconds = 0;
     uint64_t start_ticks = 0;  // with the pid, its identity
@@ -28,9 +29,10 @@ std::optional<TaskStat> parse_task_stat(std::string_view text);
 std::optional<TaskStat> read_process_stat(const Root& root, ProcessId pid);
 std::optional<TaskStat> read_thread_stat(const Root& root, ProcessId pid, ThreadId tid);
 
-// /proc/PID/status.
+// /proc/PID/status or, once the main thread has exited, that of a thread that lives.
 struct ProcessStatus {
     ProcessId thread_group{};
+    ProcessId task{};  // the id of that thread, which /proc and system calls take for the process
     std::vector<CpuId> allowed_cpus;
     std::vector<NodeId> allowed_nodes;
     uint64_t resident_bytes = 0;  // hugetlbfs pages included

@@ -108,6 +108,9 @@ void for_each_field(Is<NodeState> auto& it, auto& field) {
     field(2, it.busy_seconds);
     field(3, it.memory);
     field(4, it.counters);
+    field(5, it.cpu_busy_seconds);
+    field(6, it.huge_page_pools);
+    field(7, it.speed);
 }
 
 void for_each_field(Is<os::NodeMemory> auto& it, auto& field) {
@@ -119,6 +122,19 @@ void for_each_field(Is<os::NodeMemory> auto& it, auto& field) {
     field(6, it.writeback);
     field(7, it.mapped);
     field(8, it.file_pages);
+    field(9, it.shmem);
+    field(10, it.evictable);
+}
+
+void for_each_field(Is<os::HugePagePool> auto& it, auto& field) {
+    field(1, it.page_bytes);
+    field(2, it.free_bytes);
+}
+
+void for_each_field(Is<os::NodeSpeed> auto& it, auto& field) {
+    field(1, it.read_latency_ns);
+    field(2, it.read_megabytes_per_second);
+    field(3, it.tier);
 }
 
 void for_each_field(Is<os::NodeCounters> auto& it, auto& field) {
@@ -261,6 +277,9 @@ void for_each_field(Is<Process> auto& it, auto& field) {
     field(17, it.gpus);
     field(18, it.code_objects);
     field(19, it.sampled_agent);
+    field(20, it.live_thread);
+    field(21, it.runnable_threads);
+    field(22, it.grouped);
 }
 
 void for_each_field(Is<ProcessKey> auto& it, auto& field) {
@@ -326,6 +345,7 @@ void for_each_field(Is<Region> auto& it, auto& field) {
     field(11, it.strip);
     field(12, it.first_touches);
     field(13, it.offset);
+    field(14, it.evictable_path);
 }
 
 void for_each_field(Is<AddressRange> auto& it, auto& field) {
@@ -414,12 +434,20 @@ void for_each_field(Is<SharedLine::Writer> auto& it, auto& field) {
     field(6, it.offsets);
 }
 
+void for_each_field(Is<os::CpusetLevel> auto& it, auto& field) {
+    field(1, it.file);
+    field(2, it.nodes);
+}
+
 void for_each_field(Is<os::Cgroup> auto& it, auto& field) {
     field(1, it.path);
     field(2, it.name);
     field(3, it.cpus);
     field(4, it.memory_nodes);
-    field(5, it.cpuset_directory);
+    former_field<std::string>(it, field, 5, [](auto& self, const std::string& directory) {
+        self.cpuset_levels.push_back({directory + "/cpuset.mems", self.memory_nodes});
+    });
+    field(6, it.cpuset_levels);
 }
 
 void for_each_field(Is<gpu::Agent> auto& it, auto& field) {

@@ -7,6 +7,7 @@
 #include "common/base/wait.h"
 #include "common/os/process_status.h"
 #include "profile/engine/process_summary.h"
+#include "profile/run/advice_facts.h"
 #include "profile/snapshot/losses.h"
 
 namespace numatop {
@@ -216,10 +217,10 @@ Result<Snapshot> LiveRun::close_interval() {
         if (uses != gpu_uses.end() && !process.exited) process.gpus = uses->second;
     }
     for (const auto& [process, max_age] : choose_for_placement(snapshot)) {
-        TrackedProcess* tracked = engine_.processes().find(process->key);
-        if (tracked != nullptr) placements_.describe(*tracked, *process, max_age);
+        placements_.describe(*process, max_age);
     }
     placements_.forget_unused();
+    add_advice_facts(options_.sampling.root, snapshot);
     if (options_.sampling.collection.detail == CodeDetail::listings) record_code_objects(snapshot);
     describe_focus(snapshot);
     add_code_details(engine_.modules(), options_.sampling.collection.detail, snapshot);
@@ -283,7 +284,7 @@ void LiveRun::describe_focus(Snapshot& snapshot) {
     std::ranges::move(unlisted_regions(*tracked, process->regions),
                       std::back_inserter(process->regions));
     add_idle_threads(engine_.processes(), *tracked, *process);
-    placements_.describe(*tracked, *process, Time{});
+    placements_.describe(*process, Time{});
     std::erase_if(code_objects_, [&](const auto& entry) { return entry.first != tracked->key; });
     if (may_have_gpu_code(*tracked, *process)) {
         process->code_objects =

@@ -33,19 +33,15 @@ MachineReader::MachineReader(os::Root root, os::Topology topology)
     read();
 }
 
-std::map<NodeId, double> MachineReader::read_busy_seconds() {
+std::map<CpuId, double> MachineReader::read_busy_seconds() {
     const auto earlier =
         std::exchange(busy_ticks_, parse_busy_ticks(root_.read("proc/stat").value_or("")));
     const auto ticks_per_second = static_cast<double>(::sysconf(_SC_CLK_TCK));
-    std::map<NodeId, double> busy;
-    for (const os::Node& node : topology_.nodes) {
-        for (const CpuId cpu : node.cpus) {
-            const auto before = earlier.find(cpu);
-            const auto now = busy_ticks_.find(cpu);
-            if (before == earlier.end() || now == busy_ticks_.end()) continue;
-            const uint64_t ticks = now->second - std::min(before->second, now->second);
-            busy[node.id] += static_cast<double>(ticks) / ticks_per_second;
-        }
+    std::map<CpuId, double> busy;
+    for (const auto& [cpu, now] : busy_ticks_) {
+        const auto before = earlier.find(cpu);
+        if (before == earlier.end()) continue;
+        busy[cpu] = static_cast<double>(now - std::min(before->second, now)) / ticks_per_second;
     }
     return busy;
 }
@@ -61,13 +57,22 @@ Machine MachineReader::read() {
                     .counters = counters - std::exchange(system_counters_, counters),
                     .gpus = gpu::read_agents(root_),
                     .devices = devices_};
-    const std::map<NodeId, double> busy = read_busy_seconds();
+    const std::map<CpuId, double> busy = read_busy_seconds();
     for (const os::Node& node : topology_.nodes) {
         const os::NodeCounters now = os::read_node_counters(root_, node.id);
+        if (!speeds_.contains(node.id)) speeds_[node.id] = os::read_node_speed(root_, node.id);
         NodeState state{.id = node.id,
                         .memory = os::read_node_memory(root_, node.id),
-                        .counters = now - std::exchange(node_counters_[node.id], now)};
-        if (const auto it = busy.find(node.id); it != busy.end()) state.busy_seconds = it->second;
+                        .counters = now - std::exchange(node_counters_[node.id], now),
+                        .huge_page_pools = os::read_huge_page_pools(root_, node.id),
+                        .speed = speeds_[node.id]};
+        for (const CpuId cpu : node.cpus) {
+            const auto it = busy.find(cpu);
+            if (it == busy.end()) continue;
+            state.busy_seconds = state.busy_seconds.value_or(0) + it->second;
+            state.cpu_busy_seconds.push_back(it->second);
+        }
+        if (state.cpu_busy_seconds.size() != node.cpus.size()) state.cpu_busy_seconds.clear();
         machine.nodes.push_back(state);
     }
     return machine;

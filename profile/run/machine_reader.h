@@ -17,7 +17,7 @@ public:
     Machine read();
 
 private:
-    std::map<NodeId, double> read_busy_seconds();
+    std::map<CpuId, double> read_busy_seconds();
 
     os::Root root_;
     os::Topology topology_;
@@ -25,6 +25,7 @@ private:
     std::vector<os::PciDevice> devices_;
     std::map<CpuId, uint64_t> busy_ticks_;
     std::map<NodeId, os::NodeCounters> node_counters_;
+    std::map<NodeId, os::NodeSpeed> speeds_;
     os::SystemCounters system_counters_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "common/base/cpu_time.h"
 #include "common/os/process_status.h"
+#include "profile/run/residency_probe.h"
 #include "profile/snapshot/query.h"
 
 namespace numatop {
@@ -15,7 +16,7 @@ using namespace std::chrono_literals;
 // The page tables of 1.25 GiB in small pages, which the kernel walks in about 15 ms.
 constexpr uint64_t kMaxWalkedPageTableBytes = 2560 << 10;
 constexpr size_t kMaxWalkedMappings = 8192;
-constexpr uint64_t kProcessProbes = 8192, kRegionProbes = 8 * kStripSlices;
+constexpr uint64_t kRegionProbes = 8 * kStripSlices;
 constexpr size_t kMaxProbedRegions = 16;
 
 uint64_t base_page_bytes() {
@@ -50,35 +51,26 @@ std::vector<const Region*> regions_to_probe(const Process& process) {
     return chosen;
 }
 
-}  // namespace
-
-// One probe in each equal step, at a random place in it, so that interleaving cannot alias.
-std::optional<Residency> PlacementReader::probe_process(ThreadId task,
-                                                        const std::vector<Region>& regions,
-                                                        uint64_t resident_bytes) {
-    uint64_t total = 0;
-    for (const Region& region : regions) total += region.range.size();
-    const uint64_t step = std::max(total / kProcessProbes, base_page_bytes());
-    std::vector<VirtualAddress> addresses;
-    uint64_t passed = 0, stratum = 0, next = random_() % step;
-    for (const Region& region : regions) {
-        for (; next < passed + region.range.size(); next = ++stratum * step + random_() % step) {
-            addresses.push_back(region.range.start + (next - passed));
+// The kernel's count, in which only the pages of aliases need an estimate.
+Residency walked_residency(ThreadId task, const std::vector<os::MappingPlacement>& walked,
+                           const MappingList& aliases, std::mt19937_64& random) {
+    std::map<NodeId, uint64_t> node_bytes, aliased;
+    uint64_t aliased_bytes = 0;
+    for (const os::MappingPlacement& mapping : walked) {
+        const bool is_alias = std::ranges::binary_search(
+            aliases, mapping.start, {}, [](auto* alias) { return alias->range.start; });
+        for (const auto& [node, bytes] : mapping.node_bytes) {
+            (is_alias ? aliased : node_bytes)[node] += bytes;
+            if (is_alias) aliased_bytes += bytes;
         }
-        passed += region.range.size();
     }
-    std::map<NodeId, uint64_t> found;
-    uint32_t hits = 0;
-    for (const NodeId node :
-         os::query_page_nodes(task, addresses).value_or(std::vector<NodeId>{})) {
-        if (node == kNoNode) continue;
-        ++found[node];
-        ++hits;
-    }
-    if (hits == 0) return std::nullopt;
-    for (auto& [node, count] : found) count *= resident_bytes / hits;
-    return residency_of(found, hits);
+    const ProbedBytes once = probe_residency(task, aliases, aliases, aliased_bytes, random)
+                                 .value_or(ProbedBytes{aliased});
+    for (const auto& [node, bytes] : once.nodes) node_bytes[node] += bytes;
+    return residency_of(node_bytes, once.probed_pages);
 }
+
+}  // namespace
 
 std::optional<PlacementReader::RegionProbe> PlacementReader::probe_region(ThreadId task,
                                                                           AddressRange range) {
@@ -103,33 +95,34 @@ std::optional<PlacementReader::RegionProbe> PlacementReader::probe_region(Thread
     return RegionProbe{residency_of(node_bytes, step > base_page_bytes() ? hits : 0), slices};
 }
 
-PlacementReader::Placement PlacementReader::read(const TrackedProcess& tracked,
-                                                 const Process& process) {
-    const ProcessId pid = process.key.pid;
+PlacementReader::Placement PlacementReader::read(const Process& process) {
     Placement placement;
-    const auto status = os::read_process_status(root_, pid);
-    if (!status || !tracked.memory) return placement;
-    const ThreadId task = tracked.leader_exited && !process.threads.empty()
-                              ? process.threads.front().tid
-                              : ThreadId{raw(pid)};
+    const auto status = os::read_process_status(root_, process.key.pid);
+    if (!status) return placement;
+    const ThreadId task{raw(status->task)};
+    const auto mappings = os::read_memory_maps(root_, status->task);
+    if (!mappings || mappings->empty()) return placement;
+    const MappingList aliases = find_aliases(*mappings);
     if (status->page_table_bytes.value_or(0) <= kMaxWalkedPageTableBytes &&
-        tracked.memory->regions.size() <= kMaxWalkedMappings) {
-        placement.mappings = os::read_numa_maps(root_, pid).value_or(placement.mappings);
+        mappings->size() <= kMaxWalkedMappings) {
+        placement.mappings = os::read_numa_maps(root_, status->task).value_or(placement.mappings);
     }
     if (!placement.mappings.empty()) {
-        std::map<NodeId, uint64_t> node_bytes;
-        for (const os::MappingPlacement& mapping : placement.mappings) {
-            for (const auto& [node, bytes] : mapping.node_bytes) node_bytes[node] += bytes;
-        }
-        placement.residency = residency_of(node_bytes);
+        placement.residency = walked_residency(task, placement.mappings, aliases, random_);
         placement.policy = placement.mappings.front().policy;
     } else {
-        const std::vector<Region> regions = tracked.memory->regions.describe_readable();
-        placement.residency = probe_process(task, regions, status->resident_bytes);
+        MappingList readable;
+        for (const os::MemoryMapping& mapping : *mappings) {
+            if (mapping.readable) readable.push_back(&mapping);
+        }
+        if (const auto found =
+                probe_residency(task, readable, aliases, status->resident_bytes, random_)) {
+            placement.residency = residency_of(found->nodes, found->probed_pages);
+        }
         constexpr uint64_t kMaxWalkedFirstMapping = 256 << 20;
-        if (!regions.empty() && regions.front().kind == RegionKind::file &&
-            regions.front().range.size() <= kMaxWalkedFirstMapping) {
-            placement.policy = os::read_first_policy(root_, pid).value_or("");
+        if (mappings->front().inode != 0 &&
+            mappings->front().range.size() <= kMaxWalkedFirstMapping) {
+            placement.policy = os::read_first_policy(root_, status->task).value_or("");
         }
     }
     for (const Region* region : regions_to_probe(process)) {
@@ -168,14 +161,14 @@ void PlacementReader::describe_region(const Placement& placement, Region& region
     region.residency = residency_of(node_bytes);
 }
 
-void PlacementReader::describe(const TrackedProcess& tracked, Process& process, Time max_age) {
+void PlacementReader::describe(Process& process, Time max_age) {
     const Time now = monotonic_now();
     const auto [it, is_new] = placements_.try_emplace(process.key);
     Placement& placement = it->second;
     if (is_new || now - placement.read_at >= std::max(max_age, 100 * placement.cost)) {
         // The walk runs on our own CPU time, which other load on the machine does not inflate.
         const Time before = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
-        placement = read(tracked, process);
+        placement = read(process);
         placement.read_at = now;
         placement.cost = own_cpu_time(CLOCK_THREAD_CPUTIME_ID) - before;
     }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "common/os/process_pages.h"
-#include "profile/engine/tracked_process.h"
+#include "profile/snapshot/process.h"
 
 namespace numatop {
 
@@ -20,7 +20,7 @@ public:
 
     // Adds residency, policies, page sizes and strips, read again if older than `max_age`. However
     // young that is, a process is never read for more than a hundredth of the time.
-    void describe(const TrackedProcess& tracked, Process& process, Time max_age);
+    void describe(Process& process, Time max_age);
 
     void forget_unused();
 
@@ -37,9 +37,7 @@ private:
         absl::flat_hash_map<uint64_t, RegionProbe> probes;  // by serial
     };
 
-    Placement read(const TrackedProcess& tracked, const Process& process);
-    std::optional<Residency> probe_process(ThreadId task, const std::vector<Region>& regions,
-                                           uint64_t resident_bytes);
+    Placement read(const Process& process);
     std::optional<RegionProbe> probe_region(ThreadId task, AddressRange range);
     static void describe_region(const Placement& placement, Region& region);
 

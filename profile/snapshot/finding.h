@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/period.h"
 #include "profile/snapshot/process.h"
 
 namespace numatop {
@@ -37,6 +38,12 @@ constexpr std::string_view name_of(FindingKind kind) {
     return {};
 }
 
+// The share of its subject's CPU time that an action would save, and the range that should hold it.
+struct Gain {
+    double value = 0, low = 0, high = 0;
+    bool operator==(const Gain&) const = default;
+};
+
 // Drawn from a snapshot whenever one is read, and never stored.
 struct Finding {
     FindingKind kind{};
@@ -47,7 +54,11 @@ struct Finding {
     std::string advice;
     std::string command;  // for the user's shell; empty where no command would help
     bool needs_restart = false;
-    double cost = 0;  // CPU seconds affected, weighed by node distance
+    double cost = 0;  // in CPU seconds; it ranks them
+    std::optional<Gain> gain;
+    std::string why_no_gain;       // a sentence, to stand in its place
+    std::vector<Period> episodes;  // when it held
+    bool holds_on_average = true;
     bool operator==(const Finding&) const = default;
 };
 

@@ -17,8 +17,11 @@ struct NodeState {
     NodeId id{};
     // Of all its CPUs, in the interval.
     std::optional<double> busy_seconds;
-    os::NodeMemory memory;      // at the end of the interval
-    os::NodeCounters counters;  // in the interval
+    os::NodeMemory memory;                          // at the end of the interval
+    os::NodeCounters counters;                      // in the interval
+    std::vector<double> cpu_busy_seconds;           // beside os::Node::cpus; empty where unknown
+    std::vector<os::HugePagePool> huge_page_pools;  // those with free pages
+    os::NodeSpeed speed;
     bool operator==(const NodeState&) const = default;
 };
 

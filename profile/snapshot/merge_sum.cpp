@@ -70,6 +70,12 @@ void add_earlier_machine(Machine& machine, Machine earlier, double later_share) 
         const auto before = std::ranges::find(earlier.nodes, node.id, &NodeState::id);
         if (before == earlier.nodes.end()) continue;
         add_flow(node.busy_seconds, before->busy_seconds);
+        if (node.cpu_busy_seconds.size() == before->cpu_busy_seconds.size()) {
+            std::ranges::transform(node.cpu_busy_seconds, before->cpu_busy_seconds,
+                                   node.cpu_busy_seconds.begin(), std::plus{});
+        } else {
+            node.cpu_busy_seconds.clear();
+        }
         node.counters = node.counters + before->counters;
     }
     machine.counters = machine.counters + earlier.counters;
@@ -112,6 +118,8 @@ void keep_latest_state(Process& process, Process& later) {
     keep_latest(process.cgroup, later.cgroup);
     keep_latest(process.allowed_cpus, later.allowed_cpus);
     keep_latest(process.allowed_nodes, later.allowed_nodes);
+    keep_latest(process.live_thread, later.live_thread);
+    process.runnable_threads = std::max(process.runnable_threads, later.runnable_threads);
     keep_latest(process.residency, later.residency);
     keep_latest(process.policy, later.policy);
     keep_latest(process.gpus, later.gpus);
@@ -267,6 +275,7 @@ RegionIndex SnapshotSum::add_region(Process& process, Positions& positions, Regi
     keep_latest(region.backing, later.backing);
     keep_latest(region.policy, later.policy);
     keep_latest(region.page_bytes, later.page_bytes);
+    keep_latest(region.evictable_path, later.evictable_path);
     keep_latest(region.residency, later.residency);
     keep_latest(region.first_touches, later.first_touches);
     rows_.touches += region.first_touches.size();

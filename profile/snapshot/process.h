@@ -60,9 +60,13 @@ struct Process {
     std::string executable;  // may be empty
     bool exited = false;
     std::optional<uint32_t> thread_count;
+    uint32_t grouped = 0;  // how many processes of one program this row sums; 0 for a plain one
     std::optional<uint32_t> cgroup;   // an index into Snapshot::cgroups
     std::vector<CpuId> allowed_cpus;  // empty where not read
     std::vector<NodeId> allowed_nodes;
+    // These two are read only for a process that a finding may name.
+    std::optional<ThreadId> live_thread;  // to name it by, once its main thread has exited
+    uint32_t runnable_threads = 0;        // the most that were seen to want a CPU at once
 
     CpuTime cpu;
     Counts counts;                // the sum of `tallies`

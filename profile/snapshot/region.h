@@ -100,6 +100,8 @@ struct Region {
     std::optional<uint64_t> page_bytes;
     std::optional<Residency> residency;
     std::vector<SliceUse> strip;
+    // For a file that is read from afar and that the cache can give up: its path for root.
+    std::string evictable_path;
 
     std::vector<FirstTouch> first_touches;  // since we attached, not only in this interval
 

@@ -22,7 +22,7 @@ void append_flows(const Snapshot& snapshot, const Nodes& nodes, const Process& p
         if (!(seconds > 0)) continue;
         const NodeId home = nodes.home(key.cpu_node);
         // A local page that came from another socket's cache is not misplaced.
-        const bool remote = is_remote(key.outcome) && key.memory_node != home;
+        const bool remote = is_remote(key.outcome) && !nodes.is_near(key.cpu_node, key.memory_node);
         to.push_back({.process = &process,
                       .thread = key.thread,
                       .region = key.region,
@@ -31,7 +31,8 @@ void append_flows(const Snapshot& snapshot, const Nodes& nodes, const Process& p
                       .home = home,
                       .memory = remote ? key.memory_node : home,
                       .remote = remote,
-                      .to_cpuless = key.outcome == Outcome::remote_cpuless,
+                      .to_slow_tier = key.outcome == Outcome::remote_cpuless &&
+                                      !nodes.is_fast_tier(key.memory_node),
                       .samples = sums.samples,
                       .seconds = seconds});
     }

@@ -24,7 +24,7 @@ struct Flow {
     NodeId home = kNoNode;  // of `cpu`
     NodeId memory = kNoNode;
     bool remote = false;
-    bool to_cpuless = false;
+    bool to_slow_tier = false;
     uint64_t samples = 0;
     double seconds = 0;
 
@@ -35,6 +35,10 @@ struct Flow {
     // Empty where unknown.
     std::string_view policy() const {
         return mapping() && !mapping()->policy.empty() ? mapping()->policy : process->policy;
+    }
+    // One that mbind or a tmpfs mount has set, and that numactl therefore does not override.
+    bool has_own_policy() const {
+        return names_nodes(policy()) && !process->policy.empty() && policy() != process->policy;
     }
 };
 using Flows = std::vector<Flow>;

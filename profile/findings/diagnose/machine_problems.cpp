@@ -92,7 +92,7 @@ private:
     // Pages that move once, to their only user, are the balancer doing its job.
     bool is_thrashing() const {
         const os::SystemCounters& counters = machine_.counters;
-        if (machine_.settings.numa_balancing.value_or(0) == 0) return false;
+        if ((machine_.settings.numa_balancing.value_or(0) & os::kBalancesNodes) == 0) return false;
         if (rate(counters.pages_migrated) < 4 * kLeastPagesPerSecond) return false;
         if (amount_of(counters.hint_faults_local) >= 0.9 * amount_of(counters.hint_faults)) {
             return false;

@@ -216,7 +216,7 @@ private:
             for (const Flow& flow : own) {
                 if (!flow.remote) continue;
                 // If several nodes use all of the scattered pages, no placement is better.
-                const bool curable = one_user_node || flow.to_cpuless || wanders(flow, is_shared);
+                const bool curable = one_user_node || flow.to_slow_tier || wanders(flow, is_shared);
                 (on_one_node || (is_accident && curable) ? result : scattered).push_back(flow);
             }
         }
@@ -256,7 +256,7 @@ private:
                                               main_nodes(flows, &Flow::home).size() > 1;
         for (const Flow& flow : remote) {
             FindingKind kind = FindingKind::remote_memory;
-            if (flow.to_cpuless) {
+            if (flow.to_slow_tier) {
                 kind = FindingKind::slow_tier;
             } else if (wanders(flow, is_shared)) {
                 kind = FindingKind::thread_migration;

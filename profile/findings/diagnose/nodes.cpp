@@ -1,14 +1,11 @@
 #include "profile/findings/diagnose/nodes.h"
 
 #include <algorithm>
-#include <map>
+#include <climits>
 #include <set>
 
 namespace numatop::findings {
 namespace {
-
-// Half a CPU of other work does not make a node too busy.
-constexpr double kToleratedCpus = 0.5;
 
 // About what the kernel's watermarks keep free on a node that it has filled.
 uint64_t reserve_of(uint64_t total) {
@@ -25,10 +22,65 @@ NodeId find_home(const os::Topology& topology, const os::Node& node) {
     return node.id;
 }
 
+NodeId nearest_cpus(const os::Topology& topology, NodeId memory) {
+    return std::ranges::min_element(topology.nodes, {},
+                                    [&](const os::Node& node) {
+                                        return std::tuple(
+                                            node.cpus.empty(),
+                                            topology.distance(node.id, memory).value_or(INT_MAX),
+                                            !node.has_memory());
+                                    })
+        ->id;
+}
+
+// HBM answers a little later than DRAM, and delivers several times as much.
+bool is_slower(const Machine& machine, NodeId memory, NodeId ordinary) {
+    constexpr double kLatencyThatBandwidthExcuses = 1.5;
+    const os::NodeSpeed &own = state_of(machine, memory).speed,
+                        &other = state_of(machine, ordinary).speed;
+    const auto ratio = [&](auto field) {
+        return own.*field && other.*field
+                   ? std::optional(static_cast<double>(*(own.*field)) / *(other.*field))
+                   : std::nullopt;
+    };
+    const auto latency = ratio(&os::NodeSpeed::read_latency_ns);
+    const auto bandwidth = ratio(&os::NodeSpeed::read_megabytes_per_second);
+    if (bandwidth > 1) return latency > kLatencyThatBandwidthExcuses;
+    if (latency || bandwidth) return latency > 1 || bandwidth.value_or(1) < 1;
+    // These come second: before Linux 6.7, HBM is put in a slow tier like any added memory.
+    if (own.tier && other.tier && own.tier != other.tier) return own.tier > other.tier;
+    return machine.topology.distance(ordinary, memory).value_or(INT_MAX) >= 2 * os::kLocalDistance;
+}
+
 }  // namespace
 
 Nodes::Nodes(const Snapshot& snapshot) : snapshot_(snapshot), topology_(snapshot.machine.topology) {
     for (const os::Node& node : topology_.nodes) homes_.push_back(find_home(topology_, node));
+    for (const os::Node& node : topology_.nodes) {
+        if (!node.cpus.empty()) continue;
+        const NodeId beside = home(nearest_cpus(topology_, node.id));
+        if (is_slower(snapshot.machine, node.id, beside)) continue;
+        fast_tiers_.push_back(node.id);
+        homes_[&node - topology_.nodes.data()] = beside;
+    }
+}
+
+bool Nodes::is_fast_tier(NodeId node) const {
+    return std::ranges::binary_search(fast_tiers_, node);
+}
+
+bool Nodes::is_near(NodeId cpu_node, NodeId memory_node) const {
+    if (home(memory_node) == home(cpu_node)) return true;
+    // Several nodes of one socket may be equally near to its HBM.
+    const auto distance =
+        is_fast_tier(memory_node) ? topology_.distance(cpu_node, memory_node) : std::nullopt;
+    return distance && distance == topology_.distance(home(memory_node), memory_node);
+}
+
+bool Nodes::is_in_lower_tier(NodeId node) const {
+    const auto tier_of = [&](NodeId id) { return state_of(snapshot_.machine, id).speed.tier; };
+    const auto ordinary = tier_of(home(nearest_cpus(topology_, node)));
+    return ordinary && tier_of(node) > ordinary;
 }
 
 NodeId Nodes::home(NodeId cpu_node) const {
@@ -71,27 +123,12 @@ bool Nodes::is_full(NodeId node) const {
 bool Nodes::has_room(NodeId node, uint64_t bytes) const {
     const os::NodeMemory& memory = state_of(snapshot_.machine, node).memory;
     if (!memory.free || !memory.total) return true;
-    const uint64_t cache = memory.file_pages.value_or(0);
-    const uint64_t unmapped_cache = cache - std::min(cache, memory.mapped.value_or(0));
+    const auto less = [](uint64_t whole, uint64_t part) { return whole - std::min(whole, part); };
+    // Recordings of version 1 do not tell tmpfs from other files.
+    const uint64_t cache = memory.evictable.value_or(memory.file_pages.value_or(0));
+    const uint64_t unmapped_cache =
+        less(cache, less(memory.mapped.value_or(0), memory.shmem.value_or(0)));
     return *memory.free + unmapped_cache > bytes + reserve_of(*memory.total);
-}
-
-bool Nodes::can_absorb(std::span<const LoadShift> shifts) const {
-    const double duration = seconds(snapshot_.duration);
-    std::map<NodeId, double> gains;
-    for (const LoadShift& shift : shifts) {
-        gains[home(shift.from)] -= shift.seconds;
-        gains[home(shift.to)] += shift.seconds;
-    }
-    return std::ranges::all_of(gains, [&](const auto& gain) {
-        double idle = 0;
-        for (const os::Node& node : topology_.nodes) {
-            if (home(node.id) != gain.first) continue;
-            idle += static_cast<double>(node.cpus.size()) * duration -
-                    state_of(snapshot_.machine, node.id).busy_seconds.value_or(0);
-        }
-        return gain.second <= std::max(idle, 0.0) + kToleratedCpus * duration;
-    });
 }
 
 bool names_nodes(std::string_view policy) {

@@ -1,5 +1,9 @@
 #include "profile/findings/plan/plan.h"
 
+#include <set>
+
+#include "profile/findings/plan/room.h"
+
 namespace numatop::findings {
 namespace {
 
@@ -19,28 +23,25 @@ public:
     Plan plan() const {
         if (homes_.size() > 1) return for_several_nodes();
         const NodeId home = homes_.front();
-        if (!may_allocate_on(snapshot_, first_, home)) return widen_cpuset(home);
-        if (running_.empty()) return restart_on(home);
         // Threads move at no cost, and new pages then follow them even under a policy. But where
         // the user has pinned them, it is the memory that is in the wrong place.
-        const bool has_room = nodes_.has_room(home, bytes_to_move());
-        if (has_policy() || !is_pinned_to(home) || !has_room) {
+        const bool stays_put =
+            running_.empty() ? has_own_policy() : has_policy() || !is_pinned_to(home);
+        if (stays_put || lack_of_memory_on(home, sources_) != Obstacle::none) {
             if (auto plan = move_threads_to_memory()) return *plan;
         }
-        if (!has_room) return on(home, {}, Obstacle::no_room);
-        return move_memory_to(home, sources_, !is_pinned_to(home));
+        return move_memory_to(home, sources_, !is_pinned_to(home) && fits_on(home));
     }
 
     Plan plan(const FarGpu& far) const {
         const NodeId node = nodes_.home(far.agent->numa_node);
-        const auto cpus = nodes_.cpus_at(node, first_);
-        if (cpus.empty() || !may_allocate_on(snapshot_, first_, node)) {
+        if (nodes_.cpus_at(node, first_).empty() || !may_allocate_on(snapshot_, first_, node)) {
             return on(node, {}, Obstacle::cpuset);
         }
-        if (running_.empty()) return restart_on(node);
-        if (far.memory.total == 0) return move_memory_to(node, {kNoNode}, true);
-        return far.memory.nodes.empty() ? on(node, {PinThreads{node, cpus}})
-                                        : move_memory_to(node, far.memory.nodes, true);
+        if (!fits_on(node)) return on(node, {}, Obstacle::no_cpus);
+        if (far.memory.total > 0 && far.memory.nodes.empty()) return move_threads_to(node);
+        return move_memory_to(node, far.memory.total > 0 ? far.memory.nodes : std::vector{kNoNode},
+                              true);
     }
 
 private:
@@ -53,115 +54,132 @@ private:
                                    [](const Flow& flow) { return names_nodes(flow.policy()); });
     }
 
+    bool has_own_policy() const {
+        return !case_.flows.empty() && parts_by(case_.flows, &Flow::has_own_policy).front().key;
+    }
+
     // Also where its affinity is unknown, so that no affinity is overwritten unseen.
     bool is_pinned_to(NodeId home) const {
         return std::ranges::all_of(nodes_.homes_of(first_.allowed_cpus),
                                    [&](NodeId node) { return node == home; });
     }
 
-    // Of one process, since the others may map the same pages. 0 where unknown.
-    uint64_t bytes_to_move() const {
-        uint64_t bytes = 0;
-        if (!first_.residency) return bytes;
-        for (const NodeBytes& resident : first_.residency->nodes) {
-            if (std::ranges::binary_search(sources_, resident.node)) bytes += resident.bytes;
-        }
-        return bytes;
+    std::span<const Process* const> movers() const {
+        return running_.empty() ? case_.processes : running_;
+    }
+    bool fits_on(NodeId node) const { return has_cpus_for(snapshot_, nodes_, movers(), node); }
+    Obstacle lack_of_memory_on(NodeId node, const std::vector<NodeId>& from) const {
+        return lack_of_memory(snapshot_, nodes_, case_, from, node);
     }
 
-    bool fits_on(NodeId node) const {
-        std::vector<LoadShift> shifts;
-        double demand = 0;
-        for (const Process* process : case_.processes) {
-            for (const auto& [from, time] : process->cpu.nodes)
-                shifts.push_back({from, node, time});
-            demand += process->cpu.total();
-        }
-        constexpr double kTimingSlack = 1.1;
-        const auto cpus = static_cast<double>(nodes_.cpus_at(node, first_).size());
-        return cpus > 0 && demand <= kTimingSlack * cpus * seconds(snapshot_.duration) &&
-               nodes_.can_absorb(shifts);
+    bool is_allowed_on(NodeId node) const {
+        return std::ranges::all_of(
+            movers(), [&](auto* process) { return may_allocate_on(snapshot_, *process, node); });
     }
 
-    Plan widen_cpuset(NodeId home) const {
-        Plan plan = on(home, {}, Obstacle::cpuset);
-        if (!first_.cgroup) return plan;
-        const os::Cgroup& cgroup = snapshot_.cgroups[*first_.cgroup];
-        if (cgroup.cpuset_directory.empty()) return plan;
-        // The cgroup's other processes may run on any of its CPUs.
-        plan.actions.emplace_back(WidenCpuset{
-            cgroup.cpuset_directory, cgroup.cpus.empty() ? homes_ : nodes_.homes_of(cgroup.cpus)});
-        if (!running_.empty()) plan.actions.emplace_back(MovePages{sources_, home});
-        return plan;
+    // Every level that would keep the node from a running process, parents first as v1 demands.
+    // Absent where one is out of our reach.
+    std::optional<WidenCpuset> widen_cpusets_for(NodeId node) const {
+        WidenCpuset widen;
+        std::set<NodeId> kept{node};
+        for (const Process* process : running_) {
+            if (may_allocate_on(snapshot_, *process, node)) continue;
+            if (!process->cgroup) return std::nullopt;
+            const os::Cgroup& cgroup = snapshot_.cgroups[*process->cgroup];
+            kept.insert(cgroup.memory_nodes.begin(), cgroup.memory_nodes.end());
+            for (const os::CpusetLevel& level : cgroup.cpuset_levels) {
+                // On v2, a level that names none of its parent's nodes gets them all. A wider
+                // parent would end that and take away nodes in use, so it goes first.
+                const bool is_overruled = !std::ranges::includes(level.nodes, cgroup.memory_nodes);
+                if (!is_overruled && std::ranges::binary_search(level.nodes, node)) continue;
+                if (level.file.empty()) return std::nullopt;
+                if (std::ranges::count(widen.files, level.file) > 0) continue;
+                widen.files.insert(is_overruled ? widen.files.begin() : widen.files.end(),
+                                   level.file);
+            }
+        }
+        widen.nodes.assign(kept.begin(), kept.end());
+        return widen.files.empty() ? std::nullopt : std::optional(widen);
     }
 
-    Plan restart_on(NodeId node) const {
-        const auto if_present = [](const std::string& path) {
-            return path.starts_with('/') && !path.ends_with(" (deleted)") ? path : "";
-        };
-        Plan plan = on(node, {});
-        // A file's pages outlive the process, and would be found in the same place again.
-        if (case_.kind == FindingKind::page_cache) {
-            const auto path = if_present(parts_by(case_.flows, &Flow::mapping).front().key->name);
-            if (!path.empty()) plan.actions.emplace_back(DropFromCache{path});
-        }
-        plan.actions.emplace_back(Restart{node, if_present(first_.executable)});
-        return plan;
+    Plan move_threads_to(NodeId node) const {
+        if (running_.empty()) return on(node, {Restart{}});
+        return on(node, {PinThreads{node, nodes_.cpus_at(node, first_)}});
+    }
+
+    // The node whose CPUs have most of the memory of these flows at hand, if there is one.
+    std::optional<NodeId> home_of_memory(std::span<const Flow> flows) const {
+        const auto part =
+            parts_by(flows, [&](const Flow& flow) { return nodes_.home(flow.memory); }).front();
+        return part.share >= kDominantShare ? std::optional(part.key) : std::nullopt;
     }
 
     std::optional<Plan> move_threads_to_memory() const {
-        const auto memory = parts_by(flows_, &Flow::memory).front();
-        if (memory.share < kDominantShare || !fits_on(memory.key)) return std::nullopt;
-        if (!std::ranges::binary_search(sources_, memory.key)) return std::nullopt;
-        return on(memory.key, {PinThreads{memory.key, nodes_.cpus_at(memory.key, first_)}});
+        const auto node = home_of_memory(flows_);
+        const auto is_there = [&](NodeId source) { return nodes_.home(source) == node; };
+        if (!std::ranges::any_of(sources_, is_there) || !fits_on(*node)) return std::nullopt;
+        return move_threads_to(*node);
     }
 
     Plan move_memory_to(NodeId node, const std::vector<NodeId>& from, bool with_threads) const {
-        const auto cpus = nodes_.cpus_at(node, first_);
-        if (!with_threads || cpus.empty()) return on(node, {MovePages{from, node}});
-        return on(node, {PinThreads{node, cpus}, MovePages{from, node}});
+        if (const Obstacle lack = lack_of_memory_on(node, from); lack != Obstacle::none)
+            return on(node, {}, lack);
+        Plan plan = on(node, {}, has_own_policy() ? Obstacle::own_policy : Obstacle::none);
+        if (!is_allowed_on(node)) {
+            plan.obstacle = Obstacle::cpuset;
+            const auto widen = widen_cpusets_for(node);
+            if (!widen) return plan;
+            plan.actions.emplace_back(*widen);
+        }
+        if (running_.empty()) {
+            // A file's pages outlive the process, and would be found in the same place again.
+            const Region* file = case_.kind == FindingKind::page_cache
+                                     ? parts_by(case_.flows, &Flow::mapping).front().key
+                                     : nullptr;
+            // A path that leads through the process has ended with it.
+            if (file && file->evictable_path == file->name)
+                plan.actions.emplace_back(DropFromCache{file->name});
+            plan.actions.emplace_back(Restart{});
+            return plan;
+        }
+        if (with_threads) plan.actions.emplace_back(PinThreads{node, nodes_.cpus_at(node, first_)});
+        plan.actions.emplace_back(MovePages{from, node});
+        return plan;
     }
 
     // For threads that each use memory of their own, on another node than they run on.
     std::optional<Plan> move_each_thread() const {
         constexpr size_t kMostThreads = 32;
         PinEachThread pins;
-        std::vector<LoadShift> shifts;
         double cured = 0;
         for (const auto& part : parts_by(case_.flows, &Flow::user)) {
             if (pins.threads.size() == kMostThreads) break;
             const Flows own =
                 flows_where(flows_, [&](auto& flow) { return flow.user() == part.key; });
             const Process& process = *own.front().process;
-            const auto memory = parts_by(own, &Flow::memory).front();
-            const auto cpus = nodes_.cpus_at(memory.key, process);
-            if (process.exited || memory.share < kDominantShare || cpus.empty()) continue;
-            if (raw(part.key->tid) <= 0) continue;  // the row of threads folded together
-            pins.threads.emplace_back(part.key, PinThreads{memory.key, cpus});
-            for (const auto& [from, time] : part.key->cpu.nodes) {
-                shifts.push_back({from, memory.key, time});
-            }
+            const auto node = home_of_memory(own);
+            // A tid of 0 or less is the row of threads folded together.
+            if (!node || process.exited || raw(part.key->tid) <= 0) continue;
+            const auto cpus = nodes_.cpus_at(*node, process);
+            if (cpus.empty()) continue;
+            pins.threads.emplace_back(part.key, PinThreads{*node, cpus});
             cured += part.seconds;
         }
-        if (2 * cured < seconds_in(case_.flows) || !nodes_.can_absorb(shifts)) return std::nullopt;
+        if (2 * cured < seconds_in(case_.flows) || !has_cpus_for(snapshot_, nodes_, pins))
+            return std::nullopt;
         return on(kNoNode, {pins});
     }
 
     Plan for_several_nodes() const {
+        if (auto plan = move_threads_to_memory()) return *plan;
+        if (auto plan = move_each_thread()) return *plan;
         const NodeId busiest = parts_by(flows_, &Flow::home).front().key;
-        const bool fits = may_allocate_on(snapshot_, first_, busiest) && fits_on(busiest);
-        if (running_.empty()) {
-            if (fits) return restart_on(busiest);
-        } else {
-            if (auto plan = move_threads_to_memory()) return *plan;
-            if (auto plan = move_each_thread()) return *plan;
-            if (nodes_.has_room(busiest, bytes_to_move()) &&
-                (fits || case_.kind == FindingKind::slow_tier)) {
-                return fits ? move_memory_to(busiest, {kNoNode}, true)
-                            : on(kNoNode, {MovePages{sources_, busiest}});
-            }
-        }
-        return on(kNoNode, {}, Obstacle::needs_several_nodes);
+        if (fits_on(busiest)) return move_memory_to(busiest, {kNoNode}, true);
+        if (case_.kind != FindingKind::slow_tier || running_.empty())
+            return on(kNoNode, {}, Obstacle::no_cpus);
+        Plan plan = move_memory_to(busiest, sources_, false);
+        if (plan.obstacle == Obstacle::none) plan.node = kNoNode;
+        return plan;
     }
 
     const Snapshot& snapshot_;
@@ -185,7 +203,9 @@ Plan plan_for(const Snapshot& snapshot, const Nodes& nodes, const Problem& probl
     }
     switch (problem.kind) {
     case FindingKind::zone_reclaim: return {{SetSysctl{"vm.zone_reclaim_mode", 0}}};
-    case FindingKind::autonuma_thrashing: return {{SetSysctl{"kernel.numa_balancing", 0}}};
+    case FindingKind::autonuma_thrashing:
+        return {{SetSysctl{"kernel.numa_balancing",
+                           *snapshot.machine.settings.numa_balancing & ~os::kBalancesNodes}}};
     default: return {};
     }
 }

@@ -19,16 +19,14 @@ struct PinEachThread {
     std::vector<std::pair<const Thread*, PinThreads>> threads;
 };
 struct WidenCpuset {
-    std::string directory;
-    std::vector<NodeId> nodes;
+    std::vector<std::string> files;  // in turn
+    std::vector<NodeId> nodes;       // to add to what each holds
 };
 struct DropFromCache {
     std::string path;
 };
-struct Restart {
-    NodeId node = kNoNode;
-    std::string executable;  // may be empty
-};
+// It has no command: a program's arguments may hold secrets, and are not kept.
+struct Restart {};
 struct SetSysctl {
     std::string_view name;
     int value = 0;
@@ -37,7 +35,14 @@ using Action = std::variant<PinThreads, MovePages, PinEachThread, WidenCpuset, D
                             Restart, SetSysctl>;
 
 // What stands between the threads and Plan::node.
-enum class Obstacle : uint8_t { none, cpuset, no_room, needs_several_nodes };
+enum class Obstacle : uint8_t {
+    none,
+    cpuset,
+    own_policy,  // see Flow::has_own_policy
+    no_room,
+    no_huge_pages,
+    no_cpus,  // there or, without a node, on any one
+};
 
 struct Plan {
     std::vector<Action> actions;  // in turn; none where only a change to the program helps

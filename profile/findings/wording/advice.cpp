@@ -17,16 +17,15 @@ std::string joined(std::vector<std::string> parts, std::string_view separator) {
     return fmt::to_string(fmt::join(parts, separator));
 }
 
-std::string numactl_for(NodeId node) {
-    return fmt::format("numactl --cpunodebind={0} --preferred={0}", raw(node));
-}
-
 struct StepWriter {
     const Plan& plan;
 
     std::string for_each_pid(std::string_view before, std::string_view after) const {
         std::vector<int32_t> pids;
-        for (const Process* process : plan.running) pids.push_back(raw(process->key.pid));
+        for (const Process* process : plan.running) {
+            pids.push_back(process->live_thread ? raw(*process->live_thread)
+                                                : raw(process->key.pid));
+        }
         if (pids.size() == 1) return fmt::format("{} {}{}", before, pids.front(), after);
         std::ranges::sort(pids);
         return fmt::format("for pid in {}; do {} $pid{}; done", fmt::join(pids, " "), before,
@@ -52,18 +51,22 @@ struct StepWriter {
         }
         return {"pin each thread to the node that holds its memory", joined(commands, " && ")};
     }
+    // It adds to what each file holds when it is pasted, so it cannot undo a change made since.
     Step operator()(const WidenCpuset& widen) const {
-        return {"widen the cpuset", fmt::format("echo {} > {}", format_id_list(widen.nodes),
-                                                shell_word(widen.directory + "/cpuset.mems"))};
+        std::vector<std::string> files;
+        std::ranges::transform(widen.files, std::back_inserter(files), shell_word);
+        return {fmt::format("add node {} to the cpuset{}", raw(plan.node),
+                            files.size() > 1 ? " at each level that lacks it" : ""),
+                fmt::format(R"(for f in {}; do echo "$(cat "$f"),{}" >"$f"; done)",
+                            fmt::join(files, " "), format_id_list(widen.nodes))};
     }
+    // Another user may have put a link or a pipe in the file's place.
     Step operator()(const DropFromCache& drop) const {
-        return {"drop the file from the cache",
-                fmt::format("dd if={} iflag=nocache count=0", shell_word(drop.path))};
+        return {
+            "drop the file from the cache",
+            fmt::format("dd if={} iflag=nocache,nofollow,nonblock count=0", shell_word(drop.path))};
     }
-    Step operator()(const Restart& restart) const {
-        if (restart.executable.empty()) return {};
-        return {"", numactl_for(restart.node) + " " + shell_word(restart.executable)};
-    }
+    Step operator()(const Restart&) const { return {}; }
     Step operator()(const SetSysctl& set) const {
         return {"", fmt::format("sysctl -w {}={}", set.name, set.value)};
     }
@@ -77,21 +80,37 @@ std::string lasting_cure(const Plan& plan) {
             "Let its cpuset take memory from node {}, where that is set: AllowedMemoryNodes= in "
             "systemd, --cpuset-mems in Docker, the Memory Manager in Kubernetes",
             raw(plan.node));
+    case Obstacle::own_policy:
+        return fmt::format(
+            "Have the program bind this memory to node {}, in its mbind call or the setting behind "
+            "it, which numactl does not override",
+            raw(plan.node));
+    case Obstacle::no_huge_pages:
+        return fmt::format(
+            "Set aside huge pages on node {0}, under /sys/devices/system/node/node{0}/hugepages, "
+            "since pages of this size move only into a free pool",
+            raw(plan.node));
     case Obstacle::no_room:
         return fmt::format(
             "Free memory on node {}, which has no room for this, or start the program on a node "
             "that has",
             raw(plan.node));
-    case Obstacle::needs_several_nodes:
+    case Obstacle::no_cpus:
+        if (plan.node != kNoNode)
+            return fmt::format("Make room for its threads on the CPUs of node {}, and run it there",
+                               raw(plan.node));
         return fmt::format(
-            "Give each node its own share of the data and the threads, since it needs the CPUs of "
-            "several; if every thread needs all the data, numactl --interleave={} at least spreads "
+            "Give each node its own share of the data and the threads, since no one node has CPUs "
+            "free for "
+            "them all; if every thread needs all the data, numactl --interleave={} at least "
+            "spreads "
             "the load",
             format_id_list(plan.homes));
     }
     if (plan.node == kNoNode)
         return "Keep each thread on one node, and let it take its memory there";
-    return "Start it under " + numactl_for(plan.node);
+    return fmt::format("Put numactl --cpunodebind={0} --preferred={0} before its command",
+                       raw(plan.node));
 }
 
 }  // namespace
@@ -107,7 +126,10 @@ void advise(const Story& story, Finding& finding) {
     }
     if (finding.advice.empty()) finding.advice = lasting_cure(story.plan);
     const std::string now = joined(clauses, " and ");
-    finding.advice += now.empty() ? "." : fmt::format("; for now, {}.", now);
+    finding.advice +=
+        now.empty()
+            ? "."
+            : fmt::format("; {}, {}.", finding.needs_restart ? "before that" : "for now", now);
     finding.command = joined(commands, " && ");
 }
 

@@ -65,7 +65,11 @@ private:
                                name_nodes(allowed_memory(snapshot_, process)));
         }
         const std::string_view policy = parts_by(case_.flows, &Flow::policy).front().key;
-        if (names_nodes(policy)) return fmt::format(": its memory policy is {}", policy);
+        if (names_nodes(policy)) {
+            const bool is_own = parts_by(case_.flows, &Flow::has_own_policy).front().key;
+            return fmt::format(": {} policy is {}", is_own ? "that mapping's own" : "its memory",
+                               policy);
+        }
         return nodes_.is_full(home) ? fmt::format(": node {} is full", raw(home)) : "";
     }
 
@@ -112,12 +116,15 @@ private:
     }
 
     void as_slow_tier(Finding& finding) const {
-        finding.text = fmt::format("Hot data of {} is on {}, memory without CPUs{}", who_,
+        finding.text = fmt::format("Hot data of {} is on {}, a slower tier of memory{}", who_,
                                    name_nodes(memory_), constraint());
-        if (snapshot_.machine.settings.numa_balancing.value_or(2) < 2) {
-            finding.evidence.emplace_back(
-                "with sysctl kernel.numa_balancing=2 the kernel promotes hot pages that no policy "
-                "binds");
+        const auto mode = snapshot_.machine.settings.numa_balancing;
+        if (mode && (*mode & os::kPromotesFromSlowTiers) == 0 &&
+            nodes_.is_in_lower_tier(memory_.front())) {
+            finding.evidence.push_back(
+                fmt::format("with sysctl kernel.numa_balancing={} the kernel promotes hot pages "
+                            "that no policy binds",
+                            *mode | os::kPromotesFromSlowTiers));
         }
     }
 

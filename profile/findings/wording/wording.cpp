@@ -80,10 +80,13 @@ void describe(const Story& story, const FarGpu& far, Finding& finding) {
 }
 
 std::string name_free_memory(const NodeState& node) {
-    const auto cache = node.memory.file_pages;
-    return fmt::format("node {} has {} free of {}{}", raw(node.id), format_size(*node.memory.free),
-                       format_size(*node.memory.total),
-                       cache ? fmt::format(", and {} of page cache", format_size(*cache)) : "");
+    std::string text = fmt::format("node {} has {} free of {}", raw(node.id),
+                                   format_size(*node.memory.free), format_size(*node.memory.total));
+    for (const auto& [bytes, what] : {std::pair(node.memory.evictable, "page cache"),
+                                      std::pair(node.memory.shmem, "tmpfs and shared memory")}) {
+        if (bytes > 0) text += fmt::format(", {} of {}", format_size(*bytes), what);
+    }
+    return text;
 }
 
 void describe_zone_reclaim(const Snapshot& snapshot, const NodeState& roomy, Finding& finding) {

@@ -1,61 +1,10 @@
-#include "profile/findings/findings.h"
-
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-
 #include <random>
 
 #include "profile/findings/shared_memory.h"
-#include "test/support/programs.h"
-#include "test/support/scratch.h"
-#include "test/support/snapshot_builder.h"
+#include "test/unit/findings/findings_fixture.h"
 
 namespace numatop {
 namespace {
-
-using testing::Contains;
-using testing::ElementsAre;
-using testing::HasSubstr;
-
-constexpr uint64_t kGiB = uint64_t{1} << 30;
-
-// Two nodes: CPUs 0-1 and 2-3.
-class Findings : public testing::Test, public test::SnapshotBuilder {
-protected:
-    Process& program(int pid = 10, const std::string& policy = "default") {
-        Process& added = process(pid, "app");
-        added.executable = "/usr/bin/app";
-        added.policy = policy;
-        region("[anon]").policy = policy;
-        return added;
-    }
-
-    Process& misplaced_program(const std::string& policy = "default") {
-        Process& added = program(10, policy);
-        access({900, 0, 1, {"scan", "main"}});
-        return added;
-    }
-
-    void two_threads_use(int memory_node, uint64_t samples = 900) {
-        access({samples, 0, memory_node});
-        thread(11, "worker");
-        access({samples, 1, memory_node});
-    }
-
-    Machine& machine() { return snapshot().machine; }
-
-    std::vector<std::string> kinds() const {
-        std::vector<std::string> names;
-        for (const Finding& finding : find_problems(build()))
-            names.emplace_back(name_of(finding.kind));
-        return names;
-    }
-
-    Finding only(const std::string& kind) const {
-        EXPECT_THAT(kinds(), ElementsAre(kind));
-        return find_problems(build()).at(0);
-    }
-};
 
 TEST_F(Findings, the_profiler_itself_raises_none) {
     Process& profiler = misplaced_program();
@@ -106,37 +55,11 @@ TEST_F(Findings, a_policy_is_named_and_outlasts_a_migration) {
     EXPECT_THAT(only("remote-memory").advice, HasSubstr("numactl --cpunodebind=0 --preferred=0"));
 }
 
-TEST_F(Findings, a_cpuset_is_one_finding_for_all_its_processes_with_a_quoted_command) {
-    const test::Scratch scratch;
-    const std::string folder = "it's $(a) \n`b`";
-    scratch.write(folder + "/cpuset.mems", "1\n");
-    snapshot().cgroups = {{"/db", "db.service", {CpuId{0}}, {NodeId{1}}, scratch / folder}};
-    for (const int pid : {10, 11, 12, 13}) {
-        program(pid).cgroup = 0;
-        access({20, 0, 1});  // too few for a finding of its own
-    }
-    const Finding finding = only("remote-memory");
-    EXPECT_EQ(finding.cgroup, 0);
-    EXPECT_THAT(finding.text, HasSubstr("4 processes of db.service"));
-    EXPECT_THAT(finding.text, HasSubstr("cpuset of db.service allows memory only on node 1"));
-    EXPECT_EQ(test::run("migratepages() { echo $*; }; " + finding.command).out,
-              "10 1 0\n11 1 0\n12 1 0\n13 1 0\n");
-    EXPECT_EQ(scratch.read(folder + "/cpuset.mems"), "0\n");
-}
-
 TEST_F(Findings, crossed_threads_swap_nodes) {
     misplaced_program();
     thread(11, "worker");
     access({800, 1, 0});
     EXPECT_EQ(only("remote-memory").command, "taskset -cp 2-3 10 && taskset -cp 0-1 11");
-}
-
-TEST_F(Findings, an_ended_program_is_started_again) {
-    Process& ended = misplaced_program();
-    ended.exited = true;
-    ended.executable = "/opt/my app";
-    EXPECT_EQ(only("remote-memory").command, "numactl --cpunodebind=0 --preferred=0 '/opt/my app'");
-    EXPECT_TRUE(only("remote-memory").needs_restart);
 }
 
 TEST_F(Findings, one_thread_that_placed_data_for_all_is_named) {
@@ -232,7 +155,10 @@ TEST_F(Findings, a_hot_file_is_named_and_evicted_before_a_new_run) {
     access({900, 1, 0});
     EXPECT_THAT(only("page-cache").text, HasSubstr("/models/a b.bin (1G) is cached on node 0"));
     app.exited = true;
-    EXPECT_THAT(only("page-cache").command, HasSubstr("dd if='/models/a b.bin' iflag=nocache"));
+    EXPECT_EQ(only("page-cache").command, "") << "it may be in tmpfs, or in a container";
+    app.regions.back().evictable_path = "/models/a b.bin";
+    EXPECT_EQ(only("page-cache").command,
+              "dd if='/models/a b.bin' iflag=nocache,nofollow,nonblock count=0");
 }
 
 TEST_F(Findings, a_thread_that_keeps_moving_is_pinned) {
@@ -273,6 +199,10 @@ TEST_F(Findings, the_balancer_thrashes_only_where_pages_have_no_right_node) {
     two_threads_use(0, 400);
     two_threads_use(1, 400);
     EXPECT_EQ(only("autonuma-thrashing").command, "sysctl -w kernel.numa_balancing=0");
+    machine().settings.numa_balancing = 3;
+    EXPECT_EQ(only("autonuma-thrashing").command, "sysctl -w kernel.numa_balancing=2");
+    machine().settings.numa_balancing = 2;
+    EXPECT_THAT(kinds(), ElementsAre()) << "those pages are promoted from a slow tier";
 }
 
 TEST_F(Findings, a_node_full_of_cache_matters_once_allocations_suffer) {
@@ -357,7 +287,8 @@ TEST(FindingsOfAnySnapshot, are_ranked_bounded_and_say_what_to_do) {
         test::SnapshotBuilder builder(4);
         builder.snapshot().machine.topology.nodes[below(4)].memory_bytes = 0;
         builder.snapshot().machine.topology.nodes[below(4)].cpus.clear();
-        builder.snapshot().cgroups = {{"/a", "a", {CpuId{0}}, {NodeId(below(4))}, "/a"}};
+        builder.snapshot().cgroups = {
+            {"/a", "a", {CpuId{0}}, {NodeId(below(4))}, {{"/a", {NodeId{3}}}}}};
         for (int pid = 1; pid < (round == 0 ? 10000 : 8); ++pid) {
             Process& process = builder.process(pid, "app");
             process.exited = below(4) == 0;

@@ -18,7 +18,9 @@ protected:
         return CgroupReader(root).read(ProcessId{7}).value();
     }
 
-    void write_cpuset(const std::string& folder, const char* cpus, const char* nodes) const {
+    void write_cpuset(const std::string& folder, const char* cpus, const char* nodes,
+                      const char* set_here = "\n") const {
+        files.write(folder + "/cpuset.mems", set_here);
         files.write(folder + "/cpuset.cpus.effective", cpus);
         files.write(folder + "/cpuset.mems.effective", nodes);
     }
@@ -43,6 +45,23 @@ TEST_F(SystemFiles, node_memory_is_in_bytes_and_absent_where_unstated) {
     EXPECT_EQ(read_node_memory(root, NodeId{3}),
               (NodeMemory{.total = 102400, .active = 9216, .mapped = 2048}));
     EXPECT_EQ(read_node_memory(root, NodeId{4}), NodeMemory{});
+}
+
+TEST_F(SystemFiles, a_node_has_its_free_huge_pages_less_promises_and_its_stated_speed) {
+    const std::string node = "sys/devices/system/node/node2/";
+    files.write(node + "hugepages/hugepages-1048576kB/free_hugepages", "5\n");
+    files.write(node + "hugepages/hugepages-2048kB/free_hugepages", "0\n");
+    files.write("sys/kernel/mm/hugepages/hugepages-1048576kB/free_hugepages", "7\n");
+    files.write("sys/kernel/mm/hugepages/hugepages-1048576kB/resv_hugepages", "4\n");
+    EXPECT_THAT(read_huge_page_pools(root, NodeId{2}),
+                testing::ElementsAre(HugePagePool{1 << 30, uint64_t{3} << 30}));
+
+    files.write(node + "access0/initiators/read_latency", "0\n");
+    files.write(node + "access0/initiators/read_bandwidth", "9000\n");
+    files.write("sys/devices/virtual/memory_tiering/memory_tier4/nodelist", "0-1\n");
+    files.write("sys/devices/virtual/memory_tiering/memory_tier22/nodelist", "2-3\n");
+    EXPECT_EQ(read_node_speed(root, NodeId{2}),
+              (NodeSpeed{.read_megabytes_per_second = 9000, .tier = 22}));
 }
 
 TEST_F(SystemFiles, counters_sum_zones_and_a_reset_is_no_difference) {
@@ -76,14 +95,15 @@ TEST_F(SystemFiles, devices_are_those_whose_dma_matters) {
 TEST_F(SystemFiles, a_v2_cgroup_has_the_cpuset_of_its_nearest_ancestor) {
     files.write("proc/self/mountinfo", "30 24 0:26 / /c\\040g rw shared:4 - cgroup2 cgroup2 rw\n");
     write_cpuset("c g", "0-7\n", "0-1\n");
-    write_cpuset("c g/db.slice", "0-7\n", "1\n");
+    write_cpuset("c g/db.slice", "0-7\n", "1\n", "1,3\n");
     write_cpuset("c g/db.slice/a:b.service", "2-3\n", "1\n");
-    EXPECT_EQ(cgroup_of("0::/db.slice/a:b.service/main\n"), (Cgroup{"/db.slice/a:b.service/main",
-                                                                    "a:b.service/main",
-                                                                    {CpuId{2}, CpuId{3}},
-                                                                    {NodeId{1}},
-                                                                    "/c g/db.slice"}));
-    EXPECT_EQ(cgroup_of("0::/\n").cpuset_directory, "");
+    EXPECT_EQ(cgroup_of("0::/db.slice/a:b.service/main\n"),
+              (Cgroup{"/db.slice/a:b.service/main",
+                      "a:b.service/main",
+                      {CpuId{2}, CpuId{3}},
+                      {NodeId{1}},
+                      {{"", {NodeId{0}, NodeId{1}}},
+                       {"/c g/db.slice/cpuset.mems", {NodeId{1}, NodeId{3}}}}}));
     EXPECT_THAT(cgroup_of("0::/../outside\n").cpus, testing::IsEmpty());
     EXPECT_FALSE(CgroupReader(root).read(ProcessId{8}));
 }
@@ -95,12 +115,13 @@ TEST_F(SystemFiles, on_a_hybrid_system_the_cpuset_is_in_v1) {
     for (const auto& [folder, nodes] : {std::pair("cg/cpuset/", "0-1"), {"cg/cpuset/job/", "0"}}) {
         files.write(folder + std::string("cpuset.effective_cpus"), "0-3");
         files.write(folder + std::string("cpuset.effective_mems"), nodes);
+        files.write(folder + std::string("cpuset.mems"), nodes);
     }
     const Cgroup unit = cgroup_of("3:cpuset:/\n2:cpu,cpuacct:/x\n0::/system.slice/redis.service\n");
     EXPECT_EQ(unit.name, "redis.service");
     EXPECT_EQ(format_id_list(unit.memory_nodes), "0-1");
-    EXPECT_EQ(cgroup_of("3:cpuset:/job\n1:name=systemd:/a.scope\n").cpuset_directory,
-              "/cg/cpuset/job");
+    EXPECT_EQ(cgroup_of("3:cpuset:/job\n1:name=systemd:/a.scope\n").cpuset_levels.back().file,
+              "/cg/cpuset/job/cpuset.mems");
     EXPECT_EQ(cgroup_of("3:cpuset:/\n2:cpu,cpuacct:/x\n").path, "/x");
 }
 

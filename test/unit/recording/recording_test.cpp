@@ -78,7 +78,9 @@ private:
             fill(member);
         };
         recording::for_each_field(value, fill_field);
-        if (numbers.size() != member_count<Struct>() || members.size() != numbers.size()) {
+        const size_t unstored = std::is_same_v<Struct, Snapshot> ? 1 : 0;  // its findings
+        if (numbers.size() + unstored != member_count<Struct>() ||
+            members.size() != numbers.size()) {
             incomplete.insert(typeid(Struct).name());
         }
     }
