@@ -56,7 +56,9 @@ Machine MachineReader::read() {
                     .settings = os::read_memory_settings(root_),
                     .counters = counters - std::exchange(system_counters_, counters),
                     .gpus = gpu::read_agents(root_),
-                    .devices = devices_};
+                    .devices = devices_,
+                    .host_name = root_.read_line("proc/sys/kernel/hostname").value_or(""),
+                    .kernel_release = root_.read_line("proc/sys/kernel/osrelease").value_or("")};
     const std::map<CpuId, double> busy = read_busy_seconds();
     for (const os::Node& node : topology_.nodes) {
         const os::NodeCounters now = os::read_node_counters(root_, node.id);
