@@ -131,6 +131,7 @@ private:
         const uint64_t nearest = members[reached - 1].offset;
         const bool is_last = spot.is_last;
 
+        types_.members_searched += reached;
         std::vector<Match> matches;
         for (const Member& member : members) {
             if (member.offset >= spot.offset + width_) break;

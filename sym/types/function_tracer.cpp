@@ -47,8 +47,10 @@ void FunctionTracer::solve() {
         const NodeId root = slice_[id].kind == NodeKind::sum ? slice_.as_multiple(id).of : id;
         if (root != id && root >= first) users[root - first].push_back(id);
     }
+    module_.types.members_searched = 0;
     for (size_t visits = 0; !waiting.empty(); waiting.pop_front()) {
-        if (++visits > kMaxVisitsPerNode * count) {
+        if (++visits > kMaxVisitsPerNode * count ||
+            module_.types.members_searched > kMaxStepsPerQuestion) {
             std::ranges::fill(std::span(known_).subspan(first), Knowledge{});
             return;
         }

@@ -14,6 +14,8 @@ constexpr size_t kMaxTypeNameBytes = 1024;
 constexpr uint64_t kMaxTypeBytes = uint64_t{1} << 46;
 constexpr size_t kMaxTracedCodeBytes = 256 << 10;
 constexpr size_t kMaxVariableRows = 1 << 17;  // in one function
+// Rows, instructions or members looked at for one question: some tens of milliseconds.
+constexpr size_t kMaxStepsPerQuestion = 1 << 22;
 constexpr size_t kMaxPointerSlots = 1 << 16;
 
 constexpr uint64_t kPointerBytes = 8;

@@ -30,6 +30,11 @@ bool never_returns(dwarf::DebugInfo& info, EntryPlace function) {
     return false;
 }
 
+void keep_innermost(std::vector<const FunctionFacts::Row*>& rows) {
+    constexpr ptrdiff_t kMaxRows = 64;
+    if (std::ssize(rows) > kMaxRows) rows = {rows.end() - kMaxRows, rows.end()};
+}
+
 const Assignment* assignment_to(const Operation& operation, Register reg) {
     const auto it = std::ranges::find(operation.assignments, reg, &Assignment::to);
     return it == operation.assignments.end() ? nullptr : &*it;
@@ -49,10 +54,11 @@ Slice::Slice(ModuleData& module, const EntryPlace& function)
 
 Slice::NodeId Slice::add(const Sum& sum, uint32_t operation) {
     const NodeId id = address_node(sum, operation);
+    steps_ = 0;
     // The nearest nodes come first, so what is given up on is far away.
     for (; !unfinished_.empty(); unfinished_.pop_front()) {
         const auto& [next, find_inputs] = unfinished_.front();
-        if (nodes_.size() - id > kMaxNodesPerQuestion) {
+        if (steps_ > kMaxStepsPerQuestion || nodes_.size() - id > kMaxNodesPerQuestion) {
             nodes_[next] = {};
         } else {
             find_inputs(nodes_[next]);
@@ -102,11 +108,17 @@ Slice::NodeId Slice::sum_node(const Sum& sum, uint32_t operation, bool is_narrow
         node.inputs = {input(node.sum.base), input(node.sum.index)};
         if (node.sum.base == kNoRegister) return;
         const LinkAddress pc = flow_.operation(node.operation).address;
+        steps_ += facts_.in_memory.size();
+        // Only the variables that start nearest can hold it, so the types of no others are read.
+        int64_t nearest = INT64_MAX;
         for (const FunctionFacts::Row& row : facts_.in_memory) {
-            if (row.code.contains(pc) && distance_into(row, node.sum, node.operation) >= 0) {
-                node.rows.push_back(&row);
-            }
+            const auto distance =
+                row.code.contains(pc) ? distance_into(row, node.sum, node.operation) : std::nullopt;
+            if (!distance || *distance < 0 || *distance > nearest) continue;
+            if (std::exchange(nearest, *distance) != *distance) node.rows.clear();
+            node.rows.push_back(&row);
         }
+        keep_innermost(node.rows);
     });
 }
 
@@ -199,6 +211,8 @@ Slice::NodeId Slice::held_in(Holder holder, uint32_t block, uint32_t end, bool i
         }
         if (source) break;
     }
+    steps_ += end - first;
+    if (steps_ > kMaxStepsPerQuestion) return kUnknown;
     if (!source) source = held_on_entry(holder, block);
     if (holder.slot || (first == end && !includes_end)) return *source;
     return described(*source, holder.reg, first, includes_end ? end : end - 1);
@@ -222,6 +236,7 @@ Slice::NodeId Slice::described(NodeId input, Register reg, uint32_t first, uint3
     // A moment at a label may lie on either side of it.
     const bool starts_at_label = block.first == first && block.is_jumped_to;
     Node node{.kind = Node::Kind::described, .operation = last, .inputs = {input}};
+    steps_ += facts_.in_register[reg].size();
     for (const FunctionFacts::Row& row : facts_.in_register[reg]) {
         const bool is_moment = row.code.start == row.code.end;
         if (row.code.start <= to &&
@@ -229,6 +244,7 @@ Slice::NodeId Slice::described(NodeId input, Register reg, uint32_t first, uint3
             node.rows.push_back(&row);
         }
     }
+    keep_innermost(node.rows);
     return node.rows.empty() ? input : make(std::move(node));
 }
 

@@ -85,6 +85,7 @@ private:
     ModuleData& module_;
     FunctionFacts facts_;
     FlowGraph flow_;
+    size_t steps_ = 0;  // for the question being added
     std::deque<Node> nodes_{Node{}};
     std::deque<std::pair<NodeId, std::function<void(Node&)>>> unfinished_;
     absl::flat_hash_map<std::pair<uint32_t, Register>, NodeId> assigned_;

@@ -58,6 +58,8 @@ public:
 
     size_t memory_bytes() const;
 
+    size_t members_searched = 0;  // so that a caller can bound its work
+
 private:
     struct Contents {
         std::vector<Member> members;

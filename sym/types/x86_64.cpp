@@ -109,8 +109,10 @@ private:
         const auto address = sum_of(operand);
         if (!address || operand.mem.type != ZYDIS_MEMOP_TYPE_MEM || operand.size < 8) return;
         if (operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && address->base == kRsp) return;
-        // A prefetch has the width of nothing in the program.
-        if (decoded_.meta.category == ZYDIS_CATEGORY_PREFETCH) return;
+        // Neither a prefetch nor a repeated move has the width of what it touches.
+        if (decoded_.meta.category == ZYDIS_CATEGORY_PREFETCH ||
+            (decoded_.attributes & ZYDIS_ATTRIB_HAS_REP) != 0)
+            return;
         const bool copies = writes && decoded_.mnemonic == ZYDIS_MNEMONIC_MOV;
         operation.accesses.push_back({.address = *address,
                                       .width = static_cast<uint16_t>(operand.size / 8),
