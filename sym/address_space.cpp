@@ -49,6 +49,12 @@ void AddressSpace::map(const os::MemoryMapping& mapping) {
     ranges.assign(mapping.range, std::make_shared<Mapped>(Mapped{mapping, pid_, !has_module}));
 }
 
+void AddressSpace::unmap(AddressRange range) {
+    last_code_range_ = {};
+    code_.erase(range);
+    data_.erase(range);
+}
+
 void AddressSpace::map_module(AddressRange range, FileOffset offset,
                               std::shared_ptr<Module> module) {
     if (range.start >= range.end) return;
@@ -95,6 +101,11 @@ AddressSpace::Mapped* AddressSpace::code_beside(const Ranges::Entry& data) const
         return below->value.get();
     }
     return belongs(above) ? above->value.get() : nullptr;
+}
+
+bool AddressSpace::is_in_program(VirtualAddress address) const {
+    const auto* data = data_.find(address);
+    return data != nullptr ? code_beside(*data) != nullptr : code_.find(address) != nullptr;
 }
 
 std::optional<Variable> AddressSpace::variable_at(VirtualAddress address) {

@@ -3,11 +3,11 @@
 #include <memory>
 #include <optional>
 
+#include "common/base/range_map.h"
 #include "common/os/memory_maps.h"
 #include "sym/location.h"
 #include "sym/module.h"
 #include "sym/module_store.h"
-#include "sym/store/shared_ranges.h"
 
 namespace numatop::sym {
 
@@ -27,6 +27,7 @@ public:
 
     // Takes every mapping, code or not: a new one replaces whatever it overlaps. It does no I/O.
     void map(const os::MemoryMapping& mapping);
+    void unmap(AddressRange range);
 
     // Code that the kernel does not know of, such as a GPU code object.
     void map_module(AddressRange range, FileOffset offset, std::shared_ptr<Module> module);
@@ -38,6 +39,9 @@ public:
     // The global variable at an address in a module's data or .bss.
     std::optional<Variable> variable_at(VirtualAddress address);
 
+    // Whether it lies in the mapped file of a program or library. It does no I/O.
+    bool is_in_program(VirtualAddress address) const;
+
 private:
     // One mapping as it was made. Its remnants, and the children of the process, share it.
     struct Mapped {
@@ -46,7 +50,7 @@ private:
         bool is_resolved = false;
         std::shared_ptr<Module> module;  // null for code that no ELF file holds
     };
-    using Ranges = SharedRanges<std::shared_ptr<Mapped>>;
+    using Ranges = RangeMap<std::shared_ptr<Mapped>>;
 
     Module* module_of(Mapped& mapped);
     Mapped* code_beside(const Ranges::Entry& data) const;

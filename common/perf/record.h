@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -9,7 +8,6 @@
 
 #include "common/base/byte_cursor.h"
 #include "common/base/ids.h"
-#include "common/base/prefetch.h"
 #include "common/os/memory_maps.h"
 
 // The records of perf_event_open(2), decoded. Views point into the record's own bytes.
@@ -61,13 +59,6 @@ struct Sample {
     Bytes stack;  // the valid bytes, from the stack pointer up
 };
 
-inline void prefetch_contents(const Sample& sample) {
-    constexpr size_t kMostStackBytes = 2048;
-    prefetch(std::as_bytes(sample.callchain));
-    prefetch(std::as_bytes(sample.registers.values));
-    prefetch(sample.stack.first(std::min(sample.stack.size(), kMostStackBytes)));
-}
-
 // MMAP and MMAP2. Perf's "//anon" reads as an empty path. Kernel mappings have pid -1.
 struct Mmap {
     ProcessId pid{};
@@ -101,6 +92,8 @@ struct Exit {
 struct Lost {
     Time time{};
     uint64_t count = 0;
+    // A live source's warning that mappings or tasks may be missing from here until `time`.
+    bool of_mappings = false;
 };
 
 struct Throttle {

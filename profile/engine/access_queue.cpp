@@ -1,19 +1,19 @@
 #include "profile/engine/access_queue.h"
 
-#include "common/os/process_pages.h"
+#include "common/base/mix.h"
+#include "profile/engine/maps_reader.h"
 #include "profile/snapshot/latency.h"
 
 namespace numatop {
 namespace {
 
-constexpr size_t kSettleAt = 65'536;
 constexpr uint64_t kLineBytes = 64;
 
-TallySums sums_of(const AccessQueue::Access& access) {
+TallySums sums_of(const Access& access) {
     return {1, access.weight, access.weight * access.weight, access.latency};
 }
 
-void add_to_strip(const AccessQueue::Access& access) {
+void add_to_strip(const Access& access) {
     if (access.key.region == kNoRegion || access.key.cpu_node == kNoNode) return;
     Activity& activity = *access.process->activity;
     const AddressRange range = activity.regions[raw(access.key.region)].range;
@@ -22,7 +22,7 @@ void add_to_strip(const AccessQueue::Access& access) {
           .slice_samples[{access.key.region, access.key.cpu_node}][slice_of(range, access.address)];
 }
 
-void add_to_shared_line(const AccessQueue::Access& access) {
+void add_to_shared_line(const Access& access) {
     const TallyKey& key = access.key;
     const VirtualAddress line = access.address - raw(access.address) % kLineBytes;
     access.process->activity
@@ -30,75 +30,23 @@ void add_to_shared_line(const AccessQueue::Access& access) {
         sums_of(access);
 }
 
+// Memory that several processes map is the same in all of them.
+MemoryUse use_of(const Access& access) {
+    MemoryUse use{.space = access.process->key.generation,
+                  .position = raw(access.address),
+                  .cpu = access.cpu,
+                  .cpu_node = access.key.cpu_node,
+                  .is_store = access.is_store};
+    if (access.key.region == kNoRegion || access.contents == kAnonymous) return use;
+    const Region& region = access.process->activity->regions[raw(access.key.region)];
+    if (region.backing) {
+        use.space = mix(region.backing->device, region.backing->inode);
+        use.position = raw(region.offset + (access.address - region.range.start));
+    }
+    return use;
+}
+
 }  // namespace
-
-AccessQueue::AccessQueue(const os::Topology& topology, bool live)
-    : nodes_(topology), working_sets_(topology), live_(live) {}
-
-void AccessQueue::add(const Access& access, const MemoryUse& touch) {
-    accesses_.push_back(access);
-    touches_.push_back(touch);
-    needs_cache_model_ |= access.role == SampleRole::timer || touch.is_store;
-    if (accesses_.size() >= kSettleAt) settle();
-}
-
-void AccessQueue::look_up_pages() {
-    look_up(std::span(accesses_).subspan(looked_up_));
-    looked_up_ = accesses_.size();
-    look_up(faults_);
-    for (const Access& fault : faults_) {
-        // Mapping a page that is already there faults too. A new one would have been local.
-        if (fault.may_map_old_page &&
-            is_remote(nodes_.outcome(fault.key.cpu_node, fault.key.memory_node))) {
-            continue;
-        }
-        fault.process->first_touches.add(
-            fault.address, {fault.key.stack, fault.tid, fault.key.cpu_node, fault.key.memory_node,
-                            static_cast<float>(fault.weight)});
-    }
-    faults_.clear();
-}
-
-void AccessQueue::look_up(std::span<Access> accesses) {
-    if (live_) {
-        absl::flat_hash_map<TrackedProcess*, std::vector<Access*>> by_process;
-        for (Access& access : accesses) {
-            // With one node, a lookup can only show that a page lies outside the known regions.
-            if (nodes_.only_node() != kNoNode && access.key.region != kNoRegion) continue;
-            // After an exec or exit, the pid leads to another program's pages or to none.
-            if (access.key.memory_node == kNoNode && !access.process->ended_at) {
-                by_process[access.process].push_back(&access);
-            }
-        }
-        for (const auto& [process, group] : by_process) look_up_in(*process, group);
-    }
-    if (nodes_.only_node() == kNoNode) return;
-    for (Access& access : accesses) {
-        if (access.key.region != kNoRegion) access.key.memory_node = nodes_.only_node();
-    }
-}
-
-void AccessQueue::look_up_in(TrackedProcess& process, std::span<Access* const> accesses) {
-    std::vector<VirtualAddress> addresses;
-    addresses.reserve(accesses.size());
-    for (const Access* access : accesses) addresses.push_back(access->address);
-    const ThreadId task =
-        process.leader_exited ? accesses.back()->tid : ThreadId{raw(process.key.pid)};
-    const auto nodes = os::query_page_nodes(task, addresses);
-    if (!nodes) {
-        if (nodes.error().code == EPERM && nodes_.only_node() == kNoNode) {
-            is_refused_ = true;
-        }
-        return;
-    }
-    for (size_t i = 0; i < accesses.size(); ++i) {
-        accesses[i]->key.memory_node = (*nodes)[i];
-        // A page outside every known region was put there by mremap, which leaves no record.
-        if ((*nodes)[i] != kNoNode && accesses[i]->key.region == kNoRegion && process.memory) {
-            process.memory->samples_between_listings = 0;
-        }
-    }
-}
 
 // The hardware knows where the data came from at that instant, but only to the socket. The page's
 // node adds the finer distance where the two agree; where they do not, the page has since moved.
@@ -136,39 +84,44 @@ void AccessQueue::tally(Access& access) {
     adder_.add(activity.tallies, activity.tally_index, access.key, sums_of(access));
 }
 
-void AccessQueue::tally_without_address(Access access) {
-    if (access.key.mode != Mode::kernel) {
-        if (access.role == SampleRole::memory) {
-            judge_by_hardware(access.key);
-        } else {
-            access.key.outcome = nodes_.outcome(access.key.cpu_node, access.key.memory_node);
-        }
+void AccessQueue::judge(Access& access, bool is_cached) const {
+    TallyKey& key = access.key;
+    if (access.role == SampleRole::memory) {
+        judge_by_hardware(key);
+        key.doubt = Doubt::no_level;
+    } else {
+        key.outcome = is_cached ? Outcome::cached : nodes_.outcome(key.cpu_node, key.memory_node);
+        if (key.doubt == Doubt::none) key.doubt = Doubt::no_node;
     }
+    if (key.outcome != Outcome::unknown) key.doubt = Doubt::none;
+}
+
+void AccessQueue::tally_without_address(Access& access) {
+    access.key.doubt = Doubt::no_address;
+    if (access.key.mode != Mode::kernel) judge(access, false);
     tally(access);
 }
 
 void AccessQueue::settle() {
-    look_up_pages();
-    if (needs_cache_model_) working_sets_.classify(touches_);
-    for (size_t i = 0; i < accesses_.size(); ++i) {
-        Access& access = accesses_[i];
-        const MemoryUse& touch = touches_[i];
-        if (access.role == SampleRole::memory) {
-            judge_by_hardware(access.key);
-        } else if (access.role == SampleRole::timer && touch.served == MemoryUse::Served::cache) {
-            access.key.outcome = Outcome::cached;
-        } else {
-            access.key.outcome = nodes_.outcome(access.key.cpu_node, access.key.memory_node);
-        }
+    uses_.clear();
+    for (Access& access : accesses_) {
+        if (access.awaits_page) break;
+        drop_unproven_region(access);
+        uses_.push_back(use_of(access));
+        needs_cache_model_ |= access.role == SampleRole::timer || access.is_store;
+    }
+    if (needs_cache_model_) working_sets_.classify(uses_);
+    for (const MemoryUse& use : uses_) {
+        Access& access = accesses_.front();
+        judge(access, access.role == SampleRole::timer && use.served == MemoryUse::Served::cache);
         tally(access);
         add_to_strip(access);
-        if (touch.served == MemoryUse::Served::bouncing && touch.is_store)
-            add_to_shared_line(access);
+        if (use.served == MemoryUse::Served::bouncing && use.is_store) add_to_shared_line(access);
+        auto& unconfirmed = access.process->activity->unconfirmed;
+        if (!unconfirmed.empty() && unconfirmed.front() == &access) unconfirmed.pop_front();
+        accesses_.pop_front();
     }
     adder_.flush();
-    accesses_.clear();
-    touches_.clear();
-    looked_up_ = 0;
 }
 
 }  // namespace numatop

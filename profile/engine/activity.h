@@ -3,10 +3,13 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <array>
+#include <deque>
 #include <tuple>
 #include <vector>
 
 #include "common/base/row_index.h"
+#include "profile/engine/access.h"
+#include "profile/engine/mapping_tracker.h"
 #include "profile/snapshot/process.h"
 #include "profile/snapshot/region_positions.h"
 
@@ -27,9 +30,15 @@ struct Activity {
         slice_samples;
     absl::flat_hash_map<WriterKey, TallySums> shared_line_writes;
 
-    template <typename Describe>
-    RegionIndex list_region(uint64_t serial, AddressRange range, Describe describe) {
-        return region_positions.find_or_add(serial, range, regions, describe);
+    // Both oldest first.
+    std::deque<PageQuery> queries;
+    std::deque<Access*> unconfirmed;  // since the last reading of its maps
+    bool is_asking = false;           // the PageFinder has it on its list
+
+    RegionIndex list_region(const MappingTracker::Entry& entry) {
+        return region_positions.find_or_add(entry.value->serial_of(entry.range), entry.range,
+                                            regions,
+                                            [&] { return entry.value->describe(entry.range); });
     }
 };
 

@@ -1,8 +1,6 @@
 #include "profile/engine/attribution.h"
 
-#include <absl/hash/hash.h>
-
-#include "common/os/process_memory.h"
+#include "common/base/mix.h"
 
 namespace numatop {
 namespace {
@@ -17,17 +15,17 @@ std::optional<Event> counter_of(SampleRole role) {
     }
 }
 
-RegionIndex list_variable(TrackedProcess& process, const MappedRegion& mapped,
+// Another library may be loaded at the same address, so the file is part of what names it.
+RegionIndex list_variable(Activity& activity, const MappedRegion& mapped,
                           const sym::Variable& variable) {
-    uint64_t& serial = process.memory->variable_serials[variable.range.start];
-    if (serial == 0) serial = next_region_serial();
-    return process.activity->list_region(serial, variable.range, [&] {
-        return Region{.serial = serial,
-                      .range = variable.range,
-                      .kind = RegionKind::variable,
-                      .name = variable.name,
-                      .backing = mapped.backing,
-                      .predates_attach = mapped.predates_attach};
+    const uint64_t serial = mix(variable.module->serial(), raw(variable.range.start));
+    return activity.region_positions.find_or_add(serial, variable.range, activity.regions, [&] {
+        Region region = mapped.describe(variable.range);
+        region.serial = serial;
+        region.kind = RegionKind::variable;
+        region.name = variable.name;
+        region.executable = false;
+        return region;
     });
 }
 
@@ -36,7 +34,7 @@ RegionIndex list_variable(TrackedProcess& process, const MappedRegion& mapped,
 ThreadIndex Attribution::charge_thread(TrackedProcess& process, const perf::Sample& sample,
                                        const SampleMeaning& meaning, NodeId cpu_node) {
     Activity& activity = process.active();
-    TrackedThread& tracked = processes_.thread_of(process, sample.tid);
+    TrackedThread& tracked = parts_.processes.thread_of(process, sample.tid);
     if (!tracked.index) {
         tracked.index = static_cast<ThreadIndex>(activity.threads.size());
         activity.threads.push_back({.tid = sample.tid, .comm = tracked.comm});
@@ -54,6 +52,15 @@ ThreadIndex Attribution::charge_thread(TrackedProcess& process, const perf::Samp
     return *tracked.index;
 }
 
+CodeReader Attribution::code_reader_of(const TrackedProcess& process,
+                                       const perf::Sample& sample) const {
+    if (parts_.probe == nullptr || process.ended_at) return {};
+    return
+        [probe = parts_.probe, tid = sample.tid](VirtualAddress from, std::span<std::byte> into) {
+            return probe->read(tid, from, into);
+        };
+}
+
 std::optional<RecoveredAccess> Attribution::access_of(TrackedProcess& process,
                                                       const perf::Sample& sample,
                                                       const SampleMeaning& meaning) {
@@ -62,89 +69,126 @@ std::optional<RecoveredAccess> Attribution::access_of(TrackedProcess& process,
         return RecoveredAccess{*sample.data_address, sample.ip, meaning.is_store};
     }
     if (sample.mode != perf::CpuMode::user) return std::nullopt;
-    CodeReader read_code;
-    if (processes_.scope().live && !process.ended_at) {
-        read_code = [&](VirtualAddress from, std::span<std::byte> into) {
-            return os::read_process_memory(sample.pid, from, into).value_or(0);
-        };
-    }
-    return recovery_.recover(sample, process.memory->space.locate(sample.ip), read_code);
+    const sym::Location code = process.mappings->space().locate(sample.ip);
+    process.maps_are_urgent |= code.module == nullptr;
+    return recovery_.recover(sample, code, code_reader_of(process, sample));
 }
 
-MemoryUse Attribution::place(AccessQueue::Access& access) {
-    TrackedProcess& process = *access.process;
-    Activity& activity = *process.activity;
-    MemoryUse touch{.space = process.key.generation,
-                    .position = raw(access.address),
-                    .cpu_node = access.key.cpu_node};
-    const MappedRegion* mapped = process.memory->regions.find(access.address);
-    if (mapped == nullptr) return touch;
-
-    const auto variable = mapped->may_hold_variables
-                              ? process.memory->space.variable_at(access.address)
+const MappingTracker::Entry* Attribution::place(Access& access) const {
+    if (access.time < parts_.processes.lost_until()) {
+        access.key.doubt = Doubt::records_lost;
+        return nullptr;
+    }
+    MappingTracker& mappings = *access.process->mappings;
+    Activity& activity = *access.process->activity;
+    const MappingTracker::Entry* entry = mappings.find(access.address);
+    if (entry == nullptr) return nullptr;
+    if (entry->value->since > access.time) {  // the sample was held
+        access.key.doubt = Doubt::address_reused;
+        return nullptr;
+    }
+    const auto variable = entry->value->may_hold_variables
+                              ? mappings.space().variable_at(access.address)
                               : std::nullopt;
-    if (variable) {
-        access.key.region = list_variable(process, *mapped, *variable);
-    } else {
-        access.key.region =
-            activity.list_region(mapped->serial, mapped->range, [&] { return mapped->describe(); });
+    access.contents = entry->value->contents;
+    access.key.region =
+        variable ? list_variable(activity, *entry->value, *variable) : activity.list_region(*entry);
+    return entry;
+}
+
+void Attribution::queue(const Access& sampled, ThreadId tid) {
+    Access& access = parts_.accesses.add(sampled);
+    const MappingTracker::Entry* entry = place(access);
+    if (access.key.doubt != Doubt::none) return;
+    parts_.maps.watch(access, entry);
+    parts_.pages.find(access, tid, entry != nullptr ? entry->value.get() : nullptr);
+    const bool needs_a_look = access.awaits_page || access.proof != Access::Proof::none;
+    if (needs_a_look && access.role == SampleRole::timer && entry != nullptr &&
+        access.process->is_young(*entry->value, access.time)) {
+        fleeting_seconds_ += access.weight;
     }
-    if (mapped->backing) {
-        touch.space = absl::HashOf(mapped->backing->device, mapped->backing->inode);
-        touch.position = raw(mapped->offset + (access.address - mapped->range.start));
+}
+
+void Attribution::add_fault(Access& fault, const perf::Sample& sample, bool whole_chain,
+                            Digest chain, Quality& quality) {
+    using Kind = FirstTouches::Kind;
+    TrackedProcess& process = *fault.process;
+    // Where a page is there, it is a hinting fault, or the write after a fork or a read.
+    const bool had_page = sample.data_page_size.value_or(0) != 0;
+    const auto* entry =
+        had_page && !process.first_touches.was_only_read(fault.address) ? nullptr : place(fault);
+    if (entry == nullptr) return parts_.pages.note_fault(process, sample, false);
+
+    const Region& region = process.activity->regions[raw(fault.key.region)];
+    if (region.backing && region.range.size() >= kMinStripBytes && !region.executable) {
+        process.touched_shared_memory.insert(region.range.start);
     }
-    return touch;
+    const bool is_shared = shared_backing(&region).has_value();
+    const bool only_reads = !is_shared && sample.mode == perf::CpuMode::user && !true /*WRITES*/;
+    if (faults_name_no_placer(region) || (had_page && only_reads)) {
+        return parts_.pages.note_fault(process, sample, false);
+    }
+    const StackId stack =
+        parts_.chains.read(*process.mappings, sample, chain, sample.ip, whole_chain, quality);
+    process.first_touches.add(fault.address,
+                              {.time = fault.time,
+                               .stack = stack,
+                               .tid = sample.tid,
+                               .cpu_node = fault.key.cpu_node,
+                               .faults = static_cast<float>(fault.weight),
+                               .kind = only_reads  ? Kind::only_reads
+                                       : is_shared ? Kind::may_map_old_page
+                                                   : Kind::places},
+                              entry->value->since);
+    const NodeId node =
+        fault.key.memory_node != kNoNode ? fault.key.memory_node : parts_.nodes.only_node();
+    if (node != kNoNode) process.first_touches.place(fault.address, fault.time, node, parts_.nodes);
+    parts_.pages.note_fault(process, sample, node == kNoNode && !only_reads);
 }
 
 void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
                       const SampleMeaning& meaning, bool whole_chain, Quality& quality) {
-    AccessQueue::Access access{.process = &process,
-                               .tid = sample.tid,
-                               .role = meaning.role,
-                               .latency = sample.latency.value_or(0),
-                               .weight = meaning.weight,
-                               .key = {.cpu_node = accesses_.nodes().node_of(sample.cpu),
-                                       .memory_node = meaning.memory_node,
-                                       .level = meaning.level}};
+    Access access{.process = &process,
+                  .time = sample.time,
+                  .weight = meaning.weight,
+                  .key = {.cpu_node = parts_.nodes.node_of(sample.cpu),
+                          .memory_node = meaning.memory_node,
+                          .level = meaning.level},
+                  .latency = sample.latency.value_or(0),
+                  .cpu = sample.cpu.value_or(CpuId{}),
+                  .role = meaning.role};
     access.key.thread = charge_thread(process, sample, meaning, access.key.cpu_node);
     if (meaning.role == SampleRole::clock) return;
 
-    ProcessMemory& memory = processes_.memory_of(process);
     const std::optional<RecoveredAccess> found = access_of(process, sample, meaning);
-    const VirtualAddress instruction = found ? found->instruction : sample.ip;
+    if (found) {
+        access.address = found->address;
+        access.is_store = found->is_store;
+    }
+    if (meaning.role == SampleRole::page_fault) {
+        if (found) add_fault(access, sample, whole_chain, meaning.chain, quality);
+        return;
+    }
     access.key.stack =
-        chains_.read(memory, sample, meaning.chain, instruction, whole_chain, quality);
+        parts_.chains.read(*process.mappings, sample, meaning.chain,
+                           found ? found->instruction : sample.ip, whole_chain, quality);
 
-    if (const auto counter = counter_of(meaning.role)) {
-        access.key.event = *counter;
-        access.key.memory_node = kNoNode;
-        access.key.level = perf::MemoryLevel::unknown;
-        access.latency = 0;
-        return accesses_.tally(access);
+    // A file's main event may be a counter too.
+    if (const auto counter = counter_of(meaning.counts_as.value_or(meaning.role))) {
+        Access count{.process = &process,
+                     .weight = meaning.weight,
+                     .key = {.thread = access.key.thread,
+                             .stack = access.key.stack,
+                             .cpu_node = access.key.cpu_node,
+                             .event = *counter}};
+        parts_.accesses.tally(count);
+        if (!meaning.counts_as) return;
     }
     // A fault's address says whose page it is, even when the kernel took it on a user's behalf.
-    const bool is_fault = meaning.role == SampleRole::page_fault ||
-                          (meaning.role == SampleRole::generic && meaning.memory_node != kNoNode);
-    if (sample.mode == perf::CpuMode::kernel && !is_fault) access.key.mode = Mode::kernel;
-    if (!found || access.key.mode == Mode::kernel) {
-        return accesses_.tally_without_address(access);
-    }
-
-    access.address = found->address;
-    MemoryUse touch = place(access);
-    if (meaning.role == SampleRole::page_fault) {
-        if (access.key.region == kNoRegion) return;
-        const Region& region = process.activity->regions[raw(access.key.region)];
-        if (region.backing && region.range.size() >= kMinStripBytes && !region.executable) {
-            process.touched_shared_memory.insert(region.range.start);
-        }
-        if (faults_name_no_placer(region)) return;
-        access.may_map_old_page = shared_backing(&region).has_value();
-        return accesses_.add_fault(access);
-    }
-    touch.cpu = sample.cpu.value_or(CpuId{});
-    touch.is_store = found->is_store;
-    accesses_.add(access, touch);
+    const bool is_fault = meaning.role == SampleRole::generic && meaning.memory_node != kNoNode;
+    if (sample.mode == perf::CpuMode::kernel) access.key.mode = Mode::kernel;
+    if (found && (access.key.mode == Mode::user || is_fault)) return queue(access, sample.tid);
+    parts_.accesses.tally_without_address(access);
 }
 
 }  // namespace numatop

@@ -86,9 +86,9 @@ ChainReader::KnownFrame& ChainReader::known_frame(uint64_t place, uint64_t scope
     return known;
 }
 
-ChainReader::KnownFrame& ChainReader::frame_at(ProcessMemory* memory, VirtualAddress address) {
-    return known_frame(raw(address), memory != nullptr ? memory->code_epoch : kKernelScope, [&] {
-        return memory != nullptr ? memory->space.locate(address) : store_.locate_kernel(address);
+ChainReader::KnownFrame& ChainReader::frame_at(MappingTracker* memory, VirtualAddress address) {
+    return known_frame(raw(address), memory != nullptr ? memory->code_epoch() : kKernelScope, [&] {
+        return memory != nullptr ? memory->space().locate(address) : store_.locate_kernel(address);
     });
 }
 
@@ -103,7 +103,7 @@ StackId ChainReader::lone_stack(KnownFrame& known) {
     return known.alone;
 }
 
-bool ChainReader::add_recorded_chain(ProcessMemory& memory, const perf::Sample& sample,
+bool ChainReader::add_recorded_chain(MappingTracker& memory, const perf::Sample& sample,
                                      bool kernel_only) {
     uint64_t context = 0;
     bool is_interrupted_pc = false, reached_user = false;
@@ -127,7 +127,7 @@ bool ChainReader::add_recorded_chain(ProcessMemory& memory, const perf::Sample& 
     return reached_user;
 }
 
-StackId ChainReader::read(ProcessMemory& memory, const perf::Sample& sample, Digest chain,
+StackId ChainReader::read(MappingTracker& memory, const perf::Sample& sample, Digest chain,
                           VirtualAddress leaf, bool whole_chain, Quality& quality) {
     const bool in_kernel = sample.mode == perf::CpuMode::kernel;
     if (sample.mode == perf::CpuMode::guest) {
@@ -146,7 +146,7 @@ StackId ChainReader::read(ProcessMemory& memory, const perf::Sample& sample, Dig
     // One look, in place of one for each frame and three for the stack.
     if (known_chains_.empty()) known_chains_.resize(kKnownChains);
     KnownChain& known = known_chains_[chain.high % kKnownChains];
-    const uint64_t hash = chain.low + absl::HashOf(leaf, memory.code_epoch);
+    const uint64_t hash = chain.low + absl::HashOf(leaf, memory.code_epoch());
     const auto more_hash = static_cast<uint32_t>(chain.high >> 32);
     if (known.stack == kNoStack || known.hash != hash || known.more_hash != more_hash) {
         known = {hash, more_hash, read_chain(memory, sample, leaf, quality)};
@@ -154,12 +154,7 @@ StackId ChainReader::read(ProcessMemory& memory, const perf::Sample& sample, Dig
     return known.stack;
 }
 
-void ChainReader::expect(const perf::Sample& sample, Digest chain) const {
-    if (!known_chains_.empty()) __builtin_prefetch(&known_chains_[chain.high % kKnownChains]);
-    perf::prefetch_contents(sample);
-}
-
-StackId ChainReader::read_chain(ProcessMemory& memory, const perf::Sample& sample,
+StackId ChainReader::read_chain(MappingTracker& memory, const perf::Sample& sample,
                                 VirtualAddress leaf, Quality& quality) {
     const bool in_kernel = sample.mode == perf::CpuMode::kernel;
     const FrameId leaf_frame = frame_at(in_kernel ? nullptr : &memory, leaf).frame;
@@ -171,7 +166,7 @@ StackId ChainReader::read_chain(ProcessMemory& memory, const perf::Sample& sampl
     bool is_whole = false;
     if (unwinds) {
         locations_.clear();
-        is_whole = unwinder_.unwind(memory.space, *user, locations_);
+        is_whole = unwinder_.unwind(memory.space(), *user, locations_);
         for (const sym::Location location : locations_) frames_.push_back(frame_at(location).frame);
         stack_top_ = unwinder_.stack_top();
         ++(is_whole ? quality.whole_stacks : quality.cut_stacks);

@@ -5,8 +5,9 @@
 
 #include "common/base/hash.h"
 #include "common/perf/record.h"
+#include "profile/engine/mapping_tracker.h"
 #include "profile/engine/stack_table.h"
-#include "profile/engine/tracked_process.h"
+#include "profile/snapshot/measurement.h"
 #include "sym/unwinder.h"
 
 namespace numatop {
@@ -23,11 +24,8 @@ public:
 
     // `leaf` is the address to blame, in the sample's own mode. With `whole_chain` false, the
     // stack is that alone. `chain` is as in a SampleMeaning.
-    StackId read(ProcessMemory& memory, const perf::Sample& sample, Digest chain,
+    StackId read(MappingTracker& memory, const perf::Sample& sample, Digest chain,
                  VirtualAddress leaf, bool whole_chain, Quality& quality);
-
-    // Fetches what reading this sample will need into the CPU's cache.
-    void expect(const perf::Sample& sample, Digest chain) const;
 
     // From now on, a lone kernel frame is just "[kernel]". Reading the kernel's symbols costs as
     // much as all else that an idle monitor does in 20 s.
@@ -59,13 +57,13 @@ private:
     template <typename Locate>
     KnownFrame& known_frame(uint64_t place, uint64_t scope, Locate locate);
     // In user mode, or with no `memory` in the kernel.
-    KnownFrame& frame_at(ProcessMemory* memory, VirtualAddress address);
+    KnownFrame& frame_at(MappingTracker* memory, VirtualAddress address);
     KnownFrame& frame_at(sym::Location location);
     StackId lone_stack(KnownFrame& known);
-    StackId read_chain(ProcessMemory& memory, const perf::Sample& sample, VirtualAddress leaf,
+    StackId read_chain(MappingTracker& memory, const perf::Sample& sample, VirtualAddress leaf,
                        Quality& quality);
     // Says whether the kernel's chain went on into user mode.
-    bool add_recorded_chain(ProcessMemory& memory, const perf::Sample& sample, bool kernel_only);
+    bool add_recorded_chain(MappingTracker& memory, const perf::Sample& sample, bool kernel_only);
 
     sym::ModuleStore& store_;
     sym::Architecture architecture_;

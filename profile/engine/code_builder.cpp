@@ -28,7 +28,8 @@ std::vector<std::string> ModuleDirectory::problems(const Code& code) const {
     return {problems.begin(), problems.end()};
 }
 
-void ModuleDirectory::add_source_lines(Code& code, const Process* process) const {
+void ModuleDirectory::add_source_lines(Code& code, const Process* process,
+                                       const std::function<void()>& after_each) const {
     std::vector<bool> wanted(code.frames.size(), process == nullptr);
     const auto want = [&](StackId stack) {
         for (const FrameId frame : code.frames_of(stack)) wanted[raw(frame)] = true;
@@ -47,6 +48,7 @@ void ModuleDirectory::add_source_lines(Code& code, const Process* process) const
         sym::Module* module = modules[raw(code[frame.function].module)];
         if (wanted[index] && frame.source.empty() && module != nullptr) {
             frame.source = module->source_at(frame.offset);
+            after_each();
         }
     }
 }

@@ -21,7 +21,8 @@ public:
     std::vector<std::string> problems(const Code& code) const;
 
     // To the frames of one process or, without one, to all.
-    void add_source_lines(Code& code, const Process* process) const;
+    void add_source_lines(Code& code, const Process* process,
+                          const std::function<void()>& after_each) const;
     void add_listing(Code& code, FunctionId function) const;
 
 private:

@@ -12,31 +12,35 @@
 namespace numatop {
 
 struct EngineOptions {
-    Scope scope;
+    ProcessProbe* probe = nullptr;  // none for a file
+    os::Root root;                  // where sym/ finds the files of running processes
+    // These and the children they make from now on. With none, whatever the records tell of.
+    std::vector<ProcessId> pids;
     Collection collection;
     sym::Architecture architecture = sym::Architecture::x86_64;
 };
 
-// Turns records in time order into the processes and code of each interval. One thread uses it.
+// Turns records in time order into the processes and code of each interval. It makes no system
+// call: it asks its probe about processes, and sym/ about files. One thread uses it.
 class Engine final : public RecordSink {
 public:
     Engine(const EngineOptions& options, const os::Topology& topology);
 
     void on_sample(const perf::Sample& sample, const SampleMeaning& meaning) override;
-    void expect(const perf::Sample& sample, const SampleMeaning& meaning) override {
-        chains_.expect(sample, meaning.chain);
-    }
     void on_record(const perf::Record& record) override;
 
     // Every record up to `until` has been delivered.
     void finish_batch(Time until);
 
-    // Takes what has been gathered since the last call: a snapshot's quality, code, processes and
-    // cgroups. A process to which nothing happened is listed only with `lists_idle`.
-    Snapshot close_interval(bool lists_idle);
+    // Call before the last batches of an interval, so that its samples can be confirmed.
+    void prepare_to_close();
+    // Whether the records have reached all that the probe has shown.
+    bool has_caught_up() const { return maps_.is_idle() && pages_.is_idle(); }
 
-    // Whether samples wait for records to catch up with the first listing of their process.
-    bool holds_samples() const { return !awaiting_listing_.empty(); }
+    // Takes what has been gathered since the last call: a snapshot's quality, code, processes and
+    // cgroups. A process to which nothing happened is listed only with `lists_idle`. Those
+    // `in_full` have their large regions, sampled or not.
+    Snapshot close_interval(bool lists_idle, const std::vector<ProcessId>& in_full = {});
 
     // Whether the interval should be closed early, to bound memory.
     bool is_full() const;
@@ -45,14 +49,16 @@ public:
 
     // How much of their stacks the threads that were sampled since the last call had a use for.
     StackLimits take_stack_limits() { return std::exchange(stack_limits_, {}); }
+    double take_fleeting_seconds() { return attribution_.take_fleeting_seconds(); }
 
-    void set_topology(const os::Topology& topology) { accesses_.set_topology(topology); }
+    void set_topology(const os::Topology& topology) { nodes_ = NodeTable(topology); }
 
-    // Reads the mappings of a live process now, whether or not it has been sampled.
-    void request_listing(TrackedProcess& process);
+    // Reads the mappings of a live process, whether or not it has been sampled.
+    void read_maps(TrackedProcess& process, MapsReader::Need need) { maps_.read(process, need); }
 
     ProcessTable& processes() { return processes_; }
-    const NodeTable& nodes() const { return accesses_.nodes(); }
+    sym::ModuleStore& store() { return store_; }
+    const NodeTable& nodes() const { return nodes_; }
     const ModuleDirectory& modules() const { return directory_; }
     std::vector<Notice> notices(const Code& code) const;
 
@@ -63,25 +69,29 @@ private:
     void attribute(TrackedProcess& process, const perf::Sample& sample,
                    const SampleMeaning& meaning);
     void on_mmap(const perf::Mmap& mmap);
-    // Applies the process's listing if records have caught up with it.
+    // Takes in what the probe showed of the process before `time`.
     void catch_up(TrackedProcess& process, Time time);
-    // For a process about to exec or lose its pid, of which the listing may show the successor.
-    void abandon_listing(ProcessId pid, Time time);
+    // For a process that calls exec or loses its pid: from then on the probe shows its successor.
+    void end_program(ProcessId pid, Time time);
     void release_held(TrackedProcess& process);
+    void note_urgency(TrackedProcess& process);
     void thin_first_touches();
     void collect_stacks();
 
     EngineOptions options_;
     sym::ModuleStore store_;
+    NodeTable nodes_;
     ProcessTable processes_;
     ChainReader chains_;
+    MapsReader maps_;
+    PageFinder pages_;
     AccessQueue accesses_;
     Attribution attribution_;
     ModuleDirectory directory_;
 
     std::optional<ProcessId> chains_of_;
     StackLimits stack_limits_;
-    std::vector<ProcessKey> awaiting_listing_;
+    std::set<ProcessKey> urgent_;  // whose maps should be read after this batch
     Quality quality_;
     bool is_first_interval_ = true;
     uint32_t intervals_since_collection_ = 0;

@@ -1,32 +1,79 @@
 #include "profile/engine/first_touches.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/hash/hash.h>
 
 #include <algorithm>
 #include <cmath>
 #include <tuple>
 
+#include "common/base/mix.h"
+
 namespace numatop {
 namespace {
 
-constexpr uint64_t kSmallestPage = 4096;
 constexpr size_t kMaxPagesPerProcess = 16'384;
 
 }  // namespace
 
 bool FirstTouches::keeps(VirtualAddress address) const {
-    const uint64_t hash = absl::Hash<uint64_t>{}(raw(address) / kSmallestPage);
+    const uint64_t hash = mix(raw(address) / kSmallestPage);
     return (hash & ((uint64_t{1} << halvings_) - 1)) == 0;
 }
 
-void FirstTouches::add(VirtualAddress address, const Fault& fault) {
+uint64_t FirstTouches::reach_of(const Fault& fault) const {
+    const double pages =
+        std::clamp(std::ldexp(fault.faults, static_cast<int>(halvings_)), 1.0F, 1e9F);
+    return static_cast<uint64_t>(pages) * kSmallestPage;
+}
+
+void FirstTouches::add(VirtualAddress address, const Fault& fault, Time mapped_at) {
     if (!keeps(address)) return;
     const VirtualAddress page = address - raw(address) % kSmallestPage;
-    const auto earlier = pages_.lower_bound(page);
-    if (earlier != pages_.end() && earlier->first - page < kSmallestPage) pages_.erase(earlier);
+    forget({page, page + kSmallestPage});
+    // Only the nearest few: a sample that stands for many would otherwise pass over all the others.
+    constexpr int kMostReplaced = 8;
+    const uint64_t reach = reach_of(fault) - kSmallestPage;
+    const auto is_replaced = [&](const Fault& old, bool is_behind) {
+        const bool is_written = is_behind && old.kind == Kind::only_reads && fault.kind != old.kind;
+        return old.time < mapped_at || is_written;
+    };
+    for (int count = 0; count < kMostReplaced; ++count) {
+        const auto next = pages_.lower_bound(page);
+        if (next != pages_.end() && next->first - page <= reach &&
+            is_replaced(next->second, false)) {
+            pages_.erase(next);
+        } else if (const auto last = next == pages_.begin() ? pages_.end() : std::prev(next);
+                   last != pages_.end() && page - last->first <= reach &&
+                   is_replaced(last->second, true)) {
+            pages_.erase(last);
+        } else {
+            break;
+        }
+    }
     pages_.emplace(address, fault);
     if (pages_.size() > kMaxPagesPerProcess) thin();
+}
+
+void FirstTouches::place(VirtualAddress address, Time time, NodeId node, const NodeTable& nodes) {
+    const auto it = pages_.find(address);
+    if (it == pages_.end() || it->second.time != time) return;
+    Fault& fault = it->second;
+    fault.memory_node = node;
+    // Mapping a page that is already there faults too. A new one would have been local.
+    if (fault.kind == Kind::may_map_old_page && is_remote(nodes.outcome(fault.cpu_node, node))) {
+        pages_.erase(it);
+    }
+}
+
+bool FirstTouches::was_only_read(VirtualAddress address) const {
+    const VirtualAddress page = address - raw(address) % kSmallestPage;
+    const auto covers = [&](auto it) {
+        const uint64_t distance = std::max(it->first, page) - std::min(it->first, page);
+        return it->second.kind == Kind::only_reads && distance < reach_of(it->second);
+    };
+    const auto next = pages_.lower_bound(page);
+    return (next != pages_.end() && covers(next)) ||
+           (next != pages_.begin() && covers(std::prev(next)));
 }
 
 void FirstTouches::thin() {
@@ -37,18 +84,24 @@ void FirstTouches::thin() {
 std::vector<FirstTouch> FirstTouches::within(AddressRange range) const {
     using Toucher = std::tuple<StackId, ThreadId, NodeId, NodeId>;
     absl::flat_hash_map<Toucher, std::pair<double, uint64_t>> sums;
+    double total = 0;
     for (auto it = pages_.lower_bound(range.start); it != pages_.end() && it->first < range.end;
          ++it) {
         const Fault& fault = it->second;
+        if (fault.kind == Kind::only_reads) continue;
+        total += fault.faults;
         auto& [faults, samples] = sums[{fault.stack, fault.tid, fault.cpu_node, fault.memory_node}];
         faults += fault.faults;
         ++samples;
     }
+    // Pages that madvise gave back fault again, but there are no more pages than fit.
+    const uint64_t most = (range.size() + kSmallestPage - 1) / kSmallestPage;
+    const double scale = std::min(std::ldexp(1, static_cast<int>(halvings_)), most / total);
     std::vector<FirstTouch> touches;
     touches.reserve(sums.size());
     for (const auto& [toucher, sum] : sums) {
         const auto& [stack, tid, cpu_node, memory_node] = toucher;
-        const auto pages = std::llround(std::ldexp(sum.first, static_cast<int>(halvings_)));
+        const auto pages = std::llround(sum.first * scale);
         touches.push_back(
             {stack, tid, cpu_node, memory_node, static_cast<uint64_t>(pages), sum.second});
     }

@@ -22,9 +22,12 @@ void name_thread_stacks(const TrackedProcess& tracked, std::vector<Region>& regi
             by_end.emplace(region.range.end, &region);
         }
     }
-    for (const auto& [tid, thread] : tracked.threads) {
-        const auto it = by_end.upper_bound(thread.stack_pointer);
-        if (it == by_end.end() || !it->second->range.contains(thread.stack_pointer)) continue;
+    // A thread may be given the stack of one that has exited. The latest names it.
+    std::map<ThreadId, VirtualAddress> pointers;
+    for (const auto& [tid, thread] : tracked.threads) pointers[tid] = thread.stack_pointer;
+    for (const auto& [tid, pointer] : pointers) {
+        const auto it = by_end.upper_bound(pointer);
+        if (it == by_end.end() || !it->second->range.contains(pointer)) continue;
         it->second->kind = RegionKind::stack;
         it->second->name = fmt::format("[stack {}]", raw(tid));
     }
@@ -50,6 +53,22 @@ void add_first_touches(const TrackedProcess& tracked, Region& region, CodeBuilde
         region.first_touches = std::move(merged);
     }
     for (FirstTouch& touch : region.first_touches) touch.stack = code.add(touch.stack);
+}
+
+// Those that are gone, and have kept no sample and no first touch.
+std::vector<bool> needless_regions(const TrackedProcess& tracked, const Process& process) {
+    std::vector<bool> needless(process.regions.size(), true);
+    for (const Tally& tally : process.tallies) {
+        if (tally.key.region != kNoRegion) needless[raw(tally.key.region)] = false;
+    }
+    for (size_t row = 0; row < needless.size(); ++row) {
+        const Region& region = process.regions[row];
+        if (!needless[row]) continue;
+        const auto* now = tracked.ended_at ? nullptr : tracked.mappings->find(region.range.start);
+        needless[row] = (now == nullptr || now->value->name != region.name) &&
+                        tracked.first_touches.within(region.range).empty();
+    }
+    return needless;
 }
 
 void add_strips(const Activity& activity, std::vector<Region>& regions) {
@@ -85,12 +104,15 @@ std::vector<SharedLine> shared_lines_of(const Activity& activity, CodeBuilder& c
 
 std::vector<Region> unlisted_regions(const TrackedProcess& tracked,
                                      const std::vector<Region>& listed) {
-    if (!tracked.memory) return {};
+    if (!tracked.mappings) return {};
     absl::flat_hash_set<uint64_t> serials;
     for (const Region& region : listed) serials.insert(region.serial);
-    std::vector<Region> regions = tracked.memory->regions.describe_readable();
-    std::erase_if(regions, [&](const Region& region) {
-        return region.range.size() < kMinUnsampledRegionBytes || serials.contains(region.serial);
+    std::vector<Region> regions;
+    tracked.mappings->regions().for_each([&](const MappingTracker::Entry& entry) {
+        if (entry.value->readable && entry.range.size() >= kMinUnsampledRegionBytes &&
+            !serials.contains(entry.value->serial_of(entry.range))) {
+            regions.push_back(entry.value->describe(entry.range));
+        }
     });
     std::ranges::stable_sort(regions, std::greater{},
                              [](const Region& region) { return region.range.size(); });
@@ -100,17 +122,16 @@ std::vector<Region> unlisted_regions(const TrackedProcess& tracked,
 
 void list_large_regions(TrackedProcess& tracked) {
     Activity& activity = tracked.active();
-    for (Region& region : unlisted_regions(tracked, activity.regions)) {
-        activity.list_region(region.serial, region.range, [&] { return std::move(region); });
+    for (const Region& region : unlisted_regions(tracked, activity.regions)) {
+        activity.list_region(*tracked.mappings->find(region.range.start));
     }
 }
 
 void list_shared_regions(TrackedProcess& tracked) {
-    absl::erase_if(tracked.touched_shared_memory, [&](VirtualAddress start) {
-        const MappedRegion* region = tracked.memory->regions.find(start);
-        if (region == nullptr || !region->backing) return true;
-        tracked.active().list_region(region->serial, region->range,
-                                     [&] { return region->describe(); });
+    std::erase_if(tracked.touched_shared_memory, [&](VirtualAddress start) {
+        const MappingTracker::Entry* entry = tracked.mappings->find(start);
+        if (entry == nullptr || !entry->value->backing) return true;
+        tracked.active().list_region(*entry);
         return false;
     });
 }
@@ -138,9 +159,13 @@ Process take_summary(TrackedProcess& tracked, CodeBuilder& code) {
     process.cpu = std::move(activity->cpu);
     process.threads = std::move(activity->threads);
     process.regions = std::move(activity->regions);
-    name_thread_stacks(tracked, process.regions);
     add_strips(*activity, process.regions);
+    activity->region_positions.join_overlapping(process, needless_regions(tracked, process));
+    name_thread_stacks(tracked, process.regions);
     for (Region& region : process.regions) add_first_touches(tracked, region, code);
+    tracked.first_touches.forget_if([&](VirtualAddress page) {
+        return !tracked.mappings || tracked.mappings->find(page) == nullptr;
+    });
 
     for (const Thread& thread : process.threads) {
         const auto it = tracked.threads.find(thread.tid);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "common/os/process_status.h"
-
 namespace numatop {
 namespace {
 
@@ -19,9 +17,10 @@ std::string name_without_records(ProcessId pid, bool live) {
 
 }  // namespace
 
-ProcessTable::ProcessTable(Scope scope, sym::ModuleStore& store)
-    : scope_(std::move(scope)), store_(store) {
-    for (const ProcessId pid : scope_.pids) {
+ProcessTable::ProcessTable(ProcessProbe* probe, sym::ModuleStore& store,
+                           const std::vector<ProcessId>& pids)
+    : probe_(probe), context_{store}, follows_all_(pids.empty()) {
+    for (const ProcessId pid : pids) {
         if (find(pid) == nullptr) add(pid);
     }
 }
@@ -38,15 +37,45 @@ TrackedProcess* ProcessTable::find(ProcessKey key) const {
 
 TrackedProcess* ProcessTable::follow(ProcessId pid) {
     TrackedProcess* process = find(pid);
-    return process != nullptr || !scope_.pids.empty() ? process : &add(pid);
+    return process != nullptr || !follows_all_ ? process : &add(pid);
+}
+
+TrackedProcess* ProcessTable::follow_sample(ProcessId pid, Time time) {
+    TrackedProcess* process = find(pid);
+    if (const auto departed =
+            process == nullptr ? departed_.extract(pid) : decltype(departed_)::node_type{}) {
+        const ProcessKey key = departed.mapped().key;
+        const auto row = std::ranges::find(retired_, key, &TrackedProcess::key);
+        auto& revived = current_[pid];
+        if (row != retired_.end()) {
+            revived = std::move(*row);
+            retired_.erase(row);
+        } else {
+            revived = std::make_unique<TrackedProcess>(key, departed.mapped().comm);
+        }
+        process = revived.get();
+        process->ended_at.reset();
+        end(*process, time);
+    }
+    if (process == nullptr) process = follow(pid);
+    if (process != nullptr) process->last_sampled_at = time;
+    return process;
+}
+
+std::vector<TrackedProcess*> ProcessTable::all() const {
+    std::vector<TrackedProcess*> all;
+    for (const auto& [pid, process] : current_) all.push_back(process.get());
+    for (const auto& process : retired_) all.push_back(process.get());
+    std::ranges::sort(all, {}, &TrackedProcess::key);
+    return all;
 }
 
 TrackedProcess& ProcessTable::add(ProcessId pid) {
     displace(pid, Time{});
     TrackedProcess& process = *(current_[pid] = std::make_unique<TrackedProcess>());
     process.key = {pid, ++last_generation_};
-    process.comm = name_without_records(pid, scope_.live);
-    if (const auto stat = scope_.live ? os::read_process_stat(scope_.root, pid) : std::nullopt) {
+    process.comm = name_without_records(pid, probe_ != nullptr);
+    if (const auto stat = probe_ != nullptr ? probe_->stat(pid, {}) : std::nullopt) {
         process.comm = stat->comm;
         process.parent = stat->parent;
         process.start_ticks = stat->start_ticks;
@@ -60,60 +89,23 @@ TrackedProcess& ProcessTable::add(ProcessId pid) {
 TrackedThread& ProcessTable::thread_of(TrackedProcess& process, ThreadId tid) const {
     const auto [it, is_new] = process.threads.try_emplace(tid);
     if (is_new) {
-        const bool may_differ = scope_.live && tid != leader_of(process.key.pid);
-        const auto stat =
-            may_differ ? os::read_thread_stat(scope_.root, process.key.pid, tid) : std::nullopt;
+        const bool may_differ = probe_ != nullptr && tid != leader_of(process.key.pid);
+        const auto stat = may_differ ? probe_->stat(process.key.pid, tid) : std::nullopt;
         it->second.comm = stat ? stat->comm : process.comm;
         // Its exit record has come and gone.
-        it->second.exited = (may_differ && !stat) || (scope_.live && process.threads_are_known);
+        it->second.exited =
+            (may_differ && !stat) || (probe_ != nullptr && process.threads_are_known);
     }
     return it->second;
 }
 
-ProcessMemory& ProcessTable::memory_of(TrackedProcess& process) {
-    if (!process.memory) {
-        process.memory = std::make_unique<ProcessMemory>(
-            ProcessMemory{.space = sym::AddressSpace(store_, process.key.pid),
-                          .code_epoch = ++last_epoch_,
-                          .known = !scope_.live || raw(process.key.pid) <= 0});
+MappingTracker& ProcessTable::mappings_of(TrackedProcess& process) {
+    if (!process.mappings) {
+        const bool can_be_read = probe_ != nullptr && raw(process.key.pid) > 0 && !process.ended_at;
+        process.mappings =
+            std::make_unique<MappingTracker>(context_, process.key.pid, !can_be_read);
     }
-    if (!process.memory->deferred.empty()) {
-        for (const auto& mapping : std::exchange(process.memory->deferred, {}))
-            map(process, mapping, false);
-    }
-    return *process.memory;
-}
-
-void ProcessTable::defer_mapping(TrackedProcess& process, const os::MemoryMapping& mapping) {
-    if (process.memory->deferred.empty()) deferring_.push_back(process.key);
-    process.memory->deferred.push_back(mapping);
-}
-
-void ProcessTable::map(TrackedProcess& process, const os::MemoryMapping& mapping,
-                       bool predates_attach) {
-    ProcessMemory& memory = memory_of(process);
-    memory.space.map(mapping);
-    if (mapping.executable) memory.code_epoch = ++last_epoch_;
-    // Regions of a process that ran before we attached come whole with its first listing.
-    if (memory.known) memory.regions.map(mapping, predates_attach);
-    if (mapping.range.size() >= kMinStripBytes) memory.samples_between_listings = 0;
-    if (process.threads_are_known && !process.facts && mapping.executable && !scope_.live) {
-        process.facts = std::make_shared<ProcessFacts>(ProcessFacts{.executable = mapping.path});
-    }
-}
-
-void ProcessTable::apply_listing(TrackedProcess& process) {
-    ProcessMemory& memory = *process.memory;
-    const std::vector<os::MemoryMapping> mappings = std::move(memory.listing->mappings);
-    memory.listing.reset();
-    const bool lacks_code = !memory.known || memory.missed_records;
-    memory.known = true;
-    memory.missed_records = false;
-    if (mappings.empty()) return;  // it has exited, or is a kernel thread
-    memory.regions.replace(mappings);
-    if (!lacks_code) return;
-    for (const os::MemoryMapping& mapping : mappings) memory.space.map(mapping);
-    memory.code_epoch = ++last_epoch_;
+    return *process.mappings;
 }
 
 void ProcessTable::on_fork(const perf::Fork& fork) {
@@ -141,13 +133,10 @@ void ProcessTable::on_fork(const perf::Fork& fork) {
     child->threads[fork.tid] = {.comm = child->comm};
     child->facts = parent->facts;
     child->scanned_cpu_seconds = 0;
-    if (const ProcessMemory* memory = parent->memory ? &memory_of(*parent) : nullptr) {
-        child->memory = std::make_unique<ProcessMemory>(
-            ProcessMemory{.space = memory->space.forked(fork.pid),
-                          .regions = memory->regions,
-                          .code_epoch = ++last_epoch_,
-                          .known = memory->known,
-                          .missed_records = memory->missed_records});
+    child->started_at = fork.time;
+    if (parent->mappings && parent->mappings->is_known()) {
+        child->mappings = std::make_unique<MappingTracker>(parent->mappings->forked(fork.pid));
+        child->complete_since = parent->complete_since;
     }
     current_[fork.pid] = std::move(child);
 }
@@ -172,7 +161,8 @@ void ProcessTable::on_exec(TrackedProcess& old, const perf::Comm& comm) {
     fresh->threads_are_known = true;
     fresh->threads[leader_of(comm.pid)] = {.comm = fresh->comm};
     fresh->scanned_cpu_seconds = old.scanned_cpu_seconds;
-    memory_of(*fresh).known = true;
+    fresh->started_at = fresh->complete_since = comm.time;
+    fresh->mappings = std::make_unique<MappingTracker>(context_, comm.pid, true);
     displace(comm.pid, comm.time);
     current_[comm.pid] = std::move(fresh);
 }
@@ -194,7 +184,7 @@ void ProcessTable::on_exit(const perf::Exit& exit) {
 
     if (process->threads_are_known) {
         if (process->thread_count == 0U) end(*process, exit.time);
-    } else if (scope_.live) {
+    } else if (probe_ != nullptr) {
         // Our count may be off by threads that came or went as it was read, so /proc decides.
         leaderless_.insert(process->key);
     } else if (std::ranges::all_of(process->threads,
@@ -208,7 +198,7 @@ void ProcessTable::end_those_gone(Time time) {
     std::erase_if(leaderless_, [&](ProcessKey key) {
         TrackedProcess* process = find(key);
         if (process == nullptr) return true;
-        const auto stat = os::read_process_stat(scope_.root, key.pid);
+        const auto stat = probe_->stat(key.pid, {});
         if (stat && !stat->has_exited() && stat->start_ticks == process->start_ticks) return false;
         end(*process, time);
         return true;
@@ -222,6 +212,7 @@ void ProcessTable::end(TrackedProcess& process, Time time) {
 }
 
 void ProcessTable::displace(ProcessId pid, Time time) {
+    departed_.erase(pid);
     auto entry = current_.extract(pid);
     if (!entry) return;
     if (!entry.mapped()->ended_at) entry.mapped()->ended_at = time;
@@ -230,7 +221,8 @@ void ProcessTable::displace(ProcessId pid, Time time) {
 
 void ProcessTable::set_aside(std::unique_ptr<TrackedProcess> process) {
     if (!process->activity) return;
-    process->memory.reset();
+    process->mappings.reset();
+    process->recent_pages = {};
     retired_.push_back(std::move(process));
 }
 
@@ -238,16 +230,23 @@ void ProcessTable::retire(Time now) {
     // A task is sampled for a while after its exit record, as it frees its memory.
     const Time time = now - std::chrono::milliseconds(200);
     end_those_gone(now);
-    for (const ProcessKey key : std::exchange(deferring_, {})) {
-        if (TrackedProcess* process = find(key); process != nullptr && !process->ended_at)
-            memory_of(*process);
-    }
     for (; !ending_.empty() && ending_.front().second < time; ending_.pop_front()) {
         const TrackedProcess* process = find(ending_.front().first);
         if (process == nullptr) continue;
-        if (process->memory && !process->memory->held.empty()) return;
-        displace(process->key.pid, time);
+        if (!process->held.empty() || (process->activity && process->activity->is_asking)) return;
+        if (process->last_sampled_at >= time) {
+            ending_.emplace_back(process->key, now);
+            continue;
+        }
+        const Departed departed{process->key, process->comm, now};
+        displace(departed.key.pid, time);
+        departed_[departed.key.pid] = departed;
     }
+    constexpr Time kRemembered = std::chrono::seconds(3);
+    if (now - departed_swept_at_ < kRemembered) return;
+    departed_swept_at_ = now;
+    absl::erase_if(departed_,
+                   [&](const auto& entry) { return now - entry.second.at > kRemembered; });
 }
 
 bool ProcessTable::any_running() const {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,8 +12,6 @@
 #include "profile/engine/activity.h"
 #include "profile/engine/first_touches.h"
 #include "profile/engine/held_sample.h"
-#include "profile/engine/region_map.h"
-#include "sym/address_space.h"
 
 namespace numatop {
 
@@ -36,28 +34,10 @@ struct ProcessFacts {
     std::vector<NodeId> allowed_nodes;
 };
 
-// The mappings of a process that is or may yet be sampled.
-struct ProcessMemory {
-    // /proc/PID/maps as read at `time`. Records run behind the clock, so it waits for them.
-    struct Listing {
-        Time time{};
-        std::vector<os::MemoryMapping> mappings;
-    };
-
-    sym::AddressSpace space;
-    RegionMap regions;
-    uint64_t code_epoch = 0;  // changes with the code mappings, and is unique among processes
-    bool known = false;       // else only what was mapped since we attached is known
-    bool missed_records = false;
-
-    std::vector<os::MemoryMapping> deferred;  // see ProcessTable::defer_mapping()
-    std::optional<Listing> listing;
-    std::vector<HeldSample> held;  // until the first listing is due
-    Time listed_at{};
-    uint32_t samples_since_listing = 0;
-    uint32_t samples_between_listings = 0;
-
-    absl::flat_hash_map<VirtualAddress, uint64_t> variable_serials;
+// A page's node at a moment. With none, the page was being faulted in then.
+struct RecentPage {
+    Time time{};
+    NodeId node = kNoNode;
 };
 
 // One program under one pid.
@@ -70,16 +50,31 @@ struct TrackedProcess {
     bool threads_are_known = false;  // we saw it start, so `threads` is all of them
     bool awaits_exec = false;        // COMMAND, while it is still a copy of numatop
     bool leader_exited = false;
+    Time started_at{};             // 0 if that was before we attached
     std::optional<Time> ended_at;  // by exit or exec
+    Time last_sampled_at{};
 
     absl::flat_hash_map<ThreadId, TrackedThread> threads;
-    std::unique_ptr<ProcessMemory> memory;
+    std::unique_ptr<MappingTracker> mappings;  // null until they are needed, and after its end
+    std::optional<MapsReading> reading;        // until the records have reached it
+    std::vector<HeldSample> held;              // until the first reading takes effect
+    Time maps_read_at{};
+    size_t last_reading_length = 0;
+    bool maps_are_urgent = false;
+    Time complete_since{};  // its mappings owe nothing to records before this
+    absl::flat_hash_map<VirtualAddress, RecentPage> recent_pages;
+
     FirstTouches first_touches;
-    absl::flat_hash_set<VirtualAddress> touched_shared_memory;  // the starts of large regions
+    std::set<VirtualAddress> touched_shared_memory;  // the starts of large regions
     std::shared_ptr<const ProcessFacts> facts;
     std::optional<double> scanned_cpu_seconds;
 
     std::unique_ptr<Activity> activity;  // null until something happens in this interval
+
+    // What is young tends to go soon.
+    bool is_young(const MappedRegion& region, Time time) const {
+        return time - std::max(region.since, started_at) < std::chrono::milliseconds(250);
+    }
 
     Activity& active() {
         if (!activity) activity = std::make_unique<Activity>();

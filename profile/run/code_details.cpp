@@ -4,8 +4,9 @@
 
 namespace numatop {
 
-void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapshot& snapshot) {
-    if (detail >= CodeDetail::lines) modules.add_source_lines(snapshot.code, nullptr);
+void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapshot& snapshot,
+                      const std::function<void()>& meanwhile) {
+    if (detail >= CodeDetail::lines) modules.add_source_lines(snapshot.code, nullptr, meanwhile);
     if (detail < CodeDetail::listings) return;
 
     constexpr size_t kListedFunctions = 4;
@@ -22,13 +23,14 @@ void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapsho
     for (const Group<FunctionId>& function : functions) {
         if (snapshot.code.listings.size() >= kListedFunctions) break;
         modules.add_listing(snapshot.code, function.key);
+        meanwhile();
     }
 }
 
 void add_code_details(const ModuleDirectory& modules, const Focus& focus, Snapshot& snapshot) {
     Code& code = snapshot.code;
     if (const Process* process = focus.process ? snapshot.find(*focus.process) : nullptr) {
-        modules.add_source_lines(code, process);
+        modules.add_source_lines(code, process, [] {});
     }
     if (const auto function = listed_function(code, focus)) modules.add_listing(code, *function);
 }

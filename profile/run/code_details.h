@@ -6,7 +6,10 @@
 
 namespace numatop {
 
-void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapshot& snapshot);
+// `meanwhile` is called between slow steps.
+void add_code_details(
+    const ModuleDirectory& modules, CodeDetail detail, Snapshot& snapshot,
+    const std::function<void()>& meanwhile = [] {});
 
 // The source lines of the process being looked at, and the listing that is open.
 void add_code_details(const ModuleDirectory& modules, const Focus& focus, Snapshot& snapshot);

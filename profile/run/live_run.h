@@ -4,11 +4,11 @@
 #include <memory>
 #include <optional>
 
-#include "amd/gpu/loaded_objects.h"
 #include "profile/engine/engine.h"
 #include "profile/run/code_details.h"
+#include "profile/run/live_probe.h"
 #include "profile/run/machine_reader.h"
-#include "profile/run/placement.h"
+#include "profile/run/process_details.h"
 #include "profile/run/process_scanner.h"
 #include "profile/source/cache_monitor.h"
 #include "profile/source/live_source.h"
@@ -47,30 +47,36 @@ public:
     // Changes the focus, and adds its details to the last snapshot.
     Status look_at(const Focus& focus, Snapshot* last);
 
-    LiveRun(LiveOptions options, const os::Topology& topology, std::unique_ptr<LiveSource> source);
+    LiveRun(LiveOptions options, const os::Topology& topology, std::unique_ptr<LiveSource> source,
+            std::unique_ptr<ProcessProbe> probe);
 
 private:
     bool is_machine_wide() const;
+    bool records_fall_short() const;
     Status take_records();
-    void scan_processes(const Measurement& measurement);
+    // Until the records have reached all that the engine has looked at.
+    Status catch_up();
+    void scan_processes();
     void schedule(Time length);
     TrackedProcess* focused();
-    // The processes worth a look at their pages, each with how fresh that look should be.
-    std::vector<std::pair<Process*, Time>> choose_for_placement(Snapshot& snapshot) const;
+    std::vector<ProcessId> looked_at();
+    // Adds to a finished snapshot what /proc, /sys and the processes' files say.
+    Status annotate(Snapshot& snapshot);
+    Process* in_focus(Snapshot& snapshot);
+    void add_cpu_time(Snapshot& snapshot);
     void describe_focus(Snapshot& snapshot);
-    void record_code_objects(Snapshot& snapshot);
 
     LiveOptions options_;
     std::unique_ptr<LiveSource> source_;
+    std::unique_ptr<ProcessProbe> probe_;
     Engine engine_;
     MachineReader machine_;
     ProcessScanner scanner_;
-    PlacementReader placements_;
-    std::map<ProcessKey, gpu::LoadedSummaries> code_objects_;
+    ProcessDetails details_;
     Focus focus_;
     std::optional<CacheMonitor> cache_monitor_;  // only while its window is open
 
-    Time run_start_, interval_start_, interval_end_{};
+    Time run_start_, interval_start_, interval_end_{}, facts_read_at_{};
     uint64_t start_ticks_;
     bool lost_records_ = false;
     bool is_ending_ = false;

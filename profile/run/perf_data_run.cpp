@@ -8,8 +8,7 @@ namespace numatop {
 
 Engine& PerfDataRun::engine() {
     if (!engine_) {
-        engine_.emplace(EngineOptions{.scope = {.live = false},
-                                      .collection = options_.collection,
+        engine_.emplace(EngineOptions{.collection = options_.collection,
                                       .architecture = source_->architecture()},
                         source_->topology());
     }

@@ -33,9 +33,6 @@ public:
 
 private:
     void on_sample(const perf::Sample& sample, const SampleMeaning& meaning) override;
-    void expect(const perf::Sample& sample, const SampleMeaning& meaning) override {
-        if (engine_) engine_->expect(sample, meaning);
-    }
     void on_record(const perf::Record& record) override { engine().on_record(record); }
     Engine& engine();
     void close_interval(Time end);

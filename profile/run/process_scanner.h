@@ -4,6 +4,7 @@
 
 #include "profile/engine/node_table.h"
 #include "profile/engine/process_table.h"
+#include "profile/snapshot/snapshot.h"
 
 namespace numatop {
 
@@ -13,17 +14,19 @@ public:
     // Whether a process that no record has told of belongs in the table.
     using Admits = std::function<bool(ProcessId)>;
 
-    ProcessScanner(ProcessTable& processes, const NodeTable& nodes)
-        : processes_(processes), nodes_(nodes) {}
-
-    // Which processes get their CPU time from the kernel's own account.
-    enum class Charge : uint8_t { none, unsampled, all };
+    ProcessScanner(os::Root root, ProcessTable& processes, const NodeTable& nodes)
+        : root_(std::move(root)), processes_(processes), nodes_(nodes) {}
 
     // Adds the processes that the table lacks and ends those that are gone.
-    void scan(const Admits& admits, Charge charge);
+    void scan(const Admits& admits);
 
-    // The same account, for each thread of one process.
-    void take_thread_cpu_time(TrackedProcess& process);
+    // Gives the CPU time that the last scan found to the processes without samples. With
+    // `to_sampled`, the others get it too: their samples lack the time in the kernel.
+    void add_cpu_time(Snapshot& snapshot, bool to_sampled);
+    // The same account, for each thread of one process without samples.
+    void add_thread_cpu_time(Process& process);
+    // Adds the threads that `process` lacks because they were not sampled.
+    void add_idle_threads(Process& process);
 
     // Reads the cgroup and affinity of active processes that lack them or, with `max_age`, whose
     // reading is older. Each call does a bounded share of that work.
@@ -31,15 +34,14 @@ public:
 
 private:
     void read_facts_of(TrackedProcess& process);
-    void check(TrackedProcess& process, Charge charge);
+    void check(TrackedProcess& process);
 
+    os::Root root_;
     ProcessTable& processes_;
     const NodeTable& nodes_;
+    std::map<ProcessKey, NodeSeconds> used_;  // between the last two scans
     std::optional<os::CgroupReader> cgroups_;
     Time cgroups_made_at_{};
 };
-
-// Adds the threads that `process` lacks because they were not sampled.
-void add_idle_threads(ProcessTable& processes, TrackedProcess& tracked, Process& process);
 
 }  // namespace numatop

@@ -269,6 +269,7 @@ RegionIndex SnapshotSum::add_region(Process& process, Positions& positions, Regi
     add_strip(region.strip, later.strip);
     region.serial = later.serial;
     region.kind = later.kind;
+    region.offset = later.offset;
     region.executable = later.executable;
     region.predates_attach = later.predates_attach;
     keep_latest(region.name, later.name);
@@ -283,7 +284,8 @@ RegionIndex SnapshotSum::add_region(Process& process, Positions& positions, Regi
 }
 
 void SnapshotSum::add_line(Process& process, Positions& positions, const SharedLine& later) {
-    const uint32_t position = position_of(positions.lines, later.address, process.shared_lines);
+    const uint32_t position =
+        position_of(positions.lines, {later.address, later.region}, process.shared_lines);
     SharedLine& line = process.shared_lines[position];
     line.address = later.address;
     line.region = later.region;
@@ -291,7 +293,7 @@ void SnapshotSum::add_line(Process& process, Positions& positions, const SharedL
     for (SharedLine::Writer writer : later.writers) {
         writer.stack = code_.import_stack(writer.stack);
         const uint32_t index = position_of(
-            positions.writers, {line.address, writer.tid, writer.node, writer.stack}, line.writers);
+            positions.writers, {position, writer.tid, writer.node, writer.stack}, line.writers);
         writer.samples += line.writers[index].samples;
         writer.weight += line.writers[index].weight;
         line.writers[index] = writer;
@@ -309,8 +311,9 @@ RowCounts SnapshotSum::rows() const {
 }
 
 Snapshot SnapshotSum::take() {
-    for (Process& process : sum_.processes) {
+    for (size_t at = 0; Process & process : sum_.processes) {
         for (const Tally& tally : process.tallies) process.counts.add(tally);
+        positions_[at++].regions.join_overlapping(process);
     }
     return std::move(sum_);
 }

@@ -34,9 +34,8 @@ private:
         RegionPositions regions;
         absl::flat_hash_map<RegionIndex, AddressRange> strip_ranges;
         RowIndex tallies;
-        absl::flat_hash_map<VirtualAddress, uint32_t> lines;
-        absl::flat_hash_map<std::tuple<VirtualAddress, ThreadId, NodeId, StackId>, uint32_t>
-            writers;
+        absl::flat_hash_map<std::pair<VirtualAddress, RegionIndex>, uint32_t> lines;
+        absl::flat_hash_map<std::tuple<uint32_t, ThreadId, NodeId, StackId>, uint32_t> writers;
     };
 
     void add_measurement(Measurement later, double later_share);

@@ -4,8 +4,7 @@
 
 #include <vector>
 
-#include "profile/snapshot/region.h"
-#include "profile/snapshot/tally.h"
+#include "profile/snapshot/process.h"
 
 namespace numatop {
 
@@ -20,9 +19,16 @@ public:
         RegionIndex& index = by_serial_.try_emplace(serial, kNoRegion).first->second;
         if (index == kNoRegion || regions[raw(index)].range != range) {
             index = place(describe(), index, regions);
+            last_seen_.resize(regions.size());
         }
+        last_seen_[raw(index)] = ++sightings_;
         return index;
     }
+
+    // An area that the kernel has joined or split has been seen with several bounds. Each row goes
+    // into the later one of its name that it overlaps most. Nothing may be added afterwards.
+    // The `needless` rows, to which nothing may refer, are dropped.
+    void join_overlapping(Process& process, const std::vector<bool>& needless = {}) const;
 
 private:
     RegionIndex place(Region region, RegionIndex own_row, std::vector<Region>& regions) {
@@ -36,6 +42,7 @@ private:
         }
         if (own_row != kNoRegion) {
             regions[raw(own_row)].range = region.range;
+            regions[raw(own_row)].offset = region.offset;
             return index = own_row;
         }
         regions.push_back(std::move(region));
@@ -44,6 +51,8 @@ private:
 
     absl::flat_hash_map<uint64_t, RegionIndex> by_serial_;
     absl::flat_hash_map<std::pair<VirtualAddress, VirtualAddress>, RegionIndex> by_range_;
+    std::vector<uint64_t> last_seen_;  // by row
+    uint64_t sightings_ = 0;
 };
 
 }  // namespace numatop

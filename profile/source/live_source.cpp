@@ -3,8 +3,8 @@
 #include "common/base/cpu_time.h"
 #include "common/os/cgroup_directory.h"
 #include "common/os/memory_blocks.h"
-#include "common/perf/data_source.h"
 #include "profile/snapshot/enum_names.h"
+#include "profile/source/interpret.h"
 #include "profile/source/live/sampler.h"
 #include "profile/source/live/sampling_rate.h"
 #include "profile/source/live/survey.h"
@@ -27,12 +27,6 @@ std::optional<Source> source_named_by(SourceChoice choice) {
     }
 }
 
-Basis live_basis_of(Source source) {
-    if (source == Source::ibs) return Basis::sampled_ops;
-    return source == Source::pebs || source == Source::power ? Basis::sampled_loads
-                                                             : Basis::cpu_time;
-}
-
 Error why_no_addresses(Source source) {
     return {fmt::format("its samples have no data addresses, as happens {}",
                         source == Source::ibs ? "before Linux 6.1" : "in virtual machines")};
@@ -47,7 +41,8 @@ public:
           cgroup_(std::move(cgroup)),
           cpus_(live::cpus_of(topology)),
           survey_(live::take_survey(options.root, cpus_, &kernel)),
-          governor_(options.precision, cpus_.size(), takes_stacks_, topology.virtualized) {}
+          governor_(options.precision, cpus_.size(), takes_stacks_, topology.virtualized),
+          pace_(topology.nodes.size() > 1, monotonic_now()) {}
 
     Status start(const os::Topology& topology, perf::Kernel& kernel) {
         const std::optional<Source> named = source_named_by(options_.source);
@@ -77,13 +72,13 @@ public:
 
     Measurement measurement() const override {
         Measurement measurement{
-            .source = source_, .basis = live_basis_of(source_), .notices = notices_};
+            .source = source_, .basis = traits_of(source_).basis, .notices = notices_};
         if (source_ == Source::none) return measurement;
         measurement.rate_hz = rate();
         measurement.cpu_hz = survey_.cpu.nominal_hz;
         // Samples of user mode alone would understate it.
         measurement.has_cpu_time = survey_.permission->kernel_mode;
-        measurement.has_latency = source_ != Source::timer;
+        measurement.has_latency = traits_of(source_).describes_accesses;
         measurement.has_first_touch = options_.collection.first_touch && survey_.first_touch;
         for (const auto& [counter, specs] : survey_.counters) {
             if (specs) measurement.counters.push_back(counter);
@@ -98,6 +93,12 @@ public:
 
     void flush() override {
         if (sampler_) sampler_->flush();
+    }
+
+    void note_fleeting(double seconds) override {
+        const bool was_eager = pace_.is_eager();
+        pace_.observe(seconds, monotonic_now());
+        if (sampler_ && pace_.is_eager() != was_eager) reopen(source_);
     }
 
     void collect_chains(bool wanted) override {
@@ -151,7 +152,7 @@ private:
     }
 
     void note_timer_instead(const Error& why) {
-        note(NoticeKind::timer_stands_in, live::title_of(survey_.native), why.message);
+        note(NoticeKind::timer_stands_in, traits_of(survey_.native).title, why.message);
     }
 
     void note_limits() {
@@ -180,6 +181,9 @@ private:
         if (options_.collection.first_touch) add(survey_.first_touch);
         for (const auto& [counter, counter_specs] : survey_.counters) add(counter_specs);
         if (takes_stacks_) std::ranges::transform(specs, specs.begin(), live::with_stacks);
+        for (live::EventSpec& spec : specs) {
+            if (spec.role == SampleRole::timer && pace_.is_eager()) spec.attr.wakeup_events = 1;
+        }
         const double highest = options_.fixed_rate_hz.value_or(governor_.highest_rate());
         TRY(sampler_->sample(std::move(specs), rate(),
                              std::min(highest, sampler_->highest_frequency())));
@@ -192,7 +196,8 @@ private:
     }
 
     SampleMeaning meaning_of(const perf::Sample& sample, SampleRole role, double weight) {
-        SampleMeaning meaning{role, weight};
+        SampleMeaning meaning =
+            interpret(sample, role, weight, traits_of(survey_.native), survey_.cpu.vendor);
         if (role == SampleRole::timer || role == SampleRole::clock) {
             window_busy_seconds_ += weight;
             busy_seconds_ += weight;
@@ -202,12 +207,6 @@ private:
 
         heard_sample_ = true;
         heard_access_ = heard_access_ || sample.data_address;
-        // IBS picks ops of every kind.
-        const uint64_t origin = sample.data_source.value_or(0);
-        const perf::MemoryOperation operation = perf::decode_memory_operation(origin);
-        if (survey_.native == Source::ibs && operation == perf::MemoryOperation::other) return {};
-        meaning.level = perf::decode_data_source(origin, survey_.cpu.vendor);
-        meaning.is_store = operation == perf::MemoryOperation::store;
         if (sample.physical_address)
             meaning.memory_node = blocks_.node_of(*sample.physical_address);
         return meaning;
@@ -240,7 +239,7 @@ private:
                 note_timer_instead(why);
                 source = Source::timer;
             } else {
-                note(NoticeKind::source_is_silent, live::title_of(source_), why.message);
+                note(NoticeKind::source_is_silent, traits_of(source_).title, why.message);
             }
         }
         if (changed || source != source_) reopen(source);
@@ -254,6 +253,7 @@ private:
     std::vector<CpuId> cpus_;
     live::Survey survey_;
     live::RateGovernor governor_;
+    live::Pace pace_;
     Wakeup ready_;
     std::unique_ptr<live::Sampler> sampler_;  // null where nothing is sampled
     live::TrafficMeter traffic_;

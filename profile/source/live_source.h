@@ -42,6 +42,10 @@ public:
     // Makes the next deliver() include every record up to now.
     virtual void flush() = 0;
 
+    // The CPU time of the last batch's samples whose data may not last until a batch is due. While
+    // there is enough of it, each sample is delivered at once.
+    virtual void note_fleeting(double seconds) = 0;
+
     // Whether samples carry their stacks from now on.
     virtual void collect_chains(bool wanted) = 0;
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/perf/data_source.h"
+#include "profile/source/interpret.h"
 
 namespace numatop {
 namespace {
@@ -10,18 +10,6 @@ namespace {
 // Of one batch.
 constexpr size_t kMostRecords = 2048, kMostBytes = 1 << 20, kMostReads = 64;
 constexpr Time kLongestWait = std::chrono::milliseconds(20);
-
-constexpr size_t kFetchedAhead = 12;
-
-// The engine's CPU has read this batch, and must be made to give up its lines.
-#if defined(__x86_64__)
-[[gnu::target("prfchw")]]
-#endif
-void prefetch_for_writing(const DecodedBatch::Sample* sample) {
-    for (size_t at = 0; at < sizeof *sample; at += 64)
-        __builtin_prefetch(reinterpret_cast<const char*>(sample) + at, 1);
-    __asm__ volatile("");
-}
 
 // As it exits, perf writes each event's sum of losses as a LOST_SAMPLES record without a time.
 uint64_t new_losses(perf::LossLedger& ledger, const perf_event_header& header,
@@ -91,7 +79,7 @@ void PerfDataDecoder::fill(DecodedBatch& batch) {
 }
 
 Result<RecordSource::Progress> PerfDataDecoder::add_records(DecodedBatch& batch) {
-    batch.samples.reserve(kMostRecords + kFetchedAhead);
+    batch.samples.reserve(kMostRecords);
     // A pipe may trickle, while someone waits to stop. A file's batches are the same in every run.
     const Time deadline = reader_->share_read() ? Time::max() : monotonic_now() + kLongestWait;
     bool is_finished = false;
@@ -118,7 +106,6 @@ Result<RecordSource::Progress> PerfDataDecoder::add_records(DecodedBatch& batch)
 }
 
 bool PerfDataDecoder::add_sample(Bytes bytes, const perf::FileEvent& event, DecodedBatch& batch) {
-    prefetch_for_writing(batch.samples.data() + batch.samples.size() + kFetchedAhead);
     auto& [sample, meaning] = batch.samples.emplace_back();
     if (!perf::decode_sample(bytes, event.layout, sample)) {
         batch.samples.pop_back();
@@ -146,24 +133,14 @@ bool PerfDataDecoder::add_other(Bytes bytes, const perf::FileEvent& event, Decod
 
 void PerfDataDecoder::find_meaning(const perf::Sample& sample, const FileEventUse& use,
                                    SampleMeaning& meaning) const {
-    meaning.role = use.role;
+    const double period = sample.period ? static_cast<double>(*sample.period) : use.default_period;
+    meaning = interpret(sample, use.role, use.source == Source::timer ? period / 1e9 : period,
+                        traits_of(use.source), vendor_);
+    meaning.counts_as = use.counts_as;
     if (sample.physical_address) meaning.memory_node = file_.node_of(*sample.physical_address);
     if (!sample.callchain.empty() && sample.stack.empty()) {
         const uint64_t salt = uint64_t{static_cast<uint32_t>(sample.pid)} << 8 | raw(sample.mode);
         meaning.chain = digest_bytes(std::as_bytes(sample.callchain), salt);
-    }
-    if (use.role == SampleRole::memory) {
-        const uint64_t source = sample.data_source.value_or(0);
-        const perf::MemoryOperation operation = perf::decode_memory_operation(source);
-        if (use.samples_every_op && operation == perf::MemoryOperation::other) {
-            meaning.role = SampleRole::ignored;
-            return;
-        }
-        meaning.is_store = operation == perf::MemoryOperation::store;
-        meaning.level = perf::decode_data_source(source, vendor_);
-    } else if (use.role != SampleRole::generic) {
-        meaning.weight = sample.period ? static_cast<double>(*sample.period) : use.default_period;
-        if (use.role == SampleRole::timer || use.role == SampleRole::clock) meaning.weight /= 1e9;
     }
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "profile/source/interpret.h"
+
 namespace numatop {
 namespace {
 
@@ -12,6 +14,11 @@ enum class EventKind : uint8_t { memory, clock, cycles, other, instructions, fau
 
 bool has_fields(const perf_event_attr& attr, uint64_t fields) {
     return (attr.sample_type & fields) != 0;
+}
+
+// Without them, samples do not add up to a count.
+bool has_periods(const perf_event_attr& attr) {
+    return attr.freq == 0 || has_fields(attr, PERF_SAMPLE_PERIOD);
 }
 
 // A hybrid CPU has one event for each kind of core, told apart by the upper half.
@@ -71,7 +78,8 @@ public:
     FileEventPlan plan() {
         for (size_t event = 0; event < kinds_.size(); ++event) {
             const perf_event_attr& attr = attr_of(event);
-            FileEventUse use{.role = role_of(event), .samples_every_op = is_ibs_op(file_, event)};
+            FileEventUse use{.role = role_of(event), .source = source_of(event)};
+            if (use.role == SampleRole::generic) use.counts_as = counter_role_of(event);
             if (attr.freq == 0) {
                 use.default_period = static_cast<double>(attr.sample_period);
             } else if (kinds_[event] == EventKind::clock) {
@@ -109,12 +117,23 @@ private:
         }
         const perf_event_attr& attr = attr_of(event);
         if (kind == EventKind::clock) return SampleRole::clock;
-        // Without their periods, samples do not add up to a count.
-        if (attr.freq != 0 && !has_fields(attr, PERF_SAMPLE_PERIOD)) return SampleRole::ignored;
-        if (kind == EventKind::cycles) return SampleRole::cycles;
-        if (kind == EventKind::instructions) return SampleRole::instructions;
         const bool places_pages = kind == EventKind::fault && has_fields(attr, PERF_SAMPLE_ADDR);
-        return places_pages ? SampleRole::page_fault : SampleRole::ignored;
+        if (places_pages && has_periods(attr)) return SampleRole::page_fault;
+        return counter_role_of(event).value_or(SampleRole::ignored);
+    }
+
+    std::optional<SampleRole> counter_role_of(size_t event) const {
+        if (!has_periods(attr_of(event))) return std::nullopt;
+        if (kinds_[event] == EventKind::cycles) return SampleRole::cycles;
+        if (kinds_[event] == EventKind::instructions) return SampleRole::instructions;
+        return std::nullopt;
+    }
+
+    Source source_of(size_t event) const {
+        if (kinds_[event] == EventKind::clock) return Source::timer;
+        if (kinds_[event] != EventKind::memory) return Source::events;
+        if (is_ibs_op(file_, event)) return Source::ibs;
+        return file_.architecture().starts_with("ppc") ? Source::power : Source::pebs;
     }
 
     void note_role(size_t event, const FileEventUse& use) {
@@ -122,8 +141,9 @@ private:
         const auto count = [&](Event counter) {
             if (!measurement.counts(counter)) measurement.counters.push_back(counter);
         };
-        if (use.role == SampleRole::cycles) count(Event::cycles);
-        if (use.role == SampleRole::instructions) count(Event::instructions);
+        const SampleRole counter = use.counts_as.value_or(use.role);
+        if (counter == SampleRole::cycles) count(Event::cycles);
+        if (counter == SampleRole::instructions) count(Event::instructions);
         measurement.has_cpu_time |= use.role == SampleRole::timer || use.role == SampleRole::clock;
         measurement.has_first_touch |= use.role == SampleRole::page_fault;
         if (use.role == SampleRole::memory) {
@@ -137,17 +157,11 @@ private:
         Measurement& measurement = plan_.measurement;
         const perf_event_attr& attr = attr_of(main_);
         if (attr.freq != 0) measurement.rate_hz = attr.sample_freq;
-        if (kinds_[main_] == EventKind::clock) {
-            measurement.source = Source::timer;
-            measurement.basis = Basis::cpu_time;
+        measurement.source = plan_.uses[main_].source;
+        measurement.basis = has_stores_ ? Basis::sampled_ops : traits_of(measurement.source).basis;
+        if (kinds_[main_] == EventKind::clock)
             measurement.rate_hz = 1e9 / plan_.uses[main_].default_period;
-        } else if (kinds_[main_] == EventKind::memory) {
-            const bool is_ibs = plan_.uses[main_].samples_every_op;
-            measurement.cpu_hz = file_.nominal_hz();
-            const bool is_power = file_.architecture().starts_with("ppc");
-            measurement.source = is_ibs ? Source::ibs : is_power ? Source::power : Source::pebs;
-            measurement.basis = is_ibs || has_stores_ ? Basis::sampled_ops : Basis::sampled_loads;
-        }
+        if (kinds_[main_] == EventKind::memory) measurement.cpu_hz = file_.nominal_hz();
         const std::string_view name = file_.name_of(main_);
         if (unused_ > 0) {
             measurement.notices.push_back(

@@ -9,8 +9,9 @@ namespace numatop {
 
 struct FileEventUse {
     SampleRole role = SampleRole::ignored;
-    double default_period = 1;      // for samples that state none
-    bool samples_every_op = false;  // IBS: also those that do not touch memory
+    double default_period = 1;  // for samples that state none
+    Source source = Source::events;
+    std::optional<SampleRole> counts_as;  // as in a SampleMeaning
 };
 
 struct FileEventPlan {

@@ -1,7 +1,5 @@
 #include "profile/source/perf_data_source.h"
 
-#include <algorithm>
-
 #include "common/base/pipeline.h"
 #include "common/perf/file/file_header.h"
 #include "profile/source/perf_data_decoder.h"
@@ -10,12 +8,9 @@ namespace numatop {
 namespace {
 
 void pass_on(const DecodedBatch& batch, RecordSink& sink) {
-    constexpr size_t kFetchedAhead = 6;
     size_t next = 0;
     const auto pass_samples = [&](size_t end) {
         for (; next < end; ++next) {
-            const auto& later = batch.samples[std::min(next + kFetchedAhead, end - 1)];
-            sink.expect(later.fields, later.meaning);
             sink.on_sample(batch.samples[next].fields, batch.samples[next].meaning);
         }
     };

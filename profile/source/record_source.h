@@ -40,6 +40,7 @@ struct SampleMeaning {
     NodeId memory_node = kNoNode;  // where a physical address tells it
     // Of the pid, the mode and a recorded chain that needs no unwinding; else 0.
     Digest chain;
+    std::optional<SampleRole> counts_as;  // where a file's main event is a counter
 };
 
 // By thread, the address from which on its stack is of no use: 0 for all of it.
@@ -49,8 +50,6 @@ class RecordSink {
 public:
     virtual ~RecordSink() = default;
     virtual void on_sample(const perf::Sample& sample, const SampleMeaning& meaning) = 0;
-    // A hint that this sample follows within the next few.
-    virtual void expect(const perf::Sample& /*sample*/, const SampleMeaning& /*meaning*/) {}
     // Any record but a sample.
     virtual void on_record(const perf::Record& record) = 0;
 };

@@ -177,7 +177,7 @@ Status run(const std::string& root, Time length) {
     if (::fork() == 0) be_the_server(kernel.timers, ready);
     ready.wait(1min);
 
-    LiveRun live(options, topology, std::move(source));
+    LiveRun live(options, topology, std::move(source), std::make_unique<LiveProbe>(os::Root(root)));
     Time elapsed{}, measured{}, cpu_time{};
     double taken = 0, expected = 0, rate = 0;
     while (elapsed < length) {

@@ -62,7 +62,7 @@ Status EventSet::add_cpu(CpuId cpu, const absl::flat_hash_set<ThreadId>& threads
                                  "kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK",
                              ENOMEM});
     }
-    TRY(reader_.add_ring(owner->fd(), perf::Ring(*mapping)));
+    TRY(reader_.add_ring(owner->fd(), perf::Ring(*mapping), setup_.tracks));
     Channel& channel = channels_[cpu] = {.ring_owner = std::move(owner)};
     Status opened;
     if (setup_.permission.whole_cpus) {

@@ -21,6 +21,7 @@ public:
         size_t ring_bytes = 0;
         double rate = 0;
         double highest_frequency = 0;  // that the kernel accepts
+        Tracks tracks = Tracks::nothing;
     };
 
     // The rings are made smaller if locked memory is short.

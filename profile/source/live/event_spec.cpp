@@ -44,10 +44,10 @@ perf_event_attr software_attr(perf_sw_ids event, const Permission& permission) {
     return event_attr({.type = PERF_TYPE_SOFTWARE, .config = event}, permission);
 }
 
-EventSpec tracking_spec(const Permission& permission) {
+EventSpec tracking_spec(const Permission& permission, Tracks tracks) {
     EventSpec spec{.attr = software_attr(PERF_COUNT_SW_DUMMY, permission)};
-    spec.attr.task = spec.attr.comm = spec.attr.comm_exec = 1;
-    spec.attr.mmap = spec.attr.mmap2 = spec.attr.mmap_data = 1;
+    spec.attr.task = spec.attr.comm = spec.attr.comm_exec = tracks != Tracks::mappings;
+    spec.attr.mmap = spec.attr.mmap2 = spec.attr.mmap_data = tracks != Tracks::tasks;
     return spec;
 }
 

@@ -26,8 +26,14 @@ using EventSpecs = std::vector<EventSpec>;
 perf_event_attr event_attr(const perf::EventCode& code, const Permission& permission);
 perf_event_attr software_attr(perf_sw_ids event, const Permission& permission);
 
-// Forks, exits, names and mappings.
-EventSpec tracking_spec(const Permission& permission);
+// What the records of a ring tell, beside samples.
+enum class Tracks : uint8_t {
+    nothing,
+    tasks,     // forks, exits and names
+    mappings,  // of some threads; the kernel adds their forks and exits
+    both,
+};
+EventSpec tracking_spec(const Permission& permission, Tracks tracks = Tracks::both);
 
 // A sampling event that the kernel keeps at a frequency, and whose samples state their period.
 EventSpec frequency_spec(SampleRole role, const perf::EventCode& code, double rate_factor,

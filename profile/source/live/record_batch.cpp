@@ -29,18 +29,6 @@ void RecordBatch::add(Time time, QueuedRecord&& queued) {
     order_.push_back({time, records_.size() - 1});
 }
 
-// Another CPU wrote the batch, and long ago. A record must arrive before its contents can be sent
-// for.
-void RecordBatch::prefetch_after(size_t turn) const {
-    const auto record_after = [&](size_t turns) -> const QueuedRecord& {
-        return records_[order_[std::min(turn + turns, order_.size() - 1)].record];
-    };
-    prefetch(std::as_bytes(std::span(&record_after(4), 1)));
-    if (const auto* sample = std::get_if<perf::Sample>(&record_after(2).record)) {
-        perf::prefetch_contents(*sample);
-    }
-}
-
 void RecordBatch::clear() {
     records_.clear();
     order_.clear();

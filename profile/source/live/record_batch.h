@@ -52,10 +52,7 @@ public:
     template <typename Use>
     void for_each_in_time_order(Use use) {
         radix_sort(order_, spare_order_, [](const Turn& turn) { return turn.time.count(); });
-        for (size_t at = 0; at < order_.size(); ++at) {
-            prefetch_after(at);
-            use(records_[order_[at].record]);
-        }
+        for (const Turn& turn : order_) use(records_[turn.record]);
     }
 
 private:
@@ -66,7 +63,6 @@ private:
         size_t record = 0;
     };
 
-    void prefetch_after(size_t turn) const;
     template <typename T>
     std::span<const T> keep(std::span<const T> items);
 

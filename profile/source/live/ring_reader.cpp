@@ -7,17 +7,18 @@
 #include <csignal>
 
 #include "common/base/exception_text.h"
-#include "profile/source/live/event_spec.h"
+#include "common/os/scheduling.h"
 
 namespace numatop::live {
 namespace {
 
-// Waking up with cold caches is most of what a batch costs. But a page's node can be asked for only
-// while its process lives, and most that are young soon exit. The first fork after a calm is
-// seen only with its batch.
+// Waking up with cold caches is most of what a batch costs.
 constexpr Time kSealInterval = std::chrono::milliseconds(100);
 constexpr Time kIdleSealInterval = std::chrono::milliseconds(250);
-constexpr Time kYouth = std::chrono::seconds(3);
+// A batch takes a pass over all rings, so on a large machine even eager ones keep apart.
+constexpr Time kRestPerRing = std::chrono::microseconds(15);
+constexpr Time kShortestRest = std::chrono::microseconds(200);  // worth a timer
+constexpr size_t kLargestSideRecord = 8 << 10;
 constexpr size_t kBatchBytes = 3 << 20;
 constexpr size_t kLargestRecord = 40 << 10;  // with its stack
 constexpr size_t kSpareBatches = 2;
@@ -50,7 +51,7 @@ Status watch(int epoll, int fd) {
 RingReader::RingReader(size_t queue_bytes, const Wakeup& ready, bool may_idle)
     : queue_bytes_(queue_bytes),
       ready_(ready),
-      may_idle_(may_idle),
+      seal_interval_(may_idle ? kIdleSealInterval : kSealInterval),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
     if (!watch(epoll_.get(), stop_.fd())) {
         started_ = Failure(Error{"cannot poll a ring: too many open files", EMFILE});
@@ -68,11 +69,11 @@ RingReader::~RingReader() {
     if (thread_.joinable()) thread_.join();
 }
 
-Status RingReader::add_ring(int fd, perf::Ring ring) {
+Status RingReader::add_ring(int fd, perf::Ring ring, Tracks tracks) {
     TRY(started_);
     TRY(watch(epoll_.get(), fd));
     const std::lock_guard lock(rings_mutex_);
-    rings_.emplace(fd, Watched{ring});
+    rings_.emplace(fd, Watched{ring, tracks});
     return {};
 }
 
@@ -116,7 +117,8 @@ void RingReader::flush() {
 
 RingReader::Taken RingReader::take() {
     const std::lock_guard lock(queue_mutex_);
-    return {std::exchange(sealed_.batches, {}), sealed_.until};
+    return {std::exchange(sealed_.batches, {}), sealed_.until,
+            std::exchange(sealed_.lacks_records, false)};
 }
 
 void RingReader::give_back(std::vector<RecordBatch> batches) {
@@ -138,32 +140,31 @@ void RingReader::run() {
     ::pthread_setname_np(::pthread_self(), "numatop-rings");
     // A ring of stacks fills in less than a busy machine's time slices. Only root may do this.
     ::setpriority(PRIO_PROCESS, ::gettid(), -10);
+    os::ask_for_short_slices();
 
     std::array<epoll_event, 64> events{};
     for (Time due = monotonic_now() + kSealInterval;;) {
         const auto wait = std::chrono::ceil<std::chrono::milliseconds>(due - monotonic_now());
         const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(),
                                        std::max(0, static_cast<int>(wait.count())));
-        const std::lock_guard lock(rings_mutex_);
+        std::unique_lock lock(rings_mutex_);
         for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
             const int fd = event.data.fd;
             if (fd == stop_.fd()) return;
             if (const auto it = rings_.find(fd); it != rings_.end()) drain(it->second, Time::max());
         }
-        due = next_seal();
-        if (monotonic_now() < due && filling_.bytes() < kBatchBytes) continue;
+        due = sealed_at_ + seal_interval_;
+        if (!is_eager_ && monotonic_now() < due && filling_.bytes() < kBatchBytes) continue;
         try {
             seal();
         } catch (const std::bad_alloc&) {
             ready_.raise();  // the batch waits until the engine has given others back
         }
-        due = next_seal();
+        due = sealed_at_ + seal_interval_;
+        const Time rest = kRestPerRing * static_cast<int64_t>(rings_.size());
+        lock.unlock();
+        if (is_eager_ && rest > kShortestRest) std::this_thread::sleep_for(rest);
     }
-}
-
-Time RingReader::next_seal() const {
-    const bool idles = may_idle_ && sealed_at_ - last_fork_ > kYouth;
-    return sealed_at_ + (idles ? kIdleSealInterval : kSealInterval);
 }
 
 void RingReader::seal() {
@@ -175,7 +176,14 @@ void RingReader::seal() {
         dropped_ = 0;
     }
 
+    for (const ThreadId thread : std::exchange(execs_, {})) {
+        if (detached_.contains(thread)) has_lost_a_thread_ = lacks_records_ = true;
+    }
+    absl::erase_if(detached_,
+                   [&](const auto& task) { return until - task.second > kSealInterval; });
+
     const std::lock_guard lock(queue_mutex_);
+    sealed_.lacks_records |= std::exchange(lacks_records_, false);
     if (!filling_.empty()) sealed_.batches.emplace_back();  // first, since it may throw
     sealed_.until = until;
     if (filling_.empty()) return;
@@ -190,20 +198,24 @@ void RingReader::seal() {
 
 void RingReader::drain(Watched& watched, Time until) {
     watched.was_full |= watched.ring.free_bytes() < kLargestRecord;
+    // The kernel tells of a loss only later, when answers that it spoils have been believed.
+    lacks_records_ |=
+        watched.tracks != Tracks::nothing && watched.ring.free_bytes() < kLargestSideRecord;
     watched.ring.drain(scratch_, [&](Bytes bytes) {
         const Time time = perf::time_of(bytes, common_layout());
         // A time far ahead is that of another time namespace, and waiting would not help.
         if (time > until && time - until < std::chrono::seconds(1)) return false;
         try {
-            take_in(bytes, time, watched.losses);
+            take_in(bytes, time, watched);
         } catch (const std::bad_alloc&) {
+            lacks_records_ |= watched.tracks != Tracks::nothing;
             ++dropped_;  // as with a full queue, which the engine may yet empty
         }
         return true;
     });
 }
 
-void RingReader::take_in(Bytes bytes, Time time, perf::LossLedger& losses) {
+void RingReader::take_in(Bytes bytes, Time time, Watched& watched) {
     if (perf::type_of(bytes) == PERF_RECORD_SAMPLE) return take_in_sample(bytes, time);
     auto decoded = perf::decode_side_record(bytes, common_layout());
     if (!decoded) ++dropped_;
@@ -211,10 +223,13 @@ void RingReader::take_in(Bytes bytes, Time time, perf::LossLedger& losses) {
     perf::Record& record = **decoded;
     if (perf::type_of(bytes) == PERF_RECORD_LOST) {
         uint64_t& count = std::get<perf::Lost>(record).count;
-        count = losses.enter_record(count);
+        count = watched.losses.enter_record(count);
         if (count == 0) return;
-    } else if (const auto* fork = std::get_if<perf::Fork>(&record)) {
-        if (fork->pid != fork->parent_pid) last_fork_ = std::max(last_fork_, time);
+    } else if (const auto* comm = std::get_if<perf::Comm>(&record); comm && comm->exec) {
+        execs_.push_back(comm->tid);
+    } else if (watched.tracks == Tracks::mappings && !std::holds_alternative<perf::Mmap>(record)) {
+        if (const auto* exit = std::get_if<perf::Exit>(&record)) detached_[exit->tid] = time;
+        return;  // another ring tells of every task
     }
     queue(time, {std::move(record)});
 }
@@ -248,6 +263,7 @@ void RingReader::queue(Time time, QueuedRecord&& queued) {
     if (waiting >= (sample != nullptr ? queue_bytes_ : queue_bytes_ * 3 / 2)) {
         const auto* lost = std::get_if<perf::Lost>(&queued.record);
         dropped_ += lost != nullptr ? lost->count : 1;
+        lacks_records_ |= sample == nullptr && lost == nullptr;
         return;
     }
     // What is left makes the chain count as cut, and not as never asked for.

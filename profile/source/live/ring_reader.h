@@ -9,6 +9,7 @@
 #include "common/base/wakeup.h"
 #include "common/perf/loss_ledger.h"
 #include "common/perf/ring.h"
+#include "profile/source/live/event_spec.h"
 #include "profile/source/live/record_batch.h"
 
 namespace numatop::live {
@@ -22,15 +23,15 @@ public:
     struct Taken {
         std::vector<RecordBatch> batches;  // oldest first
         Time until{};
+        bool lacks_records = false;  // of mappings or tasks
     };
 
     // Past half of `queue_bytes` stacks are cut short, and past all of it they are lost.
-    // `ready` is raised for each batch. With `may_idle` they come less often while no process is
-    // young.
+    // `ready` is raised for each batch. With `may_idle` they come less often.
     RingReader(size_t queue_bytes, const Wakeup& ready, bool may_idle = false);
     ~RingReader();
 
-    Status add_ring(int fd, perf::Ring ring);
+    Status add_ring(int fd, perf::Ring ring, Tracks tracks);
     void add_stream(uint64_t id, std::shared_ptr<Stream> stream);
     // These first read what the ring holds.
     void remove_streams(int ring_fd, std::span<const uint64_t> ids);
@@ -47,6 +48,11 @@ public:
     // Until the next call, stacks are copied only up to these.
     void limit_stacks(StackLimits limits);
 
+    // Whether a batch is sealed whenever a ring wakes the reader.
+    void set_eager(bool is_eager) { is_eager_ = is_eager; }
+    // Whether a thread has lost its events for mappings, as exec of a setuid program makes it.
+    bool has_lost_a_thread() const { return has_lost_a_thread_; }
+
     void flush();
     Taken take();
     void give_back(std::vector<RecordBatch> batches);
@@ -54,21 +60,22 @@ public:
 private:
     struct Watched {
         perf::Ring ring;
+        Tracks tracks{};
         perf::LossLedger losses;
         bool was_full = false;
     };
 
     void run();
-    Time next_seal() const;
     void seal();
     void drain(Watched& watched, Time until);
-    void take_in(Bytes bytes, Time time, perf::LossLedger& losses);
+    void take_in(Bytes bytes, Time time, Watched& watched);
     void take_in_sample(Bytes bytes, Time time);
     void queue(Time time, QueuedRecord&& queued);
 
     const size_t queue_bytes_;
     const Wakeup& ready_;
-    const bool may_idle_;
+    const Time seal_interval_;
+    std::atomic<bool> is_eager_ = false, has_lost_a_thread_ = false;
     std::atomic<size_t> sealed_bytes_ = 0;
     std::atomic<double> kept_share_ = 1;
 
@@ -76,7 +83,9 @@ private:
     absl::flat_hash_map<int, Watched> rings_;
     absl::flat_hash_map<uint64_t, std::shared_ptr<Stream>> streams_;
     StackLimits stack_limits_;
-    Time last_fork_{};
+    absl::flat_hash_map<ThreadId, Time> detached_;  // lately, from their events for mappings
+    std::vector<ThreadId> execs_;                   // in the batch being filled
+    bool lacks_records_ = false;
     Time sealed_at_ = monotonic_now();
     RecordBatch filling_;
     uint64_t dropped_ = 0;

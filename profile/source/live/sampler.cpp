@@ -9,7 +9,9 @@
 namespace numatop::live {
 namespace {
 
-constexpr size_t kTrackingRingBytes = 128 << 10;
+constexpr size_t kTrackingRingBytes = 256 << 10;
+// Each thread that a target starts copies an event for each CPU, at about 1.5 µs each.
+constexpr size_t kMostCpusByThread = 256, kMostEventsByThread = 32768;
 
 // A ring had best not wake the reader before that comes anyway. With stacks it must, and then holds
 // what comes while the reader waits for a CPU. Large machines sample each CPU less often.
@@ -59,16 +61,56 @@ Result<std::unique_ptr<Sampler>> Sampler::open(perf::Kernel& kernel, const Sampl
     if (cpus.empty()) return fail("sysfs lists no online CPU");
     std::unique_ptr<Sampler> sampler(
         new Sampler(kernel, options, permission, cpus, cgroup_directory, ready));
-    sampler->tracking_ = TRY(sampler->open_set({tracking_spec(permission)}, kTrackingRingBytes, 0));
+    TRY(sampler->open_tracking());
     return sampler;
 }
 
+Status Sampler::open_tracking() {
+    const bool by_thread = permission_.whole_cpus && named_targets_;
+    const Tracks tracks = by_thread ? Tracks::tasks : Tracks::both;
+    tracking_ = TRY(open_set({tracking_spec(permission_, tracks)}, kTrackingRingBytes, 0, tracks));
+    if (!by_thread) return {};
+    mappings_ = open_set({tracking_spec(permission_, Tracks::mappings)}, kTrackingRingBytes, 0,
+                         Tracks::mappings)
+                    .value_or(nullptr);
+    // A thread that starts meanwhile may or may not have inherited them.
+    const std::vector<ThreadId> threads = targets_.named_threads();
+    const auto follows = [&](ThreadId thread) {
+        const Status added = mappings_->add_thread(thread);
+        return added || added.error().code == ESRCH;
+    };
+    if (!mappings_ || cpus_.size() > kMostCpusByThread ||
+        threads.size() * cpus_.size() > kMostEventsByThread ||
+        !std::ranges::all_of(threads, follows) ||
+        !std::ranges::includes(threads, targets_.named_threads())) {
+        track_all_mappings();
+        is_blind_ = false;  // nothing has been read yet
+    }
+    return {};
+}
+
+void Sampler::track_all_mappings() {
+    maps_every_cpu_ = true;
+    mappings_ = open_set({tracking_spec(permission_, Tracks::mappings)}, kTrackingRingBytes, 0,
+                         Tracks::mappings)
+                    .value_or(nullptr);
+    is_blind_ = true;
+}
+
+std::vector<EventSet*> Sampler::sets() const {
+    std::vector<EventSet*> sets{tracking_.get(), mappings_.get(), sampling_.get()};
+    std::erase(sets, nullptr);
+    return sets;
+}
+
 Result<std::unique_ptr<EventSet>> Sampler::open_set(EventSpecs specs, size_t ring_bytes,
-                                                    double rate) {
-    return EventSet::open(
-               kernel_, reader_,
-               {std::move(specs), permission_, cgroup_.get(), ring_bytes, rate, highest_frequency_},
-               cpus_)
+                                                    double rate, Tracks tracks) {
+    Permission permission = permission_;
+    permission.whole_cpus &= tracks != Tracks::mappings || maps_every_cpu_;
+    return EventSet::open(kernel_, reader_,
+                          {std::move(specs), permission, cgroup_.get(), ring_bytes, rate,
+                           highest_frequency_, tracks},
+                          cpus_)
         .map_error([&](const Error& error) { return explain_refusal(root_, error); });
 }
 
@@ -77,6 +119,7 @@ Status Sampler::sample(EventSpecs specs, double rate, double highest_rate) {
     // Inherited events keep their period, so they start at the highest rate and are thinned.
     opened_rate_ = permission_.whole_cpus ? rate : highest_rate;
     const size_t ring_bytes = sampling_ring_bytes(specs, highest_rate, cpus_.size());
+    reader_.set_eager(specs.front().attr.wakeup_events != 0);
     sampling_ = TRY(open_set(std::move(specs), ring_bytes, opened_rate_));
     set_rate(rate);
     if (!permission_.whole_cpus) {
@@ -97,6 +140,10 @@ void Sampler::set_rate(double rate) {
 Time Sampler::deliver(const SampleUse& use_sample, const RecordUse& use_record) {
     if (sampling_) sampling_->tend(rate_, delivered_);
     RingReader::Taken taken = reader_.take();
+    if (!maps_every_cpu_ && mappings_ && reader_.has_lost_a_thread()) track_all_mappings();
+    if (std::exchange(is_blind_, false) || taken.lacks_records) {
+        use_record(perf::Lost{.time = monotonic_now(), .of_mappings = true});
+    }
     for (RecordBatch& batch : taken.batches) {
         batch.for_each_in_time_order([&](QueuedRecord& queued) {
             if (!admits(queued.record)) return;
@@ -113,8 +160,8 @@ Time Sampler::deliver(const SampleUse& use_sample, const RecordUse& use_record) 
         });
     }
     reader_.give_back(std::move(taken.batches));
-    for (EventSet* set : {tracking_.get(), sampling_.get()}) {
-        const uint64_t lost = set != nullptr ? set->take_untold_losses() : 0;
+    for (EventSet* set : sets()) {
+        const uint64_t lost = set->take_untold_losses();
         if (lost > 0) use_record(perf::Lost{latest_, lost});
     }
     return delivered_ = taken.until;
@@ -148,9 +195,11 @@ void Sampler::follow_cpus() {
         gone = tracking_->find_dead_cpus();
         std::ranges::set_difference(cpus_, *online, std::back_inserter(gone));
     }
-    cpus_ = *online;
+    const bool has_new_cpu = !std::ranges::includes(std::exchange(cpus_, *online), *online);
+    if (has_new_cpu && mappings_ && !maps_every_cpu_) track_all_mappings();
     cpu_refusal_.reset();
-    for (EventSet* set : {tracking_.get(), sampling_.get()}) {
+    for (EventSet* set : sets()) {
+        if (set == mappings_.get() && !maps_every_cpu_) continue;
         for (const CpuId cpu : gone) set->remove_cpu(cpu);
         for (const CpuId cpu : cpus_) {
             if (set->has_cpu(cpu)) continue;

@@ -42,8 +42,13 @@ private:
     Sampler(perf::Kernel& kernel, const SamplingOptions& options, Permission permission,
             std::vector<CpuId> cpus, const std::string& cgroup_directory, const Wakeup& ready);
 
-    Result<std::unique_ptr<EventSet>> open_set(EventSpecs specs, size_t ring_bytes, double rate);
+    Result<std::unique_ptr<EventSet>> open_set(EventSpecs specs, size_t ring_bytes, double rate,
+                                               Tracks tracks = Tracks::nothing);
+    Status open_tracking();
+    // For the events of every CPU, when those of some threads will not do.
+    void track_all_mappings();
     void add_threads(std::initializer_list<EventSet*> sets, const std::vector<ThreadId>& threads);
+    std::vector<EventSet*> sets() const;
     void follow_cpus();
     void follow_threads();
     bool admits(const perf::Record& record);
@@ -60,6 +65,11 @@ private:
 
     RingReader reader_;
     std::unique_ptr<EventSet> tracking_, sampling_;
+    // Of the named targets alone, so that other processes do not pay for each mmap. Null where
+    // `tracking_` has them.
+    std::unique_ptr<EventSet> mappings_;
+    bool maps_every_cpu_ = false;
+    bool is_blind_ = false;  // mappings may have gone untold since the last batch
     double rate_ = 0, opened_rate_ = 0;
     bool has_sampled_ = false;
     Time delivered_{}, latest_{};

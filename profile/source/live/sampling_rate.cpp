@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace numatop::live {
 namespace {
@@ -21,6 +22,9 @@ constexpr double kAssumedCost = 3e-6, kAssumedCostWithChains = 12e-6;
 constexpr double kHighestCost = 150e-6;
 // A cost is believed once it has lasted this many windows, which loading symbols does not.
 constexpr size_t kRememberedWindows = 5;
+
+// CPU time in fleeting data, as it fades over this many seconds: 3% and 1% of one core.
+constexpr double kPaceMemory = 2, kEagerAbove = 0.03 * kPaceMemory, kCalmBelow = 0.01 * kPaceMemory;
 
 // Whether so few periods come so close to a whole number of cycles that the phase hardly moves.
 bool locks_on_round_cycle(double period_seconds) {
@@ -73,6 +77,15 @@ double RateGovernor::affordable_rate() const {
     const double budget = kBudgetUsed * budget_factor_ * (0.05 + 0.001 * busy_cpus_);
     const double cost_per_hertz = std::max(busy_cpus_ * std::ranges::min(sample_costs_), 1e-12);
     return std::round(std::clamp(budget / cost_per_hertz, kLowestRate, highest_rate_));
+}
+
+Pace::Pace(bool starts_eager, Time now)
+    : is_eager_(starts_eager), recent_seconds_(starts_eager ? kEagerAbove : 0), observed_at_(now) {}
+
+void Pace::observe(double fleeting_seconds, Time now) {
+    recent_seconds_ *= std::exp(-seconds(now - std::exchange(observed_at_, now)) / kPaceMemory);
+    recent_seconds_ += fleeting_seconds;
+    is_eager_ = recent_seconds_ > (is_eager_ ? kCalmBelow : kEagerAbove);
 }
 
 }  // namespace numatop::live

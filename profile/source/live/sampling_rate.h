@@ -37,4 +37,19 @@ private:
     double rate_ = 0;
 };
 
+// Decides when each sample is worth a wake-up: a page's node can be asked for only while the page
+// is there, and a buffer or process may last only milliseconds.
+class Pace {
+public:
+    Pace(bool starts_eager, Time now);
+
+    bool is_eager() const { return is_eager_; }
+    void observe(double fleeting_seconds, Time now);
+
+private:
+    bool is_eager_;
+    double recent_seconds_;  // of fleeting samples, fading with time
+    Time observed_at_;
+};
+
 }  // namespace numatop::live

@@ -3,7 +3,6 @@
 #include "amd/events.h"
 #include "intel/events.h"
 #include "power/events.h"
-#include "profile/snapshot/enum_names.h"
 
 namespace numatop::live {
 namespace {
@@ -191,15 +190,6 @@ std::vector<CpuId> cpus_of(const os::Topology& topology) {
     }
     std::ranges::sort(cpus);
     return cpus;
-}
-
-std::string_view title_of(Source source) {
-    switch (source) {
-    case Source::pebs: return "PEBS";
-    case Source::ibs: return "IBS";
-    case Source::power: return "POWER load sampling";
-    default: return name_of(source);
-    }
 }
 
 }  // namespace numatop::live

@@ -29,7 +29,4 @@ std::vector<Notice> limits_of(const os::Root& root, const Survey& survey);
 
 std::vector<CpuId> cpus_of(const os::Topology& topology);
 
-// As users know it: "PEBS".
-std::string_view title_of(Source source);
-
 }  // namespace numatop::live

@@ -52,6 +52,14 @@ void Targets::list_processes() {
     wanted_ = {pids.begin(), pids.end()};
 }
 
+std::vector<ThreadId> Targets::named_threads() const {
+    std::vector<ThreadId> threads;
+    for (const ProcessId pid : named_)
+        std::ranges::copy(os::list_threads(root_, pid), std::back_inserter(threads));
+    std::ranges::sort(threads);
+    return threads;
+}
+
 // A thread shows in /proc before its fork record is read. To give it events besides those it has
 // inherited would count it twice, so it must have gone unannounced for two looks.
 std::vector<ThreadId> Targets::take_newcomers() {

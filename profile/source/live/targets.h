@@ -19,6 +19,9 @@ public:
     void list_processes();
     bool includes(ProcessId pid) const { return wanted_.contains(pid); }
 
+    // In order of their ids.
+    std::vector<ThreadId> named_threads() const;
+
     // Threads of the listed processes that neither have events nor have inherited any. From now on
     // they are taken to have some. The busiest come first, in case descriptors run out.
     std::vector<ThreadId> take_newcomers();

@@ -11,14 +11,28 @@
 namespace numatop {
 namespace {
 
-TEST(RangeMap, AgreesWithAnArrayOfAddresses) {
+TEST(RangeMap, AgreesWithAnArrayOfAddressesAndLeavesCopiesAlone) {
     std::mt19937 random(7);
-    RangeMap<int> map;
-    std::array<int, 64> model{};
-    for (int value = 1; value < 500; ++value) {
-        const auto [start, end] = std::minmax({random() % 65, random() % 65});
-        map.assign({VirtualAddress{start}, VirtualAddress{end}}, value);
-        std::fill(model.begin() + start, model.begin() + end, value);
+    std::vector<std::pair<RangeMap<int>, std::vector<int>>> versions{
+        {{}, std::vector<int>(13'001)}};
+    for (int step = 1; step <= 6000; ++step) {
+        if (step % 1500 == 0) versions.push_back(versions.back());
+        auto& [map, model] = versions.back();
+        const uint64_t start = random() % 10'000,
+                       size = random() % (step % 500 == 0 ? 3000 : 8) + 1;
+        const AddressRange range{VirtualAddress{start}, VirtualAddress{start + size}};
+        step % 4 == 0 ? map.erase(range) : map.assign(range, step);
+        std::fill_n(model.begin() + start, size, step % 4 == 0 ? 0 : step);
+    }
+    for (const auto& [map, model] : versions) {
+        std::vector<int> visited(model.size());
+        size_t entries = 0;
+        map.for_each([&](const auto& entry) {
+            std::fill_n(visited.begin() + raw(entry.range.start), entry.range.size(), entry.value);
+            ++entries;
+        });
+        EXPECT_EQ(visited, model);
+        EXPECT_EQ(entries, map.size());
         for (uint64_t address = 0; address < model.size(); ++address) {
             const auto* entry = map.find(VirtualAddress{address});
             ASSERT_EQ(entry != nullptr ? entry->value : 0, model[address]);

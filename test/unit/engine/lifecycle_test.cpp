@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "profile/run/live_probe.h"
+#include "profile/snapshot/merge.h"
 #include "profile/snapshot/query.h"
 #include "test/support/scratch.h"
 #include "test/unit/engine/replay.h"
@@ -78,8 +80,25 @@ TEST(Lifecycle, AProcessOutlivesItsLeader) {
     EXPECT_TRUE(replay.close().processes.at(0).exited);
 }
 
+TEST(Lifecycle, SamplesAfterTheExitRecordMakeNoSecondProcess) {
+    test::Replay replay;
+    SnapshotMerger merger;
+    replay.exec(10, "app");
+    replay.exit(10, 10);
+    for (int sample = 0; sample < 9; ++sample) {
+        replay.now += std::chrono::milliseconds(500);
+        replay.engine.finish_batch(replay.now);
+        replay.sample(10, 0x1010);
+        if (sample % 3 == 2) merger.add(replay.close());
+    }
+    const Snapshot whole = merger.take();
+    ASSERT_EQ(whole.processes.size(), 1);
+    EXPECT_EQ(whole.processes[0].comm, "app");
+    EXPECT_EQ(whole.processes[0].counts.samples, 9);
+}
+
 TEST(Lifecycle, OnlyTheChosenProcessesAndTheirChildrenCount) {
-    test::Replay replay({.live = false, .pids = {ProcessId{10}}});
+    test::Replay replay({.pids = {ProcessId{10}}});
     replay.fork(10, 11);
     replay.fork(11, 12);
     replay.exit(11, 11);
@@ -115,7 +134,8 @@ protected:
 
     static constexpr int kPid = 5'000'000;  // above any pid_max
     test::Scratch scratch_;
-    test::Replay replay_{{.root = os::Root(scratch_.path())}};
+    LiveProbe probe_{os::Root(scratch_.path())};
+    test::Replay replay_{{.probe = &probe_, .root = os::Root(scratch_.path())}};
 };
 
 TEST_F(ListedProcess, NamesEarlierSamplesOnceNothingIsSeenToIntervene) {

@@ -40,12 +40,12 @@ TEST(Regions, SharedMemoryIsNamedByItsKind) {
         "2000-3000 rw-s 00000000 00:01 8 /dev/zero (deleted)\n"
         "3000-4000 rw-s 00000000 00:19 9 /dev/shm/two\\012lines\n"
         "4000-5000 rw-p 00000000 08:01 10 /lib/private copy.so\n");
-    RegionMap map;
-    map.replace(mappings);
-    const std::vector<Region> regions = map.describe_readable();
+    std::vector<Region> regions;
+    for (const auto& mapping : mappings)
+        regions.push_back(region_of(mapping).describe(mapping.range));
     ASSERT_EQ(regions.size(), 4);
     EXPECT_EQ(regions[0].name, "[SysV shm key 0x0052e2c1 id 0]");
-    EXPECT_TRUE(regions[0].backing && regions[0].predates_attach);
+    EXPECT_TRUE(regions[0].backing);
     EXPECT_EQ(regions[1].kind, RegionKind::anonymous_shared);
     EXPECT_EQ(regions[2].name, "/dev/shm/two\nlines");
     EXPECT_EQ(regions[3].name, "/lib/private copy.so");
@@ -71,6 +71,49 @@ TEST(FirstTouch, OutlastsIntervalsAndIgnoresFaultsOnPresentPages) {
     EXPECT_EQ(snapshot.code[snapshot.code.leaf_function(touches[0].stack)].name, "app+0x10");
     EXPECT_EQ(touches[0].pages, 25);
     EXPECT_EQ(touches[0].memory_node, NodeId{1});
+}
+
+TEST(FirstTouch, OfABufferThatIsMappedAgainCountsEachPageOnce) {
+    for (const uint64_t neighbour : {uint64_t{0}, 4 * kMiB}) {
+        test::Replay replay;
+        const auto fill = [&](uint64_t start, uint64_t ip, uint64_t first_page) {
+            for (uint64_t page = first_page; page < 1024; page += 32) {
+                replay.engine.on_sample(replay.sample_of(10, ip, start + page * kSmallestPage),
+                                        {.role = SampleRole::page_fault, .weight = 32});
+            }
+        };
+        replay.map(10, 20 * kMiB, 20 * kMiB + neighbour);
+        fill(20 * kMiB, 0x10, 0);
+        for (uint64_t round = 0; round < 20; ++round) {
+            replay.map(10, 16 * kMiB, 20 * kMiB + neighbour);  // as the kernel joins them
+            fill(16 * kMiB, 0x20, round * 7 % 32);
+        }
+        const Snapshot snapshot = replay.close();
+        ASSERT_EQ(snapshot.processes.at(0).regions.size(), 1);
+        const std::vector<FirstTouch>& touches = snapshot.processes[0].regions[0].first_touches;
+        EXPECT_EQ(touches.size(), neighbour == 0 ? 1 : 2);
+        for (const FirstTouch& touch : touches) EXPECT_NEAR(touch.pages, 1024, 64);
+    }
+}
+
+TEST(Regions, AreasThatTheKernelJoinsDoNotOverlap) {
+    test::Replay replay;
+    SnapshotMerger merger;
+    replay.map(1, 16 * kMiB, 17 * kMiB);
+    replay.map(1, 18 * kMiB, 32 * kMiB);
+    replay.sample(1, 0x10, 16 * kMiB, 0);
+    replay.sample(1, 0x10, 18 * kMiB, 0);
+    merger.add(replay.close());
+    replay.sample(1, 0x10, 16 * kMiB, 0);
+    replay.map(1, 16 * kMiB, 32 * kMiB);
+    replay.sample(1, 0x10, 17 * kMiB, 0);
+    Snapshot second = replay.close();
+    EXPECT_EQ(second.processes.at(0).regions.size(), 1);
+    merger.add(std::move(second));
+    const Process process = merger.take().processes.at(0);
+    ASSERT_EQ(process.regions.size(), 1);
+    EXPECT_EQ(process.regions[0].range.size(), 16 * kMiB);
+    EXPECT_EQ(sum_tallies(process, {.region = RegionIndex{0}}).samples, 4);
 }
 
 TEST(FirstTouch, StaysBoundedAndStillCountsThePages) {

@@ -10,8 +10,7 @@ namespace numatop::test {
 // CPU each. The mapped files do not exist, so every frame reads as "file+offset".
 class Replay {
 public:
-    explicit Replay(Scope scope = {.live = false})
-        : engine({.scope = std::move(scope)}, two_nodes()) {}
+    explicit Replay(const EngineOptions& options = {}) : engine(options, two_nodes()) {}
 
     static os::Topology two_nodes() {
         return {.nodes = {{NodeId{0}, {CpuId{0}}, 1 << 30, {10, 21}, 0},

@@ -271,24 +271,5 @@ TEST(KernelSymbols, FunctionsEndAtTheNextSymbolOfAnyKind) {
     }
 }
 
-TEST(SharedRanges, AgreesWithRangeMapAndLeavesCopiesAlone) {
-    std::mt19937 random(1);
-    std::vector<std::pair<SharedRanges<int>, RangeMap<int>>> versions(1);
-    for (int step = 1; step <= 6000; ++step) {
-        if (step % 1500 == 0) versions.push_back(versions.back());
-        auto& [shared, plain] = versions.back();
-        const VirtualAddress start{random() % 10'000};
-        const AddressRange range{start, start + 1 + random() % (step % 500 == 0 ? 3000 : 8)};
-        step % 4 == 0 ? shared.erase(range) : shared.assign(range, step);
-        step % 4 == 0 ? plain.erase(range) : plain.assign(range, step);
-    }
-    for (const auto& [shared, plain] : versions) {
-        for (VirtualAddress at{}; raw(at) < 10'100; at = at + 1) {
-            ASSERT_EQ(shared.find(at) ? shared.find(at)->value : 0,
-                      plain.find(at) ? plain.find(at)->value : 0);
-        }
-    }
-}
-
 }  // namespace
 }  // namespace numatop::sym

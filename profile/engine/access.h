@@ -1,0 +1,46 @@
+#pragma once
+
+#include "profile/engine/mapped_region.h"
+#include "profile/source/record_source.h"
+
+namespace numatop {
+
+struct TrackedProcess;
+
+// A sample on its way to a tally.
+struct Access {
+    // What it takes to believe that its region was there.
+    enum class Proof : uint8_t {
+        none,
+        if_gone,  // a file of data, which may have been unmapped and mremap put memory in its place
+        always,   // records have been lost
+    };
+
+    TrackedProcess* process = nullptr;
+    VirtualAddress address{};
+    Time time{};
+    double weight = 0;
+    Contents contents = kNothingMapped;  // of its region
+    TallyKey key;
+    uint32_t latency = 0;
+    CpuId cpu{};
+    SampleRole role{};
+    bool is_store = false;
+    bool awaits_page = false;
+    bool has_own_node = false;  // from the hardware, or the only one: no later look can spoil it
+    Proof proof = Proof::none;
+};
+
+// A question for the node of a page, from an access or else a fault.
+struct PageQuery {
+    Access* access = nullptr;
+    ThreadId tid{};
+    VirtualAddress address{};
+    Time time{}, answered_at{};
+    NodeId answer = kNoNode;
+    NodeId remembered = kNoNode;   // from a moment before the sample
+    Doubt doubt = Doubt::no_page;  // why there is no answer
+    bool had_region = false;
+};
+
+}  // namespace numatop
