@@ -7,7 +7,9 @@
 #include <csignal>
 #include <map>
 #include <set>
+#include <span>
 
+#include "cli/help_text.h"
 #include "common/base/log.h"
 #include "common/base/output_file.h"
 #include "common/base/safe_text.h"
@@ -28,6 +30,60 @@ int failure_status = kFailed;
 auto& takers_of_trailing_words() {
     static std::set<const CLI::App*> takers;
     return takers;
+}
+
+auto& examples_by_command() {
+    static std::map<const CLI::App*, std::vector<Help::Entry>> examples;
+    return examples;
+}
+
+constexpr const char* kFirstGroup = "Options";
+
+std::string help_of(const CLI::App* app, const std::string& name, CLI::AppFormatMode /*mode*/) {
+    Help help{app->get_description(),
+              examples_by_command()[app],
+              name + " [OPTIONS]",
+              {{"Commands"}, {"Operands"}},
+              app->get_footer()};
+    for (const CLI::App* command : app->get_subcommands({}))
+        help.sections[0].entries.push_back({command->get_name(), command->get_description()});
+    std::vector<const CLI::Option*> options = app->get_options();
+    // CLI11's own come first, and are of least interest.
+    std::ranges::stable_partition(options, [&](const CLI::Option* option) {
+        return option != app->get_help_ptr() && option != app->get_version_ptr();
+    });
+    for (const CLI::Option* option : options) {
+        if (option->get_group().empty()) continue;
+        const std::string title = option->get_positional() ? "Operands" : option->get_group();
+        auto section = std::ranges::find(help.sections, title, &Help::Section::title);
+        if (section == help.sections.end()) section = help.sections.insert(section, {title});
+        std::string names = option->get_name(option->get_positional(), !option->get_positional());
+        if (option->get_positional()) {
+            help.usage +=
+                fmt::format(fmt::runtime(option->get_required() ? " {}" : " [{}]"), names);
+        } else if (option->get_items_expected_max() > 0) {
+            names += " " + option->get_type_name();
+        }
+        section->entries.push_back({names, option->get_description()});
+    }
+    if (takers_of_trailing_words().contains(app)) help.usage += " [-- COMMAND...]";
+    if (!help.sections[0].entries.empty())
+        help.usage += fmt::format("\n       {} COMMAND ...", name);
+    return help_text(help);
+}
+
+// `numatop help WORDS...` is `numatop WORDS... --help`.
+Result<std::string> help_on(const CLI::App& program, std::span<char* const> words) {
+    const CLI::App* command = &program;
+    std::string name = program.get_name();
+    for (const char* word : words) {
+        const auto named = command->get_subcommands(
+            [&](const CLI::App* candidate) { return candidate->check_name(word); });
+        if (named.empty()) return fail("{} has no command '{}'; see numatop help", name, word);
+        command = named.front();
+        name += " " + command->get_name();
+    }
+    return help_of(command, name, {});
 }
 
 // The subcommand that the line starts with, or else the program.
@@ -77,10 +133,16 @@ int end_with(const Error& error) {
     return complain(error.message, failure_status);
 }
 
+int print_help(std::string_view text) {
+    const Status printed = print(text);
+    return printed ? 0 : end_with(printed.error());
+}
+
 }  // namespace
 
 Command Command::subcommand(const std::string& name, const std::string& help) {
     app_->require_subcommand(0, 1);
+    group(kFirstGroup);  // a subcommand inherits it
     return {*app_->add_subcommand(name, help)->footer(""), *chosen_};
 }
 
@@ -124,6 +186,14 @@ void Command::require(const std::string& name) {
     app_->get_option(name)->required();
 }
 
+void Command::group(const std::string& title) {
+    app_->option_defaults()->group(title);
+}
+
+void Command::example(const std::string& purpose, const std::string& command_line) {
+    examples_by_command()[app_].push_back({command_line, purpose});
+}
+
 void Command::footer(const std::string& text) {
     app_->footer(text);
 }
@@ -158,12 +228,16 @@ Registration::Registration(int rank, void (*declare)(Command&)) noexcept {
 int run_program(int argc, char** argv) {
     CLI::App app("Shows which process, thread, data and call chain pay for remote memory.",
                  "numatop");
-    app.get_formatter()->column_width(32);
+    app.formatter_fn(help_of);
     app.set_version_flag("-V,--version", "numatop " NUMATOP_VERSION);
     Command::Action chosen;
     Command program(app, chosen);
     for (const auto& [rank, declare] : registered_commands()) declare(program);
 
+    if (argc > 1 && argv[1] == std::string_view("help")) {
+        const Result<std::string> text = help_on(app, {argv + 2, argv + argc});
+        return text ? print_help(*text) : complain(text.error().message, kBadUsage);
+    }
     const bool takes_input =
         takers_of_trailing_words().contains(&addressed_command(app, argc, argv));
     char** const end = argv + argc;
@@ -174,8 +248,7 @@ int run_program(int argc, char** argv) {
     } catch (const CLI::Success& request) {
         std::ostringstream text;
         app.exit(request, text, text);
-        const Status printed = print(text.str());
-        return printed ? 0 : end_with(printed.error());
+        return print_help(text.str());
     } catch (const CLI::ExtrasError&) {
         return complain(stray_word_message(app, takes_input) + "; see --help", kBadUsage);
     } catch (const CLI::ParseError& error) {

@@ -38,6 +38,9 @@ public:
     void choice(const std::string& names, const std::vector<std::string>& choices,
                 std::string& target, const std::string& help);
     void require(const std::string& name);
+    // --help lists the options that follow under this title. An empty one hides them.
+    void group(const std::string& title);
+    void example(const std::string& purpose, const std::string& command_line);
     void footer(const std::string& text);
     // Makes the words after "--" trailing_words(). Otherwise they are operands.
     void take_trailing_words();

@@ -4,6 +4,7 @@
 
 #include "cli/huge_pages.h"
 #include "cli/input_kinds.h"
+#include "cli/progress_line.h"
 #include "common/base/files.h"
 #include "common/base/pipeline.h"
 #include "common/os/stop_signals.h"
@@ -24,31 +25,10 @@ ReplayOptions replay_options(Purpose purpose) {
             .alarm = &os::catch_stop_signals()};
 }
 
-// On a terminal, once a read has taken long enough to wonder about.
-class ProgressLine {
-public:
-    ProgressLine() = default;
-    ProgressLine(const ProgressLine&) = delete;
-    ProgressLine& operator=(const ProgressLine&) = delete;
-    ~ProgressLine() { clear(); }
-
-    void show(std::optional<double> share) {
-        const Time now = monotonic_now();
-        if (!is_terminal_ || now < next_) return;
-        next_ = now + 200ms;
-        is_shown_ = true;
-        const std::string amount = share ? fmt::format("{:.0f}%", 100 * *share) : "the pipe";
-        std::fputs(fmt::format("\rnumatop: reading {}", amount).c_str(), stderr);
-    }
-    void clear() {
-        if (std::exchange(is_shown_, false)) std::fputs("\r\x1b[K", stderr);
-    }
-
-private:
-    bool is_terminal_ = ::isatty(STDERR_FILENO) != 0;
-    bool is_shown_ = false;
-    Time next_ = monotonic_now() + 500ms;
-};
+void show_reading(ProgressLine& line, std::optional<double> share) {
+    line.show(
+        [&] { return share ? fmt::format("reading {:.0f}%", 100 * *share) : "reading the pipe"; });
+}
 
 // A file whose intervals can be read in any order, and have their findings.
 class StoredInput final : public Input {
@@ -65,7 +45,8 @@ public:
             });
         for (size_t index = 0; index < intervals_.count; ++index) {
             if (os::stop_requested()) return fail("interrupted before the end of the file");
-            progress.show(static_cast<double>(index) / static_cast<double>(intervals_.count));
+            show_reading(progress,
+                         static_cast<double>(index) / static_cast<double>(intervals_.count));
             TRY(use(TRY(std::move(snapshots.next()))));
         }
         return {};
@@ -124,7 +105,7 @@ private:
         return [this](const UseInterval& use) {
             ProgressLine progress;
             return run_.read(use, [&](std::optional<double> share) {
-                progress.show(share);
+                show_reading(progress, share);
                 return !os::stop_requested();
             });
         };

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "cli/input_kinds.h"
+#include "cli/progress_line.h"
 #include "common/base/invoking_user.h"
 #include "common/os/group_signal.h"
 #include "common/os/process_launch.h"
@@ -39,6 +40,11 @@ class LiveInput final : public Input {
 public:
     Status start(const InputOptions& input, Purpose purpose) {
         LiveOptions options = live_options(input, purpose);
+        // COMMAND has the terminal, and the monitor and the server are not waited for.
+        const bool is_awaited =
+            purpose != Purpose::screen && purpose != Purpose::dump && purpose != Purpose::metrics;
+        if (is_awaited && trailing_words().empty()) progress_.emplace();
+        time_limit_ = input.time_limit;
         if (!trailing_words().empty()) {
             TRY(prepare_command(input, purpose));
             options.sampling.pids = {command_->pid()};
@@ -118,12 +124,25 @@ private:
     Result<Snapshot> close_interval() {
         Result<Snapshot> interval = run_->close_interval();
         if (run_->is_ending()) stop_sampling();
+        if (interval && progress_) show_progress(*interval);
         return interval;
+    }
+
+    void show_progress(const Snapshot& interval) {
+        sampled_ += interval.duration;
+        samples_ += interval.quality.samples;
+        progress_->show([&] {
+            const std::string limit =
+                time_limit_ ? fmt::format(" of {:.0f}", seconds(*time_limit_)) : "";
+            return fmt::format("sampled {:.0f}{} s, {} samples; Ctrl-C ends it here",
+                               seconds(sampled_), limit, samples_);
+        });
     }
 
     void stop_sampling() {
         if (run_) targets_were_gone_ = run_->targets_are_gone();
         run_.reset();
+        progress_.reset();
     }
 
     void wait_for_command() {
@@ -176,6 +195,10 @@ private:
     std::optional<os::GroupSignalWitness> witness_;
     std::string output_path_;
     bool is_away_from_terminal_ = false, targets_were_gone_ = false, is_left_running_ = false;
+    std::optional<ProgressLine> progress_;
+    std::optional<Time> time_limit_;
+    Time sampled_{};
+    uint64_t samples_ = 0;
     std::unique_ptr<LiveRun> run_;
     std::optional<ThreadedFeed> feed_;  // last, so that its thread stops first
 };

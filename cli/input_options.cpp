@@ -60,8 +60,9 @@ void declare_root(Command& command, os::Root& root) {
 
 }  // namespace
 
-void declare_input(Command& command, InputOptions& options) {
+void declare_input(Command& command, InputOptions& options, ShowsCode shows_code) {
     SamplingOptions& sampling = options.sampling;
+    command.group("What to measure (by default, the whole machine)");
     command.repeated(
         "-p,--pid", "PID,...",
         [&sampling](const std::string& list) { return add_pids(sampling.pids, list); },
@@ -71,6 +72,9 @@ void declare_input(Command& command, InputOptions& options) {
                    "A recording, perf.data or rocprofv3 file; - is standard input");
     command.option("-t,--time", "SECONDS", seconds_into(options.time_limit, 0.001),
                    "Stop after this long; COMMAND runs on");
+    command.flag("--as-root", options.command_as_root,
+                 "Under sudo, run COMMAND as root and not as the invoking user");
+    command.group("How to sample");
     command.option("--interval", "SECONDS", seconds_into(options.interval, 0.05),
                    "The length of an interval");
     command.option(
@@ -84,22 +88,23 @@ void declare_input(Command& command, InputOptions& options) {
                  "Sampling precision");
     declare_enum(command, "--source", {"auto", "pebs", "ibs", "timer"}, sampling.source,
                  "How to measure; auto takes the best that works");
+    command.group(shows_code == ShowsCode::yes ? "Code and names" : "");
     command.flag("--chains", options.chains, "Collect call chains of every process");
     command.flag("--no-chains", options.no_chains, "Collect no call chains");
     command.flag("--no-first-touch", options.no_first_touch, "Do not sample page faults");
-    command.flag("--as-root", options.command_as_root,
-                 "Under sudo, run COMMAND as root and not as the invoking user");
+
     command.option("--symfs", "DIR", options.symfs, "Find a perf.data file's binaries under DIR");
     command.flag("--debuginfod", options.debuginfod,
                  "Fetch debug files from $DEBUGINFOD_URLS in the background");
+    command.group("Troubleshooting");
     declare_root(command, sampling.root);
     declare_enum(command, "-l,--log-level", {"0", "1", "2"}, options.log_level,
                  "What goes to the log: nothing, problems, everything");
     command.option("-f,--log", "LOG", options.log_file, "Write a log to this file");
     command.take_trailing_words();
     command.footer(
-        "INPUT is the whole machine, or one of -p, --cgroup, -i and, last on the line, -- "
-        "COMMAND.");
+        "After --, last on the line, COMMAND is started and followed with its children. "
+        "`man numatop` explains the columns and the findings.");
 }
 
 Command::Parser row_limit_parser(std::optional<size_t>& limit) {

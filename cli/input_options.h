@@ -9,6 +9,9 @@
 
 namespace numatop::cli {
 
+// --help offers the options of call chains and names only to a command that shows code.
+enum class ShowsCode : uint8_t { no, yes };
+
 struct InputOptions {
     std::string file;  // -i; "-" is standard input
     std::string symfs;
@@ -24,7 +27,7 @@ struct InputOptions {
 };
 
 // Adds the options of INPUT, and -s, -l, -f and --root. `options` must outlive the command.
-void declare_input(Command& command, InputOptions& options);
+void declare_input(Command& command, InputOptions& options, ShowsCode shows_code = ShowsCode::yes);
 
 // For --top, where 0 stands for all rows.
 Command::Parser row_limit_parser(std::optional<size_t>& limit);

@@ -58,11 +58,17 @@ Result<int> run_monitor_command(MonitorCommand& options) {
 
 void declare_monitor(Command& program) {
     const auto options = std::make_shared<MonitorCommand>();
-    declare_input(program, options->input);
+    program.example("Watch the whole machine", "sudo numatop");
+    program.example("Say what to mend, after 10 seconds", "sudo numatop report -t 10");
+    program.example("Make a page for a colleague",
+                    "sudo numatop report -t 60 --format html -o report.html");
+    program.example("Open a recording", "numatop -i run.numatop");
+    program.group("The monitor");
     program.option(
         "-d,--dump", "FILE", options->dump,
         "Write every row of the open window to FILE at each interval; - is standard output");
     program.choice("--view", ui::window_names(), options->view, "Start in this window");
+    program.group("");
     program.option(
         "-o", "X",
         [](const std::string& /*value*/) {
@@ -70,6 +76,7 @@ void declare_monitor(Command& program) {
             return Status{};
         },
         "Ignored, as in Intel's numatop");
+    declare_input(program, options->input);
     program.on_run([options] { return run_monitor_command(*options); });
 }
 

@@ -1,6 +1,7 @@
 #include "cli/output_path.h"
 
 #include <elf.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -10,6 +11,7 @@
 #include "common/os/memory_maps.h"
 #include "profile/recording/recording.h"
 #include "profile/source/perf_data_source.h"
+#include "ui/export/table_text.h"
 
 namespace numatop::cli {
 namespace {
@@ -110,6 +112,18 @@ Status check_not_mapped(const std::string& output) {
         }
     }
     return {};
+}
+
+Status check_not_on_terminal(const std::string& path, std::string_view why) {
+    if ((!path.empty() && path != "-") || ::isatty(STDOUT_FILENO) == 0) return {};
+    return fail("{}; give -o FILE, or redirect it", why);
+}
+
+size_t text_width(const OutputFile& file) {
+    constexpr size_t kNarrowest = 60;
+    winsize size{};
+    if (::ioctl(file.fd(), TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return ui::kTextWidth;
+    return std::max<size_t>(size.ws_col, kNarrowest);
 }
 
 }  // namespace numatop::cli

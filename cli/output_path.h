@@ -3,6 +3,7 @@
 #include <string>
 
 #include "cli/input_options.h"
+#include "common/base/output_file.h"
 
 // Guards against an output file that was named by mistake.
 namespace numatop::cli {
@@ -16,5 +17,11 @@ Status check_loses_no_samples(const std::string& output, const InputOptions& inp
 
 // For an output that may well replace an ELF file: refuses one whose code a process has mapped.
 Status check_not_mapped(const std::string& output);
+
+// For output that would only garble a terminal; `why` says what it is.
+Status check_not_on_terminal(const std::string& path, std::string_view why);
+
+// The columns that text for people may take: those of its terminal, if it goes to one.
+size_t text_width(const OutputFile& file);
 
 }  // namespace numatop::cli

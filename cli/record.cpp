@@ -56,10 +56,14 @@ Result<int> run_record(RecordOptions& options) {
 void declare_record(Command& program) {
     const auto options = std::make_shared<RecordOptions>();
     Command record = program.subcommand("record", "Save every interval, to be opened anywhere");
-    declare_input(record, options->input);
+    record.example("Record the machine for a minute", "sudo numatop record -t 60 -o run.numatop");
+    record.example("Record one program from its start",
+                   "sudo numatop record -o run.numatop -- ./server --its-flags");
+    record.group("The recording");
     record.option("-o,--output", "FILE", options->output, "The recording; - is standard output");
     record.require("--output");
     record.flag("--force", options->force, "Replace FILE if it exists");
+    declare_input(record, options->input);
     record.on_run([options] { return run_record(*options); });
 }
 

@@ -57,7 +57,8 @@ Result<int> run_serve(ServeOptions& options) {
 void declare_serve(Command& program) {
     const auto options = std::make_shared<ServeOptions>();
     Command serve = program.subcommand("serve", "Serve Prometheus metrics at /metrics");
-    declare_input(serve, options->input);
+    serve.example("Serve this machine's figures to a local Prometheus", "sudo numatop serve");
+    serve.group("The metrics");
     const auto parse_listen = [&listen = options->listen](const std::string& text) -> Status {
         listen = TRY(ui::parse_listen_address(text));
         return {};
@@ -67,6 +68,7 @@ void declare_serve(Command& program) {
                  fmt::format("Series for the top N processes ({})", options->limits.processes));
     serve.option("--cgroups", "N", series_limit_parser(options->limits.cgroups),
                  fmt::format("Series for the top N cgroups ({})", options->limits.cgroups));
+    declare_input(serve, options->input, ShowsCode::no);
     serve.on_run([options] { return run_serve(*options); });
 }
 

@@ -5,8 +5,9 @@ _numatop() {
     local command=("$1") index help value commands
 
     for ((index = 1; ; ++index)); do
-        help=$("${command[@]}" --help 2>/dev/null)
-        commands=$(sed -n '/^Subcommands:/,/^$/s/^  \([a-z]\+\) .*/\1/p' <<<"$help")
+        # A long list of choices is broken after a bar.
+        help=$("${command[@]}" --help 2>/dev/null | sed -z 's/|\n */|/g')
+        commands=$(sed -n '/^Commands:/,/^$/s/^  \([a-z]\+\) .*/\1/p' <<<"$help")
         ((index < COMP_CWORD)) && grep -qxF -e "${COMP_WORDS[index]}" <<<"$commands" || break
         command+=("${COMP_WORDS[index]}")
     done

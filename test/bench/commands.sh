@@ -20,7 +20,7 @@ done
 timed "serve, from the same" "serve -i compiler.numatop --listen 127.0.0.1:0 -t 0.1"
 
 slowest=0
-for view in $("$NUMATOP" report --help | grep -oP -- '--view \K\S+' | tr '|' ' '); do
+for view in $("$NUMATOP" report --help | sed -z 's/|\n */|/g' | grep -oP -- '--view \K\S+' | tr '|' ' '); do
     measure 1 "$NUMATOP report -i compiler.numatop --view $view --top 1000"
     if awk "BEGIN {exit !($WALL > $slowest)}"; then slowest=$WALL slowest_view=$view; fi
 done

@@ -14,8 +14,8 @@ void describe_segment(SnapshotBuilder& builder, Region& region, const std::strin
     region.policy = "default";
     region.page_bytes = 2 * kMebibyte;
     region.residency = Residency{{{home, 512 * kMebibyte}}};
-    region.first_touches = {
-        {builder.stack({taint + "init_buffers", "main"}), ThreadId{100}, home, home, 256, 16}};
+    region.first_touches = {{builder.stack({taint + "init_buffers", "main"}), ThreadId{100}, home,
+                             home, 256, 16, 512 * kMebibyte}};
     for (uint8_t slice = 0; slice < kStripSlices / 2; ++slice) {
         region.strip.push_back({slice, home, 4, 0});
         if (slice < 8) region.strip.push_back({slice, NodeId{0}, 0, 75});

@@ -122,6 +122,15 @@ void Browser::filter(std::string text) {
     arrange();
 }
 
+void Browser::toggle_idle_rows() {
+    visit().shows_idle_rows = !visit().shows_idle_rows;
+    arrange();
+}
+
+size_t Browser::hidden_idle_rows() const {
+    return visit().shows_idle_rows || !visit().filter.empty() ? 0 : shown().idle_rows;
+}
+
 const std::string& Browser::sorted_by() const {
     return visit().sort_heading.empty() ? table_.ranked_by : visit().sort_heading;
 }
@@ -172,7 +181,7 @@ void Browser::rebuild() {
 void Browser::arrange() {
     const Table& table = shown();
     const Visit& current = visit();
-    rows_.resize(table.row_count);
+    rows_.resize(table.row_count - hidden_idle_rows());
     std::iota(rows_.begin(), rows_.end(), 0);
     if (!current.filter.empty()) {
         std::vector<const Column*> searched = table.shown_columns();

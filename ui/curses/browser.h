@@ -21,10 +21,11 @@ struct Visit {
     std::string sort_heading;  // empty for the view's own ranking
     bool reversed = false;
     std::string filter;
+    bool shows_idle_rows = false;
 
     // The screen keeps these.
     size_t top = 0;
-    size_t pan = 0;  // steps to the right; from 1 on, no column is left out or cut
+    size_t pan = 0;  // steps to the right, through the columns that were left out or cut
     size_t columns_left_out = 0;
     absl::flat_hash_map<std::string, size_t> widths;  // they only grow, so columns hold still
 };
@@ -45,6 +46,7 @@ public:
     void sort_by(const std::string& heading);
     void reverse();
     void filter(std::string text);
+    void toggle_idle_rows();
 
     // Null until the first has come; the table is empty until then.
     const Snapshot* snapshot() const { return snapshot_.get(); }
@@ -52,6 +54,7 @@ public:
     const Table& shown() const { return fields_ ? *fields_ : table_; }  // fields as rows
     const std::vector<size_t>& rows() const { return rows_; }           // of shown()
     const std::string& sorted_by() const;
+    size_t hidden_idle_rows() const;
     bool is_home() const { return visits_.size() == 1; }
     Visit& visit() { return visits_.back(); }
     const Visit& visit() const { return visits_.back(); }

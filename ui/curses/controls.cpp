@@ -169,6 +169,7 @@ void Controls::press_character(char character) {
     case '<': return move_sort(-1);
     case '>': return move_sort(+1);
     case '-': return browser.reverse();
+    case '.': return browser.toggle_idle_rows();
     case '0': return browser.sort_by({});
     case '[': return step(-1);
     case ']': return step(+1);

@@ -2,21 +2,10 @@
 
 #include <span>
 
+#include "ui/views/layout.h"
+
 namespace numatop::ui {
 namespace {
-
-// Beyond this, a name is cut unless there is room to spare.
-constexpr size_t kWidestName = 20;
-// Rather than lose a much needed column, text is cut down to this: "0:60%,1:40%".
-constexpr size_t kNarrowestText = 11;
-
-struct Slot {
-    const Column* column;
-    Line heading;
-    bool is_sorted = false;
-    size_t natural = 0;  // with nothing cut
-    size_t width = 0;
-};
 
 void scroll_to_cursor(Visit& visit, size_t count, size_t height) {
     if (!visit.is_pinned) visit.top = visit.cursor - std::min(visit.cursor, height / 2);
@@ -40,59 +29,74 @@ std::vector<Slot> measure_columns(Browser& browser, std::span<const size_t> rows
     return slots;
 }
 
-size_t total_width(const std::vector<Slot>& slots) {
-    size_t total = 0;
-    for (const Slot& slot : slots) total += slot.width + 1;
-    return total - std::min<size_t>(total, 1);
-}
-
 // The ids and names that open a row stay in sight while the rest scrolls.
-size_t leading_width(const std::vector<Slot>& slots) {
-    size_t total = 0;
-    for (const Slot& slot : slots) {
-        if (slot.column->format != Format::id && slot.column->format != Format::name) break;
-        total += slot.width + 1;
+size_t held_columns(std::span<const Slot> slots, size_t width) {
+    size_t count = 0;
+    while (count + 1 < slots.size() && total_width(slots.first(count + 1)) <= width / 2) {
+        const Format format = slots[count].column->format;
+        if (format != Format::id && format != Format::name) break;
+        ++count;
     }
-    return total;
+    return count;
 }
 
-// What the text of a column may take: `main` for what the rows are about, else `other`.
-struct TextLimits {
-    size_t main, other;
-
-    size_t width_of(const Slot& slot) const {
-        const Column& column = *slot.column;
-        if (!column.aligns_left()) return slot.natural;
-        const bool is_main = column.format == Format::subject && column.need == Need::always;
-        return std::min(slot.natural, std::max(is_main ? main : other, slot.heading.width()));
-    }
+// What one press of Right shows: whole columns, or a part of one that is wider than the room.
+struct Pan {
+    size_t first = 0, end = 0;
+    size_t skipped = 0;  // of that wide column
 };
 
-// Leaves out the least needed columns, from the right, and gives what room is left to names.
-void fit_columns(std::vector<Slot>& slots, size_t width) {
-    const TextLimits tight{width / 4, kNarrowestText}, usual{width * 2 / 5, kWidestName};
-    for (const Need need : {Need::low, Need::medium, Need::high}) {
-        if (need == Need::high && total_width(slots) <= width) break;
-        for (Slot& slot : slots) slot.width = (need == Need::high ? tight : usual).width_of(slot);
-        for (size_t index = slots.size(); index-- > 0 && total_width(slots) > width;) {
-            if (slots[index].column->need == need && !slots[index].is_sorted)
-                slots.erase(slots.begin() + index);
-        }
-    }
-    const auto widen = [&](Slot& slot, size_t wanted) {
-        slot.width = std::min(wanted, slot.width + width - std::min(width, total_width(slots)));
+// They start at the first column that `fitted` lacks or cuts.
+std::vector<Pan> pans_of(std::span<const Slot> slots, std::span<const Slot> fitted, size_t held,
+                         size_t room) {
+    const auto is_whole = [](const Slot& slot, const Slot& shown) {
+        return slot.column == shown.column && shown.width == slot.natural;
     };
-    for (Slot& slot : slots) widen(slot, usual.width_of(slot));
-    for (size_t index = slots.size(); index-- > 0;) widen(slots[index], slots[index].natural);
+    size_t first = std::ranges::mismatch(slots, fitted, is_whole).in1 - slots.begin();
+    const auto fits = [&](size_t from, size_t to) {
+        return total_width(slots.subspan(from, to - from)) <= room;
+    };
+    std::vector<Pan> pans;
+    for (first = std::max(first, held); first < slots.size(); first = pans.back().end) {
+        size_t end = first + 1;
+        while (end < slots.size() && fits(first, end + 1)) ++end;
+        while (end == slots.size() && first > held && fits(first - 1, end)) --first;
+        for (size_t skipped = 0; skipped == 0 || skipped < slots[first].width; skipped += room)
+            pans.push_back({first, end, skipped});
+    }
+    return pans;
 }
 
-// A path is told by its end.
-Line fitted_cell(const Line& cell, size_t width, bool aligns_right) {
-    constexpr std::string_view kCut = "..";
-    if (cell.width() <= width || width <= kCut.size() || !cell.text().starts_with('/'))
-        return cell.fitted(width, aligns_right);
-    const size_t kept = width - kCut.size();
-    return Line(kCut, Tone::faint).add(cell.slice(cell.width() - kept, kept));
+// Narrows `slots` to those in sight, and yields how much of the last has been scrolled past.
+size_t choose_columns(std::vector<Slot>& slots, Visit& visit, size_t width) {
+    std::vector<Slot> fitted = slots;
+    fit_columns(fitted, width);
+    const size_t held = held_columns(slots, width);
+    const size_t taken = total_width(std::span(slots).first(held)) + (held > 0 ? 1 : 0);
+    const size_t room = std::max<size_t>(width - std::min(width, taken), 1);
+    const std::vector<Pan> pans = pans_of(slots, fitted, held, room);
+    visit.pan = std::min(visit.pan, pans.size());
+    if (visit.pan == 0) {
+        visit.columns_left_out = slots.size() - fitted.size();
+        slots = std::move(fitted);
+        return 0;
+    }
+    const Pan& pan = pans[visit.pan - 1];
+    visit.columns_left_out = slots.size() - pan.end;
+    slots.erase(slots.begin() + pan.end, slots.end());
+    slots.erase(slots.begin() + held, slots.begin() + pan.first);
+    slots.back().width = std::min(slots.back().width, room);
+    return pan.skipped;
+}
+
+Line heading_line(std::span<const Slot> slots, size_t gap, size_t width) {
+    Line line;
+    for (const Slot& slot : slots) {
+        line.pad_to(line.width() + (&slot == slots.data() ? 0 : gap), Tone::heading)
+            .add(slot.heading.fitted(slot.width, !slot.column->aligns_left())
+                     .paint(slot.is_sorted ? Tone::sorted_heading : Tone::heading));
+    }
+    return line.pad_to(width, Tone::heading);
 }
 
 }  // namespace
@@ -106,32 +110,21 @@ std::vector<Line> draw_rows(Browser& browser, size_t width, size_t height) {
         std::span(all).subspan(visit.top, std::min(all.size() - visit.top, height - 1));
 
     std::vector<Slot> slots = measure_columns(browser, rows);
-    const size_t whole = total_width(slots), stride = std::max<size_t>(width / 2, 1);
-    const size_t overhang = whole - std::min(whole, width);
-    visit.pan = std::min(visit.pan, (overhang + stride - 1) / stride);
-    const size_t all_columns = slots.size();
-    if (visit.pan == 0) fit_columns(slots, width);
-    visit.columns_left_out = all_columns - slots.size();
-    const size_t first = std::min(visit.pan * stride, overhang);
-    const size_t gap = total_width(slots) + slots.size() <= width ? 2 : 1;
-
-    std::vector<Line> lines(rows.size() + 1);
-    for (const Slot& slot : slots) {
-        const bool aligns_right = !slot.column->aligns_left();
-        const size_t start = lines[0].width() + (&slot == slots.data() ? 0 : gap);
-        lines[0]
-            .pad_to(start, Tone::heading)
-            .add(slot.heading.fitted(slot.width, aligns_right)
-                     .paint(slot.is_sorted ? Tone::sorted_heading : Tone::heading));
-        for (size_t index = 0; index < rows.size(); ++index) {
-            lines[index + 1].pad_to(start).add(
-                fitted_cell(browser.cell(*slot.column, rows[index]), slot.width, aligns_right));
+    const size_t skipped = choose_columns(slots, visit, width);
+    const size_t gap = total_width(slots, 2) <= width ? 2 : 1;
+    std::vector<Line> lines{heading_line(slots, gap, width)};
+    for (size_t index = 0; index < rows.size(); ++index) {
+        const bool wraps = browser.shown().is_prose && visit.pan == 0;
+        const size_t most_lines = wraps ? (height - lines.size()) / (rows.size() - index) : 1;
+        const auto cell_of = [&](const Slot& slot) {
+            const Line& cell = browser.cell(*slot.column, rows[index]);
+            return visit.pan > 0 && &slot == &slots.back() ? cell.slice(skipped, slot.width) : cell;
+        };
+        for (Line& line : row_lines(slots, gap, most_lines, cell_of)) {
+            if (visit.top + index == visit.cursor) line.pad_to(width).paint(Tone::selected);
+            lines.push_back(std::move(line));
         }
     }
-    const size_t held = std::min(leading_width(slots), width / 2);
-    for (Line& line : lines) line = line.slice(0, held).add(line.slice(held + first, width - held));
-    lines[0].pad_to(width, Tone::heading);
-    if (!rows.empty()) lines[visit.cursor - visit.top + 1].pad_to(width).paint(Tone::selected);
     return lines;
 }
 

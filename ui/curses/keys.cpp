@@ -39,13 +39,14 @@ constexpr std::pair<std::string_view, std::string_view> kOtherKeys[] = {
     {"Enter", "Open the selected row"},
     {"B Esc", "Back;  H goes home"},
     {"Up Down", "Select; also PgUp, PgDn, Home and End"},
-    {"Right Left", "Show and scroll the columns that do not fit"},
+    {"Right Left", "Show the columns that do not fit"},
     {"Tab", "All about the selected row, on the whole screen"},
     {"< >", "Sort by another column;  - reverses;  0 ranks as at first"},
     {"1-6", "Sort processes by RMA, LMA, RMA/LMA, CPI, CPU%, remote cost"},
     {"1-5", "Rank code by remote, local, cycles, instructions, all samples"},
     {"6 7", "Rank code by remote or local samples, where 1 and 2 use counters"},
     {"/", "Filter by name or id; Esc clears it"},
+    {".", "Show or hide the memory areas that have no samples"},
     {"Space", "Pause;  R refreshes now"},
     {"[ ] { } ( )", "In a recording, move by 1 or 10 intervals, or by a tenth of it"},
     {"Q", "Quit"},
@@ -90,9 +91,9 @@ bool is_suggested(Window window, const Snapshot& snapshot) {
 std::string_view suggested_keys(Window window) {
     switch (window) {
     case Window::processes:
-    case Window::per_instruction: return "ULCN/WFGSMIY";
+    case Window::per_instruction: return "WULCN/FGSMIY";
     case Window::process:
-    case Window::threads: return "LCFMXKTDEVO/";
+    case Window::threads: return "LCFWMXKTDEVO/";
     case Window::regions:
     case Window::region: return "CFEDMV/";
     case Window::chains:
@@ -104,7 +105,7 @@ std::string_view suggested_keys(Window window) {
     case Window::nodes:
     case Window::node: return "UMJNW";
     case Window::cache: return "P";
-    default: return "LCFNW/";
+    default: return "WLCFN/";
     }
 }
 

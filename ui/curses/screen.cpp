@@ -24,13 +24,18 @@ Lines wrapped_lines(const Lines& lines, size_t width) {
     return all;
 }
 
-// Wrapped if that fits; else one line each, and as many as fit.
-Lines fitted_lines(const Lines& lines, size_t width, size_t most) {
-    if (Lines all = wrapped_lines(lines, width); all.size() <= most) return all;
-    Lines cut;
-    for (const Line& line : std::span(lines).first(std::min(lines.size(), most)))
-        cut.push_back(line.fitted(width));
-    return cut;
+// Prose is wrapped, and loses its end if it must. In a list, such as a chain's frames, every item
+// gets a line first, and the earlier ones wrap into those that are left.
+enum class Text : uint8_t { prose, list };
+
+Lines fitted_lines(const Lines& lines, Text kind, size_t width, size_t most) {
+    Lines all;
+    for (size_t index = 0; index < lines.size() && all.size() < most; ++index) {
+        const size_t room = most - all.size();
+        const size_t owed = kind == Text::list ? lines.size() - index - 1 : 0;
+        append(all, lines[index].wrapped(width, room - std::min(room - 1, owed)));
+    }
+    return all;
 }
 
 Line with_right_end(const Line& left, const Line& right, size_t width) {
@@ -42,7 +47,9 @@ Line top_line(const Controls& controls, size_t width) {
     const Snapshot* snapshot = controls.browser.snapshot();
     Line line("numatop ", Tone::label);
     if (snapshot != nullptr) line.add(measurement_line(*snapshot));
-    return with_right_end(line, Line(controls.is_paused ? " PAUSED " : "", Tone::selected), width);
+    if (controls.is_paused) return with_right_end(line, Line(" PAUSED ", Tone::selected), width);
+    const Line host(snapshot != nullptr ? snapshot->machine.host_name : "", Tone::label);
+    return with_right_end(line, line.width() + host.width() < width ? host : Line(), width);
 }
 
 Line position_line(const Feed::Position& position, const Snapshot& snapshot, size_t width) {
@@ -61,24 +68,25 @@ Line position_line(const Feed::Position& position, const Snapshot& snapshot, siz
         .add(std::string(track - 1 - mark, '-'), Tone::faint);
 }
 
-// The costliest finding, the first thing that limits the figures, and others in `spare` lines.
+// The costliest finding, then what the user can do to see more. The first of each is always shown.
 Lines alerts(const Snapshot& snapshot, size_t width, size_t spare) {
+    constexpr size_t kMostLines = 3, kMostUrgentLines = 5;
     Lines lines;
     if (const size_t count = snapshot.findings.size(); count > 0) {
-        lines.push_back(Line("W", Tone::key)
-                            .add(count > 1 ? fmt::format(" {} findings: ", count) : " ")
-                            .add(snapshot.findings.front().text, Tone::warning)
-                            .fitted(width));
+        const std::string label = count > 1 ? fmt::format("Finding 1 of {}: ", count) : "Finding: ";
+        lines = Line(label, Tone::strong)
+                    .add(snapshot.findings.front().text, Tone::warning)
+                    .wrapped(width, kMostLines);
     }
-    const std::vector<std::string> caveats = caveats_of(snapshot);
+    const std::vector<std::string> caveats = pressing_caveats_of(snapshot);
     const bool is_blind = snapshot.measurement.source == Source::none;
     for (const std::string& caveat : caveats) {
         const bool is_first = &caveat == caveats.data();
         if (!is_first && lines.size() >= spare) break;
         const bool is_urgent = is_blind && is_first;
-        const Line line =
-            Line("Y", Tone::key).add(" ").add(caveat, is_urgent ? Tone::warning : Tone::faint);
-        append(lines, fitted_lines({line}, width, is_urgent ? 4 : 1));
+        append(lines, Line("Note: ", Tone::label)
+                          .add(caveat, is_urgent ? Tone::warning : Tone::faint)
+                          .wrapped(width, is_urgent ? kMostUrgentLines : kMostLines));
     }
     return lines;
 }
@@ -117,12 +125,12 @@ Line title_line(const Browser& browser, size_t width, bool scrolls) {
 }
 
 // A rule, and beneath it as much of the details as fits in `height` lines with it.
-Lines details_pane(const Lines& details, size_t width, size_t height) {
+Lines details_pane(const Lines& details, Text kind, size_t width, size_t height) {
     const bool fits = details.size() < height && wrapped_lines(details, width).size() < height;
     const Line more = fits ? Line() : Line(" ").add("Tab", Tone::key).add(" shows all");
     Lines lines{
         Line(std::string(width - std::min(width, more.width()), '-'), Tone::faint).add(more)};
-    append(lines, fitted_lines(details, width, height - 1));
+    append(lines, fitted_lines(details, kind, width, height - 1));
     return lines;
 }
 
@@ -132,13 +140,24 @@ Lines draw_window(Controls& controls, size_t width, size_t height) {
     const Table& table = browser.shown();
     const size_t count = browser.rows().size();
     Lines lines(1);
-    if (browser.about().width() > 0) lines.push_back(browser.about().fitted(width));
+    if (browser.about().width() > 0) append(lines, browser.about().wrapped(width, 2));
     const auto room = [&] { return height - std::min(height, lines.size()); };
-    append(lines, fitted_lines(table.notes, width,
+    append(lines, fitted_lines(table.notes, Text::list, width,
                                std::max(room() / 2, room() - std::min(room(), count + 2))));
+    if (const size_t hidden = browser.hidden_idle_rows(); hidden > 0) {
+        lines.push_back(
+            Line(fmt::format("{} without samples ", counted(hidden, "more row")), Tone::faint)
+                .add(hint(".", "Show")));
+    }
 
     size_t rows_height = room();
-    if (table.details && count > 0) rows_height = std::min(count + 1, (room() + 1) / 2);
+    if (table.details && count > 0) rows_height = (room() + 1) / 2;
+    if (table.is_prose) {
+        // The selected row's story comes first, and the rows get what it leaves.
+        const size_t told = wrapped_lines(browser.details(), width).size() + 1;
+        rows_height =
+            std::max(std::min(count + 1, (room() + 2) / 3), room() - std::min(room(), told));
+    }
     controls.page_rows = std::max<size_t>(rows_height, 2) - 1;
     if (!table.columns.empty()) append(lines, draw_rows(browser, width, rows_height));
     if (count == 0) {
@@ -149,7 +168,8 @@ Lines draw_window(Controls& controls, size_t width, size_t height) {
                    .wrapped(width));
     }
     if (!browser.details().empty() && room() > 1)
-        append(lines, details_pane(browser.details(), width, room()));
+        append(lines, details_pane(browser.details(), table.is_prose ? Text::prose : Text::list,
+                                   width, room()));
     lines[0] = title_line(browser, width, count > controls.page_rows);
     return lines;
 }
@@ -208,8 +228,7 @@ Line bottom_line(const Controls& controls, size_t width) {
 
 std::vector<Line> draw_screen(Controls& controls, size_t width, size_t height) {
     Lines foot;
-    if (!controls.message.empty())
-        foot.push_back(Line(controls.message, Tone::warning).fitted(width));
+    if (!controls.message.empty()) foot = Line(controls.message, Tone::warning).wrapped(width, 2);
     foot.push_back(bottom_line(controls, width));
     const size_t body = height - std::min(height, foot.size());
 

@@ -2,100 +2,43 @@
 
 #include <span>
 
-#include "common/base/safe_text.h"
 #include "ui/export/json_writer.h"
-#include "ui/export/table_text.h"
+#include "ui/views/diff_views.h"
 #include "ui/views/names.h"
+#include "ui/views/origin.h"
 #include "ui/views/phrases.h"
 
 namespace numatop::ui {
 namespace {
-
-std::string_view name_of_state(FindingChange::State state) {
-    switch (state) {
-    case FindingChange::State::gone: return "gone";
-    case FindingChange::State::remains: return "remains";
-    case FindingChange::State::appeared: return "new";
-    }
-    return {};
-}
 
 template <typename Row>
 std::span<const Row> first_rows(const std::vector<Row>& rows, size_t most) {
     return std::span(rows).first(std::min(most, rows.size()));
 }
 
-std::optional<double> scaled_part(const std::optional<Share>& share, double Share::* part,
-                                  double factor = 1) {
-    return share ? std::optional(*share.*part * factor) : std::nullopt;
-}
-
-std::string_view verdict_on(const ShareChange& share) {
-    if (!share.change()) return "-";
-    if (!share.exceeds_error()) return "within error";
-    return share.change()->value < 0 ? "fell" : "rose";
-}
-
-// Where there is a remote share, that is what a table is about; else it is the share of samples.
-template <typename Row>
-Table change_table(const std::vector<Row>& rows, const std::string& subject, bool has_remote) {
-    Table table;
-    table.row_count = rows.size();
-    const ShareChange DiffRow::* figure = has_remote ? &DiffRow::remote : &DiffRow::samples;
-    const auto add_percent = [&](const std::string& heading, auto share_of_row,
-                                 double Share::* part) {
-        table.add({heading, Format::tenths}, [&rows, figure, share_of_row, part](size_t row) {
-            return Cell(scaled_part(std::invoke(share_of_row, rows[row].*figure), part, 100));
-        });
-    };
-    add_percent(has_remote ? "REMOTE%" : "SAMPLES%", &ShareChange::before, &Share::value);
-    add_percent("AFTER", &ShareChange::after, &Share::value);
-    add_percent("CHANGE", &ShareChange::change, &Share::value);
-    add_percent("+-", &ShareChange::change, &Share::error);
-    table.add({"VERDICT", Format::text}, [&rows, figure](size_t index) {
-        const DiffRow& row = rows[index];
-        const bool is_in_both = row.before.samples > 0 && row.after.samples > 0;
-        if (is_in_both || (row.*figure).change()) return Cell(verdict_on(row.*figure));
-        return Cell(row.before.samples > 0 ? "only before" : "only after");
-    });
-    table.add({"SAMPLES"}, [&rows](size_t row) { return Cell(rows[row].before.samples); });
-    table.add({"AFTER"}, [&rows](size_t row) { return Cell(rows[row].after.samples); });
-    table.add({subject, Format::subject}, [&rows](size_t index) {
-        const DiffRow& row = rows[index];
-        return Cell(row.detail.empty() ? row.name : fmt::format("{} ({})", row.name, row.detail));
-    });
-    return table;
-}
-
-void write_run_line(TextSink& out, std::string_view label, const ComparedRun& run) {
+void write_run_line(TextSink& out, std::string_view label, const ComparedRun& run, size_t width) {
     const Snapshot& snapshot = run.snapshot;
-    out << fmt::format("{} {}: {:.1f} s, {} samples from {}, {} lost\n", label, printable(run.file),
-                       seconds(snapshot.duration), access_samples(snapshot),
-                       name_of(snapshot.measurement.source), snapshot.quality.lost);
-    for (const std::string& notice : texts_of(snapshot.measurement.notices)) {
-        out << "        " << printable(notice) << "\n";
-    }
+    const Line line(fmt::format("{}: {:.1f} s, {} from {}, {} lost", run.file,
+                                seconds(snapshot.duration),
+                                counted(access_samples(snapshot), "sample"),
+                                name_of(snapshot.measurement.source), snapshot.quality.lost));
+    write_wrapped(out, label, line, width);
+    if (const std::string origin = origin_text(snapshot); !origin.empty())
+        write_wrapped(out, std::string(label.size(), ' '), Line(origin), width);
 }
 
-void write_headline(TextSink& out, const ShareChange& remote, Basis basis) {
-    const std::optional<Share> change = remote.change();
-    if (!change) {
-        out << "\nThere are no two remote shares to compare, so these are shares of samples.\n";
-        return;
-    }
-    out << fmt::format("\nRemote share, by {}: {:.1f}% to {:.1f}% ({:+.1f} +-{:.1f} points): {}.\n",
-                       name_of(basis), 100 * remote.before->value, 100 * remote.after->value,
-                       100 * change->value, 100 * change->error, verdict_on(remote));
+std::optional<double> part_of(const std::optional<Share>& share, double Share::* part) {
+    return share ? std::optional(*share.*part) : std::nullopt;
 }
 
 void write_share_change(JsonWriter& json, std::string_view name, const ShareChange& share) {
     json.key(name).object([&] {
-        json.field("before", scaled_part(share.before, &Share::value));
-        json.field("before_error", scaled_part(share.before, &Share::error));
-        json.field("after", scaled_part(share.after, &Share::value));
-        json.field("after_error", scaled_part(share.after, &Share::error));
-        json.field("change", scaled_part(share.change(), &Share::value));
-        json.field("change_error", scaled_part(share.change(), &Share::error));
+        json.field("before", part_of(share.before, &Share::value));
+        json.field("before_error", part_of(share.before, &Share::error));
+        json.field("after", part_of(share.after, &Share::value));
+        json.field("after_error", part_of(share.after, &Share::error));
+        json.field("change", part_of(share.change(), &Share::value));
+        json.field("change_error", part_of(share.change(), &Share::error));
         json.field("exceeds_error", share.exceeds_error());
     });
 }
@@ -108,7 +51,11 @@ void write_row_fields(JsonWriter& json, const DiffRow& row) {
 }
 
 void write_run_fields(JsonWriter& json, const ComparedRun& run) {
+    const std::optional<Time> start = run.snapshot.unix_start;
     json.field("file", run.file);
+    json.field("host", known(run.snapshot.machine.host_name));
+    json.field("kernel", known(run.snapshot.machine.kernel_release));
+    json.field("unix_start", start ? std::optional(seconds(*start)) : std::nullopt);
     json.field("source", name_of(run.snapshot.measurement.source));
     json.field("seconds", seconds(run.snapshot.duration));
     json.field("samples", run.snapshot.quality.samples);
@@ -119,25 +66,24 @@ void write_run_fields(JsonWriter& json, const ComparedRun& run) {
 }  // namespace
 
 void write_text_diff(TextSink& out, const ComparedRun& before, const ComparedRun& after,
-                     const Diff& diff, size_t most_rows) {
-    write_run_line(out, "Before:", before);
-    write_run_line(out, "After: ", after);
-    write_headline(out, diff.total.remote, after.snapshot.measurement.basis);
+                     const Diff& diff, size_t most_rows, size_t width) {
+    write_run_line(out, "Before: ", before, width);
+    write_run_line(out, "After:  ", after, width);
+    for (const std::string& caveat : pressing_caveats_of(before.snapshot, after.snapshot))
+        write_wrapped(out, "", Line(caveat), width);
+    out << "\n";
+    write_wrapped(out, "", Line(diff_headline(diff, after.snapshot.measurement.basis)), width);
     if (!diff.findings.empty()) out << "\nFindings\n";
-    for (const auto& [state, finding] : diff.findings) {
-        out << fmt::format("  {:<8} {}\n", name_of_state(state), printable(finding.text));
-    }
-    const bool has_remote = diff.total.remote.change().has_value();
-    const TextStyle style{.most_rows = most_rows, .indent = "  "};
-    out << "\nProcesses\n";
-    write_rows(out, change_table(diff.processes, "PROCESS", has_remote), style);
-    for (const ProcessDiff& process : first_rows(diff.processes, most_rows)) {
-        if (process.before.samples == 0 || process.after.samples == 0) continue;
-        out << "\n" << printable(process.name) << "\n";
-        write_rows(out, change_table(process.functions, "FUNCTION", has_remote), style);
-        if (process.regions.empty()) continue;
+    for (const auto& [state, finding] : diff.findings)
+        write_wrapped(out, fmt::format("  {:<8} ", name_of(state)), Line(finding.text), width);
+    for (const Table& table : diff_tables(diff, most_rows)) {
         out << "\n";
-        write_rows(out, change_table(process.regions, "REGION", has_remote), style);
+        write_wrapped(out, "", Line(table.title), width);
+        write_rows(out, table,
+                   {.most_rows = most_rows,
+                    .indent = "  ",
+                    .is_brief = most_rows != SIZE_MAX,
+                    .width = width});
     }
 }
 
@@ -168,7 +114,7 @@ void write_json_diff(TextSink& out, const ComparedRun& before, const ComparedRun
         write_share_change(json, "remote_share", diff.total.remote);
         json.objects("processes", first_rows(diff.processes, most_rows), write_process);
         json.objects("findings", diff.findings, [&](const FindingChange& change) {
-            json.field("state", name_of_state(change.state));
+            json.field("state", name_of(change.state));
             json.field("kind", name_of(change.finding.kind));
             json.field("text", change.finding.text);
         });

@@ -40,6 +40,8 @@ private:
     void write_measurement() {
         const Measurement& measurement = snapshot_.measurement;
         const Quality& quality = snapshot_.quality;
+        json_.field("host", known(snapshot_.machine.host_name));
+        json_.field("kernel", known(snapshot_.machine.kernel_release));
         json_.field("source", name_of(measurement.source));
         json_.field("basis", name_of(measurement.basis));
         json_.field("rate_hz", measurement.rate_hz);
@@ -222,6 +224,7 @@ private:
                           [&](const Placement& placed) {
                               write_chain(placed.stack);
                               json_.field("pages", placed.pages);
+                              json_.field("bytes", placed.bytes);
                               json_.field("samples", placed.samples);
                               json_.field("cpu_node", placed.cpu_node);
                               json_.field("memory_node", placed.memory_node);

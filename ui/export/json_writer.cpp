@@ -12,15 +12,24 @@ namespace {
 // The document's fields and the items of its lists each start a line.
 constexpr int kDeepestLineBreak = 2;
 
+std::string escaped(const std::string& text, JsonWriter::Within within) {
+    const char* less = within == JsonWriter::Within::html ? "\\u003c" : "<";
+    return absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"<", less}});
+}
+
 }  // namespace
+
+size_t embedded_size(const std::string& text) {
+    return escaped(text, JsonWriter::Within::html).size();
+}
 
 void JsonWriter::value(std::string_view untrusted) {
     token("\"");
-    if (is_plain_ascii(untrusted) && untrusted.find('"') == untrusted.npos &&
-        untrusted.find('\\') == untrusted.npos) {
+    if (within_ == Within::file && is_plain_ascii(untrusted) &&
+        untrusted.find('"') == untrusted.npos && untrusted.find('\\') == untrusted.npos) {
         *out_ << untrusted;
     } else {
-        *out_ << absl::StrReplaceAll(printable(untrusted), {{"\\", "\\\\"}, {"\"", "\\\""}});
+        *out_ << escaped(printable(untrusted), within_);
     }
     *out_ << "\"";
 }

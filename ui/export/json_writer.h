@@ -15,7 +15,11 @@ namespace numatop::ui {
 // Streams one JSON document. A tree of the whole would take gigabytes for a large profile.
 class JsonWriter {
 public:
-    explicit JsonWriter(TextSink& out) : out_(&out) {}
+    // Inside an HTML element, no "<" may appear.
+    enum class Within : uint8_t { file, html };
+
+    explicit JsonWriter(TextSink& out, Within within = Within::file)
+        : out_(&out), within_(within) {}
 
     void null() { token("null"); }
     void value(std::string_view untrusted);  // passes through printable()
@@ -43,9 +47,9 @@ public:
     }
     template <typename T>
     void value(const std::vector<T>& items) {
-        open("[");
-        for (const T& item : items) value(item);
-        close("]");
+        array([&] {
+            for (const T& item : items) value(item);
+        });
     }
 
     // The next value belongs to this name, which must need no escapes.
@@ -62,11 +66,17 @@ public:
         close("}");
     }
 
+    void array(auto write_values) {
+        open("[");
+        write_values();
+        close("]");
+    }
+
     // An array with one object for each item.
     void objects(std::string_view name, const auto& items, auto write_fields) {
-        key(name).open("[");
-        for (const auto& item : items) object([&] { write_fields(item); });
-        close("]");
+        key(name).array([&] {
+            for (const auto& item : items) object([&] { write_fields(item); });
+        });
     }
 
 private:
@@ -75,8 +85,12 @@ private:
     void close(std::string_view bracket);
 
     TextSink* out_;
+    Within within_;
     bool follows_value_ = false;
     int depth_ = 0;
 };
+
+// Of printable text as a JSON string within HTML.
+size_t embedded_size(const std::string& text);
 
 }  // namespace numatop::ui

@@ -99,6 +99,8 @@ public:
                                 name_of(snapshot_.measurement.source),
                                 name_of(snapshot_.measurement.basis), snapshot_.quality.lost));
         for (const Notice& notice : snapshot_.measurement.notices) add_comment(notice.text());
+        if (!snapshot_.machine.host_name.empty())
+            add_comment("host " + snapshot_.machine.host_name);
         add_mappings();
         for (uint32_t frame = 0; frame < code_.frames.size(); ++frame) add_location(FrameId{frame});
         for (const Process& process : snapshot_.processes) {

@@ -6,6 +6,8 @@
 
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
+#include "ui/views/layout.h"
+#include "ui/views/phrases.h"
 
 namespace numatop::ui {
 namespace {
@@ -17,6 +19,64 @@ void append_cell(Line& line, const Line& cell, size_t width, bool aligns_left) {
     const size_t padding = width - std::min(width, cell.width());
     const size_t end = line.width() + std::max(width, cell.width());
     line.pad_to(line.width() + (aligns_left ? 0 : padding)).add(cell).pad_to(end);
+}
+
+constexpr size_t kTextGap = 2, kBriefCellLines = 2, kBriefDetails = 6;
+
+Line text_cell(const Column& column, size_t row, const TextStyle& style) {
+    return style.is_brief ? column.shown_briefly(row) : column.shown(row);
+}
+
+// Every cell is worked out twice rather than held: a million chains would fill memory.
+std::vector<Slot> text_slots(const Table& table, size_t rows, const TextStyle& style) {
+    std::vector<const Column*> columns = table.shown_columns(style.least);
+    std::erase_if(columns, [](const Column* column) { return column->format == Format::bar; });
+    std::vector<Slot> slots;
+    for (const Column* column : columns) {
+        Slot slot{column, Line(column->heading), column->heading == table.ranked_by};
+        const bool is_open_ended =
+            !style.width && column == columns.back() && column->aligns_left();
+        slot.natural = slot.heading.width();
+        for (size_t row = 0; row < rows && !is_open_ended; ++row) {
+            const size_t width = text_cell(*column, row, style).width();
+            slot.natural =
+                std::max(slot.natural, style.width ? width : std::min(width, kWidestAligned));
+        }
+        slot.width = slot.natural;
+        slots.push_back(std::move(slot));
+    }
+    if (style.width) fit_columns(slots, *style.width - style.indent.size(), kTextGap);
+    return slots;
+}
+
+void write_row(TextSink& out, std::span<const Slot> slots, const TextStyle& style,
+               const std::function<Line(const Slot&)>& cell_of) {
+    if (style.width) {
+        const size_t most_lines = style.is_brief ? kBriefCellLines : SIZE_MAX;
+        for (const Line& line : row_lines(slots, kTextGap, most_lines, cell_of))
+            out << style.indent << line.text() << "\n";
+        return;
+    }
+    Line line(style.indent);
+    for (const Slot& slot : slots) {
+        append_cell(line, cell_of(slot), slot.width, slot.column->aligns_left());
+        line.pad_to(line.width() + kTextGap);
+    }
+    out << line.text() << "\n";
+}
+
+void write_details(TextSink& out, std::vector<Line> details, const TextStyle& style) {
+    std::erase_if(details, [](const Line& line) { return line.width() == 0; });
+    if (style.is_brief && details.size() > kBriefDetails + 1) {
+        const size_t more = details.size() - kBriefDetails;
+        details.resize(kBriefDetails);
+        details.emplace_back(fmt::format("and {} more", more));
+    }
+    const std::string indent = fmt::format("{}{:8}", style.indent, "");
+    for (const Line& line : details) {
+        write_wrapped(out, indent, line, style.width.value_or(SIZE_MAX),
+                      style.is_brief ? kBriefCellLines : SIZE_MAX);
+    }
 }
 
 // Intel's columns in their order, then ours.
@@ -117,55 +177,38 @@ std::string csv_field(const Cell& cell, Format format) {
 
 }  // namespace
 
+void write_wrapped(TextSink& out, std::string_view indent, const Line& line, size_t width,
+                   size_t most_lines) {
+    for (const Line& piece : Line(indent).add(line).wrapped(width, most_lines))
+        out << piece.text() << "\n";
+}
+
 void write_rows(TextSink& out, const Table& table, const TextStyle& style) {
     if (table.layout == Table::Layout::fields)
         return write_rows(out, transposed(table, false), style);
-    if (table.row_count == 0) {
-        out << style.indent << printable(table.if_empty) << "\n";
-        return;
-    }
-    std::vector<const Column*> columns = table.shown_columns(style.least);
-    std::erase_if(columns, [](const Column* column) { return column->format == Format::bar; });
-    const size_t count = std::min(table.row_count, style.most_rows);
-    // Every cell is worked out twice rather than held: a million chains would fill memory.
-    std::vector<size_t> widths;
-    for (const Column* column : columns) {
-        size_t& width = widths.emplace_back(column->heading.size());
-        if (column == columns.back() && column->aligns_left()) break;
-        for (size_t row = 0; row < count; ++row) {
-            width = std::max(width, std::min(column->shown(row).width(), kWidestAligned));
-        }
-    }
-    const auto write_line = [&](const auto& cell_of) {
-        Line line(style.indent);
-        for (size_t index = 0; index < columns.size(); ++index) {
-            append_cell(line, cell_of(*columns[index]), widths[index],
-                        columns[index]->aligns_left());
-            line.add("  ");
-        }
-        out << line.text() << "\n";
-    };
-    write_line([](const Column& column) { return Line(column.heading); });
+    if (table.row_count == 0)
+        return write_wrapped(out, style.indent, Line(table.if_empty),
+                             style.width.value_or(SIZE_MAX));
+    const size_t listed = table.row_count - (style.is_brief ? table.idle_rows : 0);
+    const size_t count = std::min(listed, style.most_rows);
+    const std::vector<Slot> slots = text_slots(table, count, style);
+    write_row(out, slots, style, [](const Slot& slot) { return slot.heading; });
     for (size_t row = 0; row < count; ++row) {
         const bool is_detailed = row < style.detailed_rows && table.details;
         // A chain's details repeat its names.
         const bool skips_names = is_detailed && table.layout == Table::Layout::chains;
-        write_line([&](const Column& column) {
-            if (skips_names && column.format == Format::subject) return Line();
-            return style.is_brief ? column.shown_briefly(row) : column.shown(row);
+        write_row(out, slots, style, [&](const Slot& slot) {
+            if (skips_names && slot.column->format == Format::subject) return Line();
+            return text_cell(*slot.column, row, style);
         });
-        if (!is_detailed) continue;
-        for (const Line& line : table.details(row)) {
-            if (line.width() > 0) out << style.indent << "        " << line.text() << "\n";
-        }
+        if (is_detailed) write_details(out, table.details(row), style);
     }
-    if (count < table.row_count)
-        out << style.indent << fmt::format("and {} more\n", table.row_count - count);
+    if (count < listed) out << style.indent << fmt::format("and {} more\n", listed - count);
 }
 
 void write_dump(TextSink& out, const Table& table, std::span<const size_t> rows,
                 std::string_view sorted_by) {
-    out << "\n*** " << printable(table.title) << "\n";
+    out << "\n*** " << printable(known(table.intel_title).value_or(table.title)) << "\n";
     if (!table.subtitle.empty()) out << "*** " << printable(table.subtitle) << "\n";
     if (table.dump_prelude) {
         const std::vector<size_t> only(std::min<size_t>(table.dump_prelude->row_count, 1));

@@ -11,8 +11,17 @@ struct TextStyle {
     Need least = Need::low;
     size_t detailed_rows = 0;  // so many have their details beneath them
     std::string_view indent;
-    bool is_brief = false;  // see Column::brief_cell
+    // Names are shortened (see Column::brief_cell), and idle rows and long details left out.
+    bool is_brief = false;
+    // Where set, the least needed columns are left out and text wraps, to keep within it.
+    std::optional<size_t> width;
 };
+
+// Of reports for people, unless their terminal is wider or narrower.
+constexpr size_t kTextWidth = 100;
+
+void write_wrapped(TextSink& out, std::string_view indent, const Line& line, size_t width,
+                   size_t most_lines = SIZE_MAX);
 
 // Headings and rows, without the title and the notes.
 void write_rows(TextSink& out, const Table& table, const TextStyle& style);

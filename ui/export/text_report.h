@@ -1,13 +1,16 @@
 #pragma once
 
-#include "ui/export/text_sink.h"
+#include "ui/export/table_text.h"
 #include "ui/views/place.h"
 
 namespace numatop::ui {
 
 struct ReportStyle {
     std::optional<Ranking> ranking;
-    size_t most_rows = SIZE_MAX;  // of each table
+    std::optional<size_t> most_rows;  // of each table
+    // For the text report, which otherwise fits a few screens.
+    bool is_full = false;
+    size_t width = kTextWidth;
 };
 
 // The findings, the machine, the ranked processes, and then a section on each of the first few.

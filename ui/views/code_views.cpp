@@ -24,8 +24,7 @@ std::string_view ranking_phrase(Ranking ranking) {
 }
 
 std::string code_title(const Scene& scene, std::string_view what) {
-    return fmt::format("{}, by {} ({}, {})", what, ranking_phrase(scene.ranking), scene.task_id(),
-                       scene.interval());
+    return scene.titled(fmt::format("{}, by {}", what, ranking_phrase(scene.ranking)));
 }
 
 bool is_listed(const Scene& scene, const Counts& counts) {
@@ -201,16 +200,16 @@ Table chains_view(const Scene& scene) {
     const Code& code = scene.snapshot.code;
     Table table;
     table.layout = Table::Layout::chains;
-    table.title = fmt::format("Call-chain when {} generates \"{}\" ({}, {})", scene.noun(),
-                              event_word(scene.ranking), scene.task_id(), scene.interval());
+    table.title = code_title(scene, "Call chains");
+    table.intel_title = fmt::format("Call-chain when {} generates \"{}\" ({}, {})", scene.noun(),
+                                    event_word(scene.ranking), scene.task_id(), scene.interval());
     if (scene.region != nullptr) {
-        table.title = fmt::format("Call-chain when {} accesses the memory area ({}) ({})",
-                                  scene.noun(), scene.task_id(), scene.interval());
+        table.intel_title = fmt::format("Call-chain when {} accesses the memory area ({}) ({})",
+                                        scene.noun(), scene.task_id(), scene.interval());
         table.dump_prelude = std::make_shared<Table>(regions_view(scene));
     }
-    Line& note =
-        table.notes.emplace_back("Ranked by ", Tone::faint).add(ranking_phrase(scene.ranking));
-    if (scene.function) note.add(", through ", Tone::faint).add(code[*scene.function].name);
+    if (scene.function)
+        table.notes.push_back(Line("Through ", Tone::faint).add(code[*scene.function].name));
 
     // Chains that do not pass through the chosen function share one identity, and are dropped.
     constexpr uint64_t kElsewhere = 0;
@@ -259,8 +258,7 @@ Table chains_view(const Scene& scene) {
 Table chain_view(const Scene& scene) {
     const Code& code = scene.snapshot.code;
     Table table;
-    table.title = fmt::format("Frames of one call chain, innermost first ({}, {})", scene.task_id(),
-                              scene.interval());
+    table.title = scene.titled("Frames of one call chain, innermost first");
     table.if_empty = "This chain was not sampled in this interval.";
     table.keeps_order = true;
     const std::optional<StackId> stack = find_chain(scene);

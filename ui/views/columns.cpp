@@ -1,9 +1,11 @@
 #include "ui/views/columns.h"
 
 #include <limits>
+#include <map>
 
 #include "common/base/text.h"
 #include "profile/snapshot/latency.h"
+#include "profile/snapshot/losses.h"
 #include "ui/views/phrases.h"
 
 namespace numatop::ui {
@@ -69,7 +71,7 @@ void add_distances(Table& table, const Scene& scene, const RowSamples& samples) 
 }
 
 Cell weight_by_node(const Tallies& tallies, NodeId TallyKey::* node) {
-    absl::flat_hash_map<NodeId, double> weights;
+    std::map<NodeId, double> weights;
     for (const Tally* tally : tallies) {
         const Outcome outcome = tally->key.outcome;
         if (tally->key.event != Event::access) continue;
@@ -96,6 +98,14 @@ Tallies tallies_of(std::span<const Process* const> processes) {
     Tallies tallies;
     for (const Process* process : processes) {
         for (const Tally& tally : process->tallies) tallies.push_back(&tally);
+    }
+    return tallies;
+}
+
+Tallies tallies_of(const Scene& scene) {
+    Tallies tallies;
+    for (const Tally& tally : scene.process->tallies) {
+        if (scene.filter.admits(tally.key)) tallies.push_back(&tally);
     }
     return tallies;
 }
@@ -186,9 +196,14 @@ Cell cpu_cell(const Scene& scene, double cpu_seconds, size_t cpus) {
     return percent(cpu_seconds, seconds(scene.snapshot.duration) * static_cast<double>(cpus));
 }
 
+Column of_cpu_time(const Scene& scene, Column column) {
+    column.keeps_place = column.measured && has_lost_many(scene.snapshot.quality);
+    column.measured &= scene.measurement().has_cpu_time;
+    return column;
+}
+
 Column cpu_column(const Scene& scene, int intel_width, char sort_key) {
-    return {"CPU%",      Format::tenths, Need::always, scene.measurement().has_cpu_time,
-            intel_width, sort_key};
+    return of_cpu_time(scene, {"CPU%", Format::tenths, Need::always, true, intel_width, sort_key});
 }
 
 size_t cpu_count(const Scene& scene) {

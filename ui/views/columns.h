@@ -34,6 +34,9 @@ RowSamples samples_of(Table& table, const Scene& scene, const std::vector<Group<
 // Of the given processes, whole.
 Tallies tallies_of(std::span<const Process* const> processes);
 
+// Of its process, as far as its filter admits them.
+Tallies tallies_of(const Scene& scene);
+
 // One group for each of the machine's nodes, in their order.
 std::vector<Group<NodeId>> on_every_node(const Scene& scene,
                                          const std::vector<Group<NodeId>>& groups);
@@ -59,6 +62,9 @@ struct CounterColumn {
 };
 void add_counters(Table& table, const Scene& scene, const RowSamples& samples,
                   const std::vector<CounterColumn>& columns);
+
+// For a column that needs CPU time, which lost samples withhold.
+Column of_cpu_time(const Scene& scene, Column column);
 
 // CPU%, of `cpus` processors.
 Cell cpu_cell(const Scene& scene, double cpu_seconds, size_t cpus);

@@ -40,7 +40,7 @@ Table gpus_view(const Scene& scene) {
     const Snapshot& snapshot = scene.snapshot;
     const std::vector<Agent>& rows = snapshot.machine.gpus;
     Table table;
-    table.title = fmt::format("Monitoring {} GPU agents ({})", rows.size(), scene.interval());
+    table.title = scene.titled(counted(rows.size(), "GPU agent"));
     table.if_empty = "No AMD GPU was found.";
     table.row_count = rows.size();
     table.add({"GPU", Format::name},
@@ -70,8 +70,7 @@ Table gpus_view(const Scene& scene) {
 
 Table gpu_processes_view(const Scene& scene) {
     Table table;
-    table.title =
-        fmt::format("Processes on {} ({})", agent_name(*scene.subject.agent), scene.interval());
+    table.title = scene.titled("Processes on " + agent_name(*scene.subject.agent));
     table.if_empty = "No process uses this GPU.";
     for (const gpu::Agent& agent : scene.snapshot.machine.gpus) {
         if (agent.id != scene.subject.agent) continue;
@@ -108,7 +107,7 @@ Table code_objects_view(const Scene& scene) {
     using gpu::LoadedCodeObject;
     const std::vector<LoadedCodeObject>& rows = scene.process->code_objects;
     Table table;
-    table.title = fmt::format("GPU code objects ({})", scene.task_id());
+    table.title = scene.titled("GPU code objects");
     table.if_empty = "No GPU code object is known to be loaded.";
     table.row_count = rows.size();
     table.add({"ADDR", Format::code, Need::high},
@@ -135,7 +134,7 @@ Table kernels_view(const Scene& scene) {
     const auto object =
         std::ranges::find(loaded, *scene.subject.code_object, &gpu::LoadedCodeObject::uri);
     Table table;
-    table.title = fmt::format("GPU kernels ({})", scene.task_id());
+    table.title = scene.titled("GPU kernels");
     table.notes.emplace_back(*scene.subject.code_object, Tone::label);
     table.if_empty = "This code object is no longer loaded.";
     if (object == loaded.end()) return table;
@@ -159,7 +158,7 @@ Table kernels_view(const Scene& scene) {
 Table stalls_view(const Scene& scene) {
     const Code& code = scene.snapshot.code;
     Table table;
-    table.title = fmt::format("Why waves stalled ({}, {})", scene.task_id(), scene.interval());
+    table.title = scene.titled("Why waves stalled");
     table.if_empty = "Only stochastic GPU samples from rocprofv3 have stall reasons.";
     if (scene.function)
         table.notes.push_back(Line("In ", Tone::faint).add(code[*scene.function].name));

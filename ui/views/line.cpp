@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "common/base/safe_text.h"
+#include "ui/views/shell_lines.h"
 
 namespace numatop::ui {
 namespace {
@@ -52,7 +53,13 @@ Line& Line::add(std::string_view untrusted, Tone tone) {
     return *this;
 }
 
+Line& Line::add_command(std::string_view untrusted, Tone tone) {
+    command_start_ = width_;
+    return add(untrusted, tone);
+}
+
 Line& Line::add(const Line& other) {
+    if (other.command_start_) command_start_ = width_ + *other.command_start_;
     for (const Span& span : other.spans_) add_printable(span.text, 0, span.tone);
     width_ += other.width_;
     return *this;
@@ -99,7 +106,30 @@ Line Line::fitted(size_t width, bool align_right) const {
     return Line().pad_to(align_right ? width - width_ : 0).add(*this).pad_to(width);
 }
 
-std::vector<Line> Line::wrapped(size_t width) const {
+std::vector<Line> Line::wrapped(size_t width, size_t most_lines) const {
+    if (width_ <= width) return {*this};
+    std::vector<Line> lines =
+        command_start_ ? wrapped_command(width) : wrapped_text(width, most_lines);
+    if (lines.size() > most_lines) {
+        lines.resize(most_lines);
+        if (most_lines > 0) lines.back() = lines.back().add("..", Tone::faint).fitted(width);
+    }
+    return lines;
+}
+
+std::vector<Line> Line::wrapped_command(size_t width) const {
+    std::vector<Line> lines{slice(0, *command_start_)};
+    const std::string command = slice(*command_start_, width_).text();
+    for (const std::string& piece : shell_lines(command, width, *command_start_)) {
+        lines.back().add(piece, spans_.back().tone);
+        lines.emplace_back();
+    }
+    lines.pop_back();
+    return lines;
+}
+
+// It stops one line past `most_lines`.
+std::vector<Line> Line::wrapped_text(size_t width, size_t most_lines) const {
     // One byte for each column, so that positions in it are columns.
     std::string shape;
     for (const Span& span : spans_) {
@@ -123,7 +153,7 @@ std::vector<Line> Line::wrapped(size_t width) const {
         }
         lines.push_back(Line().pad_to(indent).add(slice(start, end - start)));
         start = shape.find_first_not_of(' ', end);
-    } while (start != std::string::npos);
+    } while (start != std::string::npos && lines.size() <= most_lines);
     return lines;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,8 @@ public:
 
     Line& add(std::string_view untrusted, Tone tone = Tone::plain);
     Line& add(const Line& other);
+    // Ends the line with a shell command, which can still be pasted when it is wrapped.
+    Line& add_command(std::string_view untrusted, Tone tone);
     Line& pad_to(size_t width, Tone tone = Tone::plain);
     Line& paint(Tone tone);
 
@@ -45,7 +48,8 @@ public:
     Line fitted(size_t width, bool align_right = false) const;
 
     // Broken at spaces where there are any. Later lines are indented more than the first.
-    std::vector<Line> wrapped(size_t width) const;
+    // ".." marks a cut after `most_lines`.
+    std::vector<Line> wrapped(size_t width, size_t most_lines = SIZE_MAX) const;
 
     size_t width() const { return width_; }
     const std::vector<Span>& spans() const { return spans_; }
@@ -53,9 +57,12 @@ public:
 
 private:
     void add_printable(std::string_view text, size_t width, Tone tone);
+    std::vector<Line> wrapped_text(size_t width, size_t most_lines) const;
+    std::vector<Line> wrapped_command(size_t width) const;
 
     std::vector<Span> spans_;
     size_t width_ = 0;
+    std::optional<size_t> command_start_;  // a column
 };
 
 struct Glyph {

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "ui/views/columns.h"
+#include "ui/views/origin.h"
 #include "ui/views/phrases.h"
 
 namespace numatop::ui {
@@ -79,7 +80,8 @@ Table nodes_view(const Scene& scene) {
     const Machine& machine = scene.snapshot.machine;
     const std::vector<os::Node>& nodes = machine.topology.nodes;
     Table table;
-    table.title = fmt::format("Node Overview ({})", scene.interval());
+    table.title = scene.titled("Nodes");
+    table.intel_title = fmt::format("Node Overview ({})", scene.interval());
     const auto& counts = table.set_rows(counts_by_cpu_node(scene.snapshot));
     const RowSamples samples{[&counts](size_t row) -> const Counts& { return counts[row]; }};
     table.add({"NODE", Format::id, Need::always, true, 5},
@@ -130,8 +132,8 @@ Table node_view(const Scene& scene) {
     const auto thousands = [&](Event event, double count) {
         return scene.measurement().counts(event) ? Cell(count / 1000) : Cell();
     };
-    Table table =
-        fields_table(fmt::format("Node{} information ({})", raw(node.id), scene.interval()));
+    Table table = fields_table(scene.titled(fmt::format("Node {}", raw(node.id))));
+    table.intel_title = fmt::format("Node{} information ({})", raw(node.id), scene.interval());
     add_field(table, intel_field("CPU", Format::text),
               node.cpus.empty() ? "none" : format_id_list(node.cpus));
     add_field(table, intel_field("CPU%", Format::tenths, "%"), node_cpu_cell(scene, node));
@@ -188,8 +190,8 @@ Table matrix_view(const Scene& scene) {
     }
     Table table;
     table.title =
-        fmt::format("CPU node by memory node ({}, {})",
-                    scene.process != nullptr ? scene.task_id() : "all processes", scene.interval());
+        scene.titled(scene.process != nullptr ? "CPU node by memory node"
+                                              : "CPU node by memory node, of all processes");
     table.notes.emplace_back("Percent of all that went to memory; cached data is left out.",
                              Tone::faint);
     table.if_empty = "No sample went to memory in this interval.";
@@ -227,7 +229,8 @@ Table findings_view(const Scene& scene) {
     const Snapshot& snapshot = scene.snapshot;
     const std::vector<Finding>& rows = snapshot.findings;
     Table table;
-    table.title = fmt::format("Findings, costliest first ({})", scene.interval());
+    table.title = scene.titled("Findings, costliest first");
+    table.is_prose = true;
     table.if_empty = why_no_findings(scene.snapshot);
     table.row_count = rows.size();
     table.ranked_by = "COST";
@@ -246,8 +249,7 @@ Table findings_view(const Scene& scene) {
     });
     table.add({"RESTART", Format::text, Need::medium},
               [&rows](size_t row) { return rows[row].needs_restart ? "yes" : "no"; });
-    table.add({"FINDING", Format::subject, Need::high},
-              [&rows](size_t row) { return rows[row].text; });
+    table.add({"FINDING", Format::subject}, [&rows](size_t row) { return rows[row].text; });
     table.add({"ADVICE", Format::subject, Need::low},
               [&rows](size_t row) { return rows[row].advice; });
     table.add({"COMMAND", Format::subject, Need::low},
@@ -266,9 +268,12 @@ Table status_view(const Scene& scene) {
     const Measurement& measurement = scene.measurement();
     const Quality& quality = scene.snapshot.quality;
     const Machine& machine = scene.snapshot.machine;
-    Table table = fields_table(fmt::format("Source and quality ({})", scene.interval()));
+    Table table = fields_table(scene.titled("Source and quality"));
     for (const std::string& caveat : caveats_of(scene.snapshot))
         table.notes.emplace_back(caveat, Tone::warning);
+    add_field(table, {"Host", Format::text}, machine.host_name);
+    add_field(table, {"Kernel", Format::text}, machine.kernel_release);
+    add_field(table, {"Start", Format::text}, date_text(scene.snapshot.unix_start));
     add_field(table, {"Source", Format::text}, name_of(measurement.source));
     if (scene.has_samples()) {
         add_field(table, {"Shares are of", Format::text}, name_of(measurement.basis));

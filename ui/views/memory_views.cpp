@@ -91,8 +91,10 @@ Table regions_view(const Scene& scene) {
 
     Table table;
     const std::optional<double> latency = mean_latency_ns(scene, total);
-    table.title = fmt::format("Monitoring memory areas ({}, AVG.LAT: {}, {})", scene.task_id(),
-                              latency ? fmt::format("{:.0f}ns", *latency) : "-", scene.interval());
+    table.title = scene.titled("Memory areas");
+    table.intel_title =
+        fmt::format("Monitoring memory areas ({}, AVG.LAT: {}, {})", scene.task_id(),
+                    latency ? fmt::format("{:.0f}ns", *latency) : "-", scene.interval());
     if (total.samples < all_samples) {
         table.notes.emplace_back(
             fmt::format("{} of {} samples have no data address in a known area.",
@@ -100,6 +102,10 @@ Table regions_view(const Scene& scene) {
             Tone::faint);
     }
     table.if_empty = kNoAddresses;
+    if (total.samples > 0 && scene.region == nullptr) {
+        table.idle_rows =
+            std::ranges::count(regions, 0U, [](const auto& group) { return group.counts.samples; });
+    }
     const auto& rows = table.set_rows(std::move(regions));
     const auto region = [&process, &rows](size_t row) -> const Region& {
         return process[rows[row].key];
@@ -142,15 +148,14 @@ Table regions_view(const Scene& scene) {
 Table region_view(const Scene& scene) {
     const Region& region = *scene.region;
     Table table;
-    table.title =
+    table.title = scene.titled("One memory area, by the node of its pages");
+    table.intel_title =
         fmt::format("Break down of memory area for physical memory on node ({})", scene.interval());
     table.subtitle =
         fmt::format("Memory area({:X}, {}), {}({})", raw(region.range.start),
                     format_size(region.range.size()), scene.noun(),
                     scene.thread != nullptr ? raw(scene.thread->tid) : raw(scene.process->key.pid));
-    Tallies tallies = tallies_of({&scene.process, 1});
-    std::erase_if(tallies, [&](const Tally* tally) { return !scene.filter.admits(tally->key); });
-    table.notes = region_story(scene, region, tallies);
+    table.notes = region_story(scene, region, tallies_of(scene));
     table.opens = Window::chains;
     const std::vector<os::Node>& nodes = scene.topology().nodes;
     table.add({"ADDR", Format::code, Need::low, true, 16},
@@ -165,16 +170,16 @@ Table region_view(const Scene& scene) {
 
 Table memory_nodes_view(const Scene& scene) {
     Table table;
-    table.title = fmt::format("Memory access node distribution overview ({}, {})", scene.task_id(),
-                              scene.interval());
+    table.title = scene.titled("Accesses, by the node of their pages");
+    table.intel_title = fmt::format("Memory access node distribution overview ({}, {})",
+                                    scene.task_id(), scene.interval());
     add_memory_nodes(table, scene, scene.process->residency, 5, 15);
     return table;
 }
 
 Table levels_view(const Scene& scene) {
     Table table;
-    table.title = fmt::format("Loads by the level that served them ({}, {})", scene.task_id(),
-                              scene.interval());
+    table.title = scene.titled("Loads by the level that served them");
     table.if_empty = "Only hardware sampling (PEBS, IBS) knows which level served a load.";
     const auto level_of = [](const TallyKey& key) { return key.level; };
     auto levels = group_tallies(*scene.process, scene.filter, level_of);
@@ -202,26 +207,32 @@ Table first_touch_view(const Scene& scene) {
         for (const Placement& placed : placements_of(code, region))
             placements.push_back({&region, placed});
     }
-    std::ranges::stable_sort(placements, std::greater(),
-                             [](const PlacementRow& row) { return row.placed.pages; });
+    std::ranges::stable_sort(placements, std::greater(), [](const PlacementRow& row) {
+        return std::pair(row.placed.bytes, row.placed.pages);
+    });
 
     Table table;
-    table.title = fmt::format("Chains that first touched the pages ({}, since numatop attached)",
-                              scene.task_id());
+    table.title =
+        fmt::format("Chains that first touched the pages (pid {}, since numatop attached)",
+                    raw(scene.process->key.pid));
     if (misses_some)
         table.notes.emplace_back("Pages placed before numatop attached are not listed.",
                                  Tone::faint);
     table.if_empty = scene.measurement().has_first_touch ? "No page fault was sampled."
                                                          : "This input has no page faults.";
     const auto& rows = table.set_rows(std::move(placements));
-    table.ranked_by = "~PAGES";
-    table.add({"~PAGES"}, [&rows](size_t row) { return rows[row].placed.pages; });
+    const bool has_bytes = !rows.empty() && rows.front().placed.bytes;
+    table.ranked_by = has_bytes ? "~BYTES" : "~PAGES";
+    table.add({"~PAGES", Format::whole, has_bytes ? Need::low : Need::always},
+              [&rows](size_t row) { return rows[row].placed.pages; });
     table.add({"FAULTS", Format::whole, Need::medium},
               [&rows](size_t row) { return rows[row].placed.samples; });
     table.add({"ON.NODE", Format::id},
               [&rows](size_t row) { return node_cell(rows[row].placed.memory_node); });
     table.add({"FROM.NODE", Format::id},
               [&rows](size_t row) { return node_cell(rows[row].placed.cpu_node); });
+    table.add({"~BYTES", Format::size, Need::always, has_bytes},
+              [&rows](size_t row) { return rows[row].placed.bytes; });
     table.add({"ADDR", Format::code, Need::low},
               [&rows](size_t row) { return address_cell(rows[row].region->range.start); });
     table.add({"DATA", Format::name, Need::high},
@@ -246,8 +257,7 @@ Table first_touch_view(const Scene& scene) {
 
 Table shared_view(const Scene& scene) {
     Table table;
-    table.title =
-        fmt::format("Shared memory and files, summed over processes ({})", scene.interval());
+    table.title = scene.titled("Shared memory and files, summed over processes");
     table.if_empty = "No sample fell in shared memory or a mapped file in this interval.";
     const auto& rows = table.set_rows(shared_objects(scene.snapshot));
     const RowSamples samples{[&rows](size_t row) -> const Counts& { return rows[row].counts; },

@@ -2,6 +2,7 @@
 
 #include "common/base/path_name.h"
 #include "common/base/text.h"
+#include "profile/snapshot/losses.h"
 
 namespace numatop::ui {
 namespace {
@@ -17,10 +18,31 @@ std::string_view basis_phrase(Basis basis) {
     return "samples";
 }
 
+bool is_pressing(const Notice& notice) {
+    return notice.bears_on_figures() || notice.kind == NoticeKind::file_lacks_addresses ||
+           notice.kind == NoticeKind::main_event;
+}
+
+// Why columns are empty or gone.
+void add_missing_figures(const Snapshot& snapshot, std::vector<std::string>& caveats) {
+    if (snapshot.measurement.source == Source::gpu) return;
+    if (has_lost_many(snapshot.quality)) {
+        caveats.push_back(fmt::format(
+            "{} lost, so CPU time is not shown; shares still hold. A lower "
+            "-F or --no-chains loses fewer.",
+            snapshot.quality.lost == 1 ? "1 sample was"
+                                       : fmt::format("{} samples were", snapshot.quality.lost)));
+    }
+    if (snapshot.has_remote()) return;
+    caveats.emplace_back(snapshot.machine.topology.virtualized
+                             ? "One visible node, so there is no remote share."
+                             : "One node, so no memory is remote.");
+}
+
 }  // namespace
 
 std::string counted(uint64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
 }
 
 std::string_view function_text(std::string_view name, Parameters parameters) {
@@ -45,8 +67,8 @@ Line measurement_line(const Snapshot& snapshot) {
     if (measurement.source == Source::none) return Line("not sampling", Tone::warning);
     Line line(name_of(measurement.source), Tone::strong);
     if (measurement.rate_hz) line.add(fmt::format(" {:.0f} Hz", *measurement.rate_hz));
-    line.add(fmt::format(", by {}, {} samples, ", basis_phrase(measurement.basis),
-                         access_samples(snapshot)));
+    line.add(fmt::format(", by {}, {}, ", basis_phrase(measurement.basis),
+                         counted(access_samples(snapshot), "sample")));
     line.add(fmt::format("{} lost", quality.lost), quality.lost > 0 ? Tone::bad : Tone::plain);
     if (quality.throttled > 0) {
         line.add(", ").add(fmt::format("{} throttled", quality.throttled), Tone::warning);
@@ -59,16 +81,18 @@ Line measurement_line(const Snapshot& snapshot) {
 
 std::vector<std::string> caveats_of(const Snapshot& snapshot) {
     std::vector<std::string> caveats = texts_of(snapshot.measurement.notices);
-    if (snapshot.measurement.source == Source::gpu) return caveats;
-    const bool virtualized = snapshot.machine.topology.virtualized;
-    if (!snapshot.has_remote()) {
-        caveats.emplace_back(
-            virtualized
-                ? "One visible node, so no remote share; a hypervisor hides the host's placement."
-                : "One node, so no memory is remote.");
-    } else if (virtualized) {
+    add_missing_figures(snapshot, caveats);
+    if (snapshot.machine.topology.virtualized)
         caveats.emplace_back("These are a guest's nodes; a hypervisor hides the host's placement.");
+    return caveats;
+}
+
+std::vector<std::string> pressing_caveats_of(const Snapshot& snapshot) {
+    std::vector<std::string> caveats;
+    for (const Notice& notice : snapshot.measurement.notices) {
+        if (is_pressing(notice)) caveats.push_back(notice.text());
     }
+    add_missing_figures(snapshot, caveats);
     return caveats;
 }
 
@@ -136,7 +160,7 @@ std::vector<Line> finding_lines(const Finding& finding) {
     for (const std::string& evidence : finding.evidence) lines.emplace_back("- " + evidence);
     if (!finding.advice.empty()) lines.push_back(Line("Try: ", Tone::label).add(finding.advice));
     if (!finding.command.empty()) {
-        lines.push_back(Line("Run: ", Tone::label).add(finding.command, Tone::good));
+        lines.push_back(Line("Run: ", Tone::label).add_command(finding.command, Tone::good));
     }
     lines.emplace_back(finding.needs_restart ? "This needs a restart." : "This needs no restart.",
                        Tone::faint);

@@ -23,6 +23,9 @@ Line measurement_line(const Snapshot& snapshot);
 
 // What the figures cannot tell on this machine, and why.
 std::vector<std::string> caveats_of(const Snapshot& snapshot);
+// Those of them that the reader can act on, or needs to read the figures. The status window has
+// all.
+std::vector<std::string> pressing_caveats_of(const Snapshot& snapshot);
 
 // It ran for long enough to be sampled and was not, as with another user's process.
 bool is_out_of_reach(const Scene& scene, const Process& process);

@@ -39,16 +39,16 @@ std::vector<Item> in_task_order(const Scene& scene, std::vector<Item> ranked, au
 // How much each row runs, where, and on which memory.
 void add_placement(Table& table, const Scene& scene, const RowSamples& samples,
                    const std::function<const CpuTime&(size_t)>& cpu) {
-    const bool has_cpu_time = scene.measurement().has_cpu_time;
     add_outcomes(table, scene, samples);
-    table.add({"RUNS.ON", Format::text, Need::high, has_cpu_time && scene.snapshot.has_remote()},
-              [cpu](size_t row) { return nodes_cell(cpu(row)); });
+    table.add(
+        of_cpu_time(scene, {"RUNS.ON", Format::text, Need::high, scene.snapshot.has_remote()}),
+        [cpu](size_t row) { return nodes_cell(cpu(row)); });
     add_memory_on(table, scene, samples, Need::high);
     add_latency(table, scene, samples, 0);
 }
 
 void add_cores(Table& table, const Scene& scene, const std::function<const CpuTime&(size_t)>& cpu) {
-    table.add({"CORES", Format::hundredths, Need::medium, scene.measurement().has_cpu_time},
+    table.add(of_cpu_time(scene, {"CORES", Format::hundredths, Need::medium}),
               [&scene, cpu](size_t row) {
                   const double duration = seconds(scene.snapshot.duration);
                   return duration > 0 ? Cell(cpu(row).total() / duration) : Cell();
@@ -78,8 +78,10 @@ Table process_list(const Scene& scene, Figure remote, Figure local) {
         threads += process->thread_count.value_or(process->threads.size());
         has_residency |= process->residency.has_value();
     }
-    table.title = fmt::format("Monitoring {} processes and {} threads ({})", rows.size(), threads,
-                              scene.interval());
+    table.title = scene.titled(
+        fmt::format("{} and {}", counted(rows.size(), "process"), counted(threads, "thread")));
+    table.intel_title = fmt::format("Monitoring {} processes and {} threads ({})", rows.size(),
+                                    threads, scene.interval());
     if (scene.subject.cgroup)
         table.notes.push_back(Line("In cgroup ").add(*scene.subject.cgroup, Tone::strong));
     if (scene.subject.backing) table.notes.emplace_back("Those that map the chosen shared memory");
@@ -172,10 +174,12 @@ std::vector<Line> process_notes(const Scene& scene) {
 
 // Intel's windows 13 and 14, whose one row is the process or the thread.
 Table resctrl_view(
-    const Scene& scene, std::string_view what, int width,
+    const Scene& scene, std::string_view title, std::string_view what, int width,
     const std::vector<std::pair<Column, std::optional<uint64_t> CacheUse::*>>& figures) {
     Table table;
-    table.title = fmt::format("Monitoring a {} with {} ({})", scene.noun(), what, scene.interval());
+    table.title = scene.titled(title);
+    table.intel_title =
+        fmt::format("Monitoring a {} with {} ({})", scene.noun(), what, scene.interval());
     table.row_count = 1;
     const std::optional<CacheUse>& read = scene.snapshot.machine.cache_use;
     const bool is_ours =
@@ -248,11 +252,12 @@ Table per_instruction_view(const Scene& scene) {
 Table process_view(const Scene& scene) {
     const Process& process = *scene.process;
     Table table;
-    table.title = scene.thread != nullptr
-                      ? fmt::format("Monitoring the thread {} in \"{}\" ({})",
-                                    raw(scene.thread->tid), process.comm, scene.interval())
-                      : fmt::format("Monitoring the process \"{}\" ({}) ({})", process.comm,
-                                    raw(process.key.pid), scene.interval());
+    table.title = scene.titled("By the node that it ran on");
+    table.intel_title = scene.thread != nullptr
+                            ? fmt::format("Monitoring the thread {} in \"{}\" ({})",
+                                          raw(scene.thread->tid), process.comm, scene.interval())
+                            : fmt::format("Monitoring the process \"{}\" ({}) ({})", process.comm,
+                                          raw(process.key.pid), scene.interval());
     table.notes = process_notes(scene);
     if (scene.thread == nullptr) table.opens = Window::threads;
     const auto& rows = table.set_rows(on_every_node(scene, by_cpu_node(process, scene.filter)));
@@ -282,8 +287,9 @@ Table process_view(const Scene& scene) {
 Table threads_view(const Scene& scene) {
     const Process& process = *scene.process;
     Table table;
-    table.title = fmt::format("Monitoring all threads in \"{}\" ({}) ({})", process.comm,
-                              raw(process.key.pid), scene.interval());
+    table.title = scene.titled("Threads");
+    table.intel_title = fmt::format("Monitoring all threads in \"{}\" ({}) ({})", process.comm,
+                                    raw(process.key.pid), scene.interval());
     const auto& rows = table.set_rows(in_task_order(
         scene, ranked_threads(process),
         [&](const Group<ThreadIndex>& group) -> const CpuTime& { return process[group.key].cpu; }));
@@ -312,14 +318,14 @@ Table threads_view(const Scene& scene) {
 }
 
 Table cache_view(const Scene& scene) {
-    return resctrl_view(scene, "LLC occupancy", 11,
+    return resctrl_view(scene, "Last-level cache in use", "LLC occupancy", 11,
                         {{{"LLC.OCCUPANCY(MB)", Format::tenths, Need::always, true, 21},
                           &CacheUse::occupancy_bytes}});
 }
 
 Table bandwidth_view(const Scene& scene) {
     return resctrl_view(
-        scene, "memory bandwidth", 10,
+        scene, "Memory bandwidth", "memory bandwidth", 10,
         {{{"MBAND.TOTAL", Format::tenths, Need::always, true, 14, 0, "MB"}, &CacheUse::total_bytes},
          {{"MBAND.LOCAL", Format::tenths, Need::always, true, 14, 0, "MB"},
           &CacheUse::local_bytes}});
@@ -328,7 +334,7 @@ Table bandwidth_view(const Scene& scene) {
 Table cgroups_view(const Scene& scene) {
     Table table;
     const auto& rows = table.set_rows(cgroup_rows(scene));
-    table.title = fmt::format("Monitoring {} cgroups ({})", rows.size(), scene.interval());
+    table.title = scene.titled(counted(rows.size(), "cgroup"));
     table.opens = Window::processes;
     table.subject_of = [&rows](size_t row) { return Subject{.cgroup = rows[row].cgroup.path}; };
     const RowSamples samples{[&rows](size_t row) -> const Counts& { return rows[row].counts; },

@@ -34,30 +34,6 @@ struct SliceOwner {
     }
 };
 
-void add_strip(const Scene& scene, const Region& region, std::vector<Line>& lines) {
-    std::array<SliceOwner, kStripSlices> pages, users;
-    for (const SliceUse& use : region.strip) {
-        if (use.slice >= kStripSlices) continue;
-        pages[use.slice].add(use.node, use.probed_pages);
-        users[use.slice].add(use.node, use.samples);
-    }
-    Line where = labelled("pages on"), who = labelled("used from");
-    for (size_t slice = 0; slice < kStripSlices; ++slice) {
-        const SliceOwner &page = pages[slice], &user = users[slice];
-        Tone tone = user.total == 0 ? Tone::faint : Tone::plain;
-        if (page.is_clear() && user.is_clear()) {
-            const bool is_local =
-                scene.topology().locality(user.node, page.node) == os::Locality::local;
-            tone = is_local ? Tone::good : Tone::bad;
-        }
-        where.add(page.symbol(), page.total == 0 ? Tone::faint : Tone::plain);
-        who.add(user.symbol(), tone);
-    }
-    // The pages of a process that has exited, or is not being looked at, were not probed.
-    if (std::ranges::any_of(pages, &SliceOwner::total)) lines.push_back(where);
-    if (std::ranges::any_of(users, &SliceOwner::total)) lines.push_back(who);
-}
-
 std::string node_phrase(std::string_view preposition, NodeId node) {
     return node == kNoNode ? "" : fmt::format(" {} node {}", preposition, raw(node));
 }
@@ -73,16 +49,18 @@ void add_placers(const Scene& scene, const Region& region, std::vector<Line>& li
     std::vector<Placement> placements = placements_of(code, region);
     // A few late faults did not place an area that was full before we attached.
     std::erase_if(placements, [&](const Placement& placed) {
-        const uint64_t bytes = placed.pages * region.page_bytes.value_or(kBasePageBytes);
+        const uint64_t bytes = placed.bytes.value_or(placed.pages * kBasePageBytes);
         return region.predates_attach && bytes < region.range.size() / 1000;
     });
     placements.resize(std::min(placements.size(), kChainsTold));
     for (const Placement& placed : placements) {
-        lines.push_back(labelled("placed by")
-                            .add(fmt::format("~{}{}{}: ", counted(placed.pages, "page"),
-                                             node_phrase("on", placed.memory_node),
-                                             node_phrase("from", placed.cpu_node)))
-                            .add(chain_with_line(code, placed.stack), Tone::strong));
+        lines.push_back(
+            labelled("placed by")
+                .add(fmt::format(
+                    "~{}{}{}: ",
+                    placed.bytes ? format_size(*placed.bytes) : counted(placed.pages, "fault"),
+                    node_phrase("on", placed.memory_node), node_phrase("from", placed.cpu_node)))
+                .add(chain_with_line(code, placed.stack), Tone::strong));
     }
     if (region.kind == RegionKind::file && !region.predates_attach) {
         lines.push_back(
@@ -114,18 +92,52 @@ void add_payers(const Scene& scene, const Tallies& tallies, std::vector<Line>& l
 
 }  // namespace
 
-std::vector<Line> region_story(const Scene& scene, const Region& region, const Tallies& tallies) {
-    Line facts(region.name, Tone::strong);
-    facts.add(fmt::format("  {}, {} at {:X}", name_of(region.kind),
-                          format_size(region.range.size()), raw(region.range.start)));
+Strips strips_of(const os::Topology& topology, const Region& region) {
+    std::array<SliceOwner, kStripSlices> pages, users;
+    for (const SliceUse& use : region.strip) {
+        if (use.slice >= kStripSlices) continue;
+        pages[use.slice].add(use.node, use.probed_pages);
+        users[use.slice].add(use.node, use.samples);
+    }
+    Line where, who;
+    for (size_t slice = 0; slice < kStripSlices; ++slice) {
+        const SliceOwner &page = pages[slice], &user = users[slice];
+        Tone tone = user.total == 0 ? Tone::faint : Tone::plain;
+        if (page.is_clear() && user.is_clear()) {
+            const bool is_local = topology.locality(user.node, page.node) == os::Locality::local;
+            tone = is_local ? Tone::good : Tone::bad;
+        }
+        where.add(page.symbol(), page.total == 0 ? Tone::faint : Tone::plain);
+        who.add(user.symbol(), tone);
+    }
+    // The pages of a process that has exited, or is not being looked at, were not probed.
+    return {std::ranges::any_of(pages, &SliceOwner::total) ? where : Line(),
+            std::ranges::any_of(users, &SliceOwner::total) ? who : Line()};
+}
+
+std::string region_facts(const Region& region) {
+    std::string facts = fmt::format("{}, {} at {:X}", name_of(region.kind),
+                                    format_size(region.range.size()), raw(region.range.start));
     // The kernel states the base size for transparent huge pages too, so that size says nothing.
     if (region.page_bytes > kBasePageBytes)
-        facts.add(fmt::format(", {} pages", format_size(*region.page_bytes)));
-    if (!region.policy.empty()) facts.add(", policy " + region.policy);
-    std::vector<Line> lines{facts};
-    add_strip(scene, region, lines);
+        facts += fmt::format(", {} pages", format_size(*region.page_bytes));
+    if (!region.policy.empty()) facts += ", policy " + region.policy;
+    return facts;
+}
+
+std::vector<Line> region_chains(const Scene& scene, const Region& region, const Tallies& tallies) {
+    std::vector<Line> lines;
     add_placers(scene, region, lines);
     add_payers(scene, tallies, lines);
+    return lines;
+}
+
+std::vector<Line> region_story(const Scene& scene, const Region& region, const Tallies& tallies) {
+    std::vector<Line> lines{Line(region.name, Tone::strong).add("  " + region_facts(region))};
+    const auto [pages_on, used_from] = strips_of(scene.topology(), region);
+    if (pages_on.width() > 0) lines.push_back(labelled("pages on").add(pages_on));
+    if (used_from.width() > 0) lines.push_back(labelled("used from").add(used_from));
+    std::ranges::move(region_chains(scene, region, tallies), std::back_inserter(lines));
     return lines;
 }
 

@@ -6,8 +6,19 @@
 
 namespace numatop::ui {
 
-// What there is to say of one region: its kind, policy and page size; its strip; and the chains
-// that placed its pages above those that now pay for them. `tallies` are the region's.
+// A node for each 64th of a region. Either is empty where nothing was seen.
+struct Strips {
+    Line pages_on, used_from;
+};
+Strips strips_of(const os::Topology& topology, const Region& region);
+
+// "heap, 1G at 7F0001000000, policy default"
+std::string region_facts(const Region& region);
+
+// The chains that placed its pages above those that now pay for them. `tallies` are the region's.
+std::vector<Line> region_chains(const Scene& scene, const Region& region, const Tallies& tallies);
+
+// All of the above.
 std::vector<Line> region_story(const Scene& scene, const Region& region, const Tallies& tallies);
 
 }  // namespace numatop::ui

@@ -44,6 +44,13 @@ const Listing* Scene::listing() const {
     return it == listings.end() ? nullptr : &*it;
 }
 
+std::string Scene::titled(std::string_view what) const {
+    std::string task;
+    if (process != nullptr) task = fmt::format("pid {}, ", raw(process->key.pid));
+    if (thread != nullptr) task = fmt::format("thread {}, ", raw(thread->tid));
+    return fmt::format("{} ({}{:.1f} s)", what, task, seconds(snapshot.duration));
+}
+
 std::string Scene::interval() const {
     return fmt::format("interval: {:.1f}s", seconds(snapshot.duration));
 }

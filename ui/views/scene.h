@@ -29,6 +29,9 @@ struct Scene {
     // The function's disassembly; null until it has been read.
     const Listing* listing() const;
 
+    // "Memory areas (pid 7, 5.0 s)"
+    std::string titled(std::string_view what) const;
+
     // Pieces of Intel's titles: "interval: 5.0s"; "process" or "thread"; "pid: 7" or "lwpid: 8".
     std::string interval() const;
     std::string_view noun() const { return thread != nullptr ? "thread" : "process"; }

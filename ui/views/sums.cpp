@@ -125,8 +125,17 @@ std::vector<Placement> placements_of(const Code& code, const Region& region) {
         if (is_new) placements.push_back({touch.stack, touch.cpu_node, touch.memory_node});
         placements[it->second].pages += touch.pages;
         placements[it->second].samples += touch.samples;
+        if (touch.bytes > 0)
+            placements[it->second].bytes = placements[it->second].bytes.value_or(0) + touch.bytes;
     }
-    std::ranges::stable_sort(placements, std::greater(), &Placement::pages);
+    for (Placement& placed : placements) {
+        // The kernel states the size of hugetlb pages, but not that of transparent ones.
+        if (region.kind == RegionKind::hugetlb && region.page_bytes)
+            placed.bytes = placed.pages * *region.page_bytes;
+    }
+    std::ranges::stable_sort(placements, std::greater(), [](const Placement& placed) {
+        return std::pair(placed.bytes, placed.pages);
+    });
     return placements;
 }
 

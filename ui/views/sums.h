@@ -60,9 +60,10 @@ struct Placement {
     StackId stack{};
     NodeId cpu_node = kNoNode, memory_node = kNoNode;
     uint64_t pages = 0, samples = 0;
+    std::optional<uint64_t> bytes;  // where the pages' size is known
 };
 
-// Most pages first.
+// The largest first.
 std::vector<Placement> placements_of(const Code& code, const Region& region);
 
 }  // namespace numatop::ui

@@ -56,7 +56,7 @@ std::vector<const Column*> Table::shown_columns(Need least) const {
     std::vector<const Column*> shown;
     for (const bool subjects : {false, true}) {
         for (const Column& column : columns) {
-            if (!column.measured || column.need > least) continue;
+            if (!(column.measured || column.keeps_place) || column.need > least) continue;
             if ((column.format == Format::subject) == subjects) shown.push_back(&column);
         }
     }

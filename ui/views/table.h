@@ -62,6 +62,7 @@ struct Column {
     // Where set, a shorter text for the screen's rows and the text report, which have the whole one
     // nearby.
     std::function<Cell(size_t row)> brief_cell;
+    bool keeps_place = false;  // it is unmeasured only for now, so it stays, with dashes
 
     bool aligns_left() const { return format <= Format::text || format == Format::bar; }
     bool is_numeric() const { return format >= Format::id; }
@@ -82,6 +83,7 @@ public:
     };
 
     std::string title;
+    std::string intel_title;      // in the dump, for one of Intel's windows
     std::string subtitle;         // Intel's second title line, which stands in for the headings
     std::vector<Line> notes;      // above the rows
     std::function<Line()> about;  // sums up the process, thread or region, if there is one
@@ -89,6 +91,8 @@ public:
     Layout layout = Layout::rows;
     std::vector<Column> columns;
     size_t row_count = 0;
+    size_t idle_rows = 0;      // so many at the end have no samples, and are shown only on request
+    bool is_prose = false;     // its rows wrap where there is room, and its details always
     std::string ranked_by;     // the heading that the rows are sorted by, if any
     bool keeps_order = false;  // the rows make no sense in another order
     size_t first_selected = 0;

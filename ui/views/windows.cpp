@@ -150,8 +150,7 @@ Table make_table(const Snapshot& snapshot, const Place& place) {
     Result<Scene> scene = find_scene(snapshot, place);
     if (scene) return make_table(place.window, *std::move(scene));
     Table table;
-    table.title =
-        fmt::format("Monitoring {} ({})", kind_of(place.window).name, Scene{snapshot}.interval());
+    table.title = Scene{snapshot}.titled(fmt::format("View: {}", kind_of(place.window).name));
     table.if_empty = scene.error().message;
     return table;
 }

@@ -176,7 +176,7 @@ TEST_F(OnTerminal, KeysLeadToTheLoadAndMoveInTime) {
     terminal->start(replay());
     ASSERT_TRUE(terminal->shows("interval 1 of 3"));
     terminal->press("Down Up Enter l Enter");
-    ASSERT_TRUE(terminal->shows("placed by  ~256 pages on node 1"));
+    ASSERT_TRUE(terminal->shows("placed by  ~512M on node 1"));
     terminal->press("c a ] ]");
     ASSERT_TRUE(terminal->shows("interval 3 of 3"));
     EXPECT_TRUE(terminal->shows("add rax, [rdi+0x8]"));
@@ -190,9 +190,9 @@ TEST_F(OnTerminal, KeysLeadToTheLoadAndMoveInTime) {
 
 TEST_F(OnTerminal, TakesKeysFromAPipeAndThenFromTheKeyboardWhileItDumps) {
     terminal->type_line(fmt::format("echo N | {} -d {}", replay(), shell_word(scratch / "dump")));
-    ASSERT_TRUE(terminal->shows("Node Overview"));
+    ASSERT_TRUE(terminal->shows("Nodes ("));
     terminal->press("Enter");
-    ASSERT_TRUE(terminal->shows("Node0 information"));
+    ASSERT_TRUE(terminal->shows("Node 0 ("));
     terminal->press("q");
     ASSERT_TRUE(terminal->is_restored());
     EXPECT_THAT(scratch.read("dump"),
@@ -220,14 +220,14 @@ TEST_F(OnTerminal, IsHandedBackAcrossCtrlZAndABackgroundSpell) {
     terminal->type_line("bg; fg");
     ASSERT_TRUE(terminal->shows("postgres"));
     terminal->press("n");
-    ASSERT_TRUE(terminal->shows("Node Overview"));
+    ASSERT_TRUE(terminal->shows("Nodes ("));
 
     ::kill(pid, SIGSTOP);
     ASSERT_TRUE(terminal->shows("prompt:"));
     terminal->type_line("clear; echo cleared $?.");
     ASSERT_TRUE(terminal->shows("cleared 0."));
     terminal->type_line("fg");
-    ASSERT_TRUE(terminal->shows("Node Overview"));
+    ASSERT_TRUE(terminal->shows("Nodes ("));
     terminal->press("q");
     EXPECT_TRUE(terminal->is_restored());
 }
@@ -253,7 +253,7 @@ TEST_F(OnTerminal, ShowsHostileNamesAsTextAndObeysNoColor) {
     record({.taint = "\x1b]2;owned\a\xe6\x97\xa5"});
     for (const std::string refusal : {"", "1"}) {
         terminal->start(fmt::format("env NO_COLOR={} {}", refusal, replay()));
-        ASSERT_TRUE(terminal->shows("W \\x1b]2;owned\\x07\xe6\x97\xa5postgres runs"));
+        ASSERT_TRUE(terminal->shows("Finding: \\x1b]2;owned\\x07\xe6\x97\xa5postgres runs"));
         EXPECT_THAT(terminal->tmux("display -p '#{pane_title}'"), Not(HasSubstr("owned")));
         EXPECT_EQ(terminal->tmux("capture-pane -e -p").find("\x1b[36m") == std::string::npos,
                   !refusal.empty());
@@ -272,9 +272,9 @@ TEST_F(OnTerminal, FollowsALiveProcessThroughItsExecAndItsExit) {
         fmt::format("{} --interval 0.2 -p {},{}", program, target.pid(), bystander.pid()));
     ASSERT_TRUE(terminal->shows(" target-sh "));
     terminal->press("/ target-sh Enter Enter");
-    ASSERT_TRUE(terminal->shows("Monitoring the process \"target-sh\""));
+    ASSERT_TRUE(terminal->shows("target-sh ("));
     shell("echo >go");
-    ASSERT_TRUE(terminal->shows("Monitoring the process \"sleep\""));
+    ASSERT_TRUE(terminal->shows("now runs sleep"));
     ::kill(target.pid(), SIGKILL);
     target.wait();
     EXPECT_TRUE(terminal->shows(fmt::format("sleep ({}) has exited.", target.pid())));

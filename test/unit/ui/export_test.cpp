@@ -106,8 +106,8 @@ std::string json_of(const Snapshot& snapshot) {
     return written_by([&](TextSink& out) { write_json_report(out, snapshot, 100); });
 }
 
-std::string report_of(const Snapshot& snapshot) {
-    return written_by([&](TextSink& out) { write_text_report(out, snapshot, {}); });
+std::string report_of(const Snapshot& snapshot, const ReportStyle& style = {}) {
+    return written_by([&](TextSink& out) { write_text_report(out, snapshot, style); });
 }
 
 // With runs of spaces as one.
@@ -232,7 +232,7 @@ TEST(Views, RegionShowsItsStripAndWhoPlacedItBesideWhoPays) {
     EXPECT_THAT(text, HasSubstr("used from  " + std::string(8, '0') + std::string(56, '.') + "\n"));
     EXPECT_THAT(
         text,
-        HasSubstr("placed by  ~256 pages on node 1 from node 1: init_buffers < main\n"
+        HasSubstr("placed by  ~512M on node 1 from node 1: init_buffers < main\n"
                   "paid by    500 remote of 500 samples: heap.h:12 next_tuple < scan < execute"));
 }
 
@@ -296,11 +296,12 @@ TEST(TextReport, SummariesAreBriefButFunctionsAndViewsAreWhole) {
     builder.region("[anon]");
     builder.access({50, 0, 1, {"find(Key const&)", "run(int)"}});
     const Snapshot snapshot = builder.build();
-    const std::string report = squeezed(report_of(snapshot));
+    const std::string report = squeezed(report_of(snapshot, {.width = 200}));
     EXPECT_THAT(report, HasSubstr(" find\n"));
     EXPECT_THAT(report, HasSubstr("50 samples: find < run\n"));
     EXPECT_THAT(report, HasSubstr(" app find(Key const&)\n"));
-    EXPECT_THAT(report, HasSubstr("CPU.NODE MEM0 MEM1\n 0 0.0 100.0\n\n"));
+    EXPECT_THAT(squeezed(report_of(snapshot, {.is_full = true})),
+                HasSubstr("CPU.NODE MEM0 MEM1\n 0 0.0 100.0\n\n"));
     EXPECT_THAT(view_csv(snapshot, Window::chains), HasSubstr("find(Key const&) < run(int)"));
     EXPECT_THAT(dump_of(snapshot, {}), HasSubstr("find(Key const&)"));
 }
@@ -358,6 +359,47 @@ TEST(TextReport, OpensWithFindingsAndNamesGpusOnlyWhereThereAreSome) {
     EXPECT_THAT(absl::AsciiStrToLower(report), Not(HasSubstr("gpu")));
     EXPECT_THAT(report_of(snapshot_of({.has_gpus = true})), HasSubstr("gfx90a"));
     EXPECT_THAT(report_of(snapshot_of({.nodes = 1})), Not(HasSubstr("REMOTE")));
+}
+
+TEST(TextReport, FitsAFewScreensAndItsWidthWhateverItHolds) {
+    test::SnapshotBuilder builder;
+    const std::string long_name(8000, 'x');
+    for (int pid = 1; pid <= 30; ++pid) {
+        builder.process(pid, "app");
+        builder.snapshot().findings.push_back({.text = "It is slow", .advice = "Move it"});
+        for (int area = 0; area < 30; ++area) {
+            builder.region("/" + long_name);
+            builder.access({10, 0, 1, std::vector(40, fmt::format("{}{}", area, long_name))});
+        }
+    }
+    Snapshot snapshot = builder.build();
+    snapshot.quality.whole_stacks = 1;
+    for (const size_t width : {80, 100}) {
+        const std::string report = report_of(snapshot, {.width = width});
+        EXPECT_LT(std::ranges::count(report, '\n'), 160);
+        for (const std::string_view line : lines_of(report)) ASSERT_LE(line.size(), width) << line;
+    }
+}
+
+TEST(WrappedCommand, GivesTheShellTheSameWords) {
+    const std::string words = fmt::format(
+        "plain-and-rather-long-word {} {} \"two  words\" {} a\\ b", shell_word("it's  a long name"),
+        shell_word(kTaint + kTaint), shell_word(std::string(40, '\\')));
+    const std::string command = "printf '<%s>' " + words + " && echo";
+    std::string script = command + "\n";
+    constexpr size_t kWidths = 50;
+    for (size_t width = 12; width < 12 + kWidths; ++width) {
+        for (const Line& line : Line().add_command(command, Tone::plain).wrapped(width)) {
+            EXPECT_LE(line.width(), width);
+            script += line.text() + "\n";
+        }
+    }
+    const test::Scratch scratch;
+    const std::string once = test::run(command).out;
+    std::string expected;
+    for (size_t copy = 0; copy <= kWidths; ++copy) expected += once;
+    EXPECT_THAT(once, HasSubstr("<it's  a long name>"));
+    EXPECT_EQ(test::run("bash " + scratch.write("script", script)).out, expected);
 }
 
 TEST(JsonReport, HasTheFixedNames) {
@@ -444,7 +486,9 @@ TEST(HostileNames, StayTextInEveryOutput) {
         EXPECT_EQ(std::ranges::count(text, '\n'), std::ranges::count(write(clean), '\n')) << text;
         for (const std::string_view line : split(text, "\n")) EXPECT_EQ(printable(line), line);
     };
-    check(report_of);
+    check([](const Snapshot& snapshot) {
+        return report_of(snapshot, {.is_full = true, .width = 1000});
+    });
     check(json_of);
     check([](const Snapshot& snapshot) { return folded_of(snapshot, Ranking::all); });
     for (const WindowKind& kind : window_kinds()) {

@@ -8,6 +8,8 @@
 #include <set>
 
 #include "common/base/safe_text.h"
+#include "common/base/text.h"
+#include "profile/snapshot/losses.h"
 #include "test/support/sample_server.h"
 #include "test/support/snapshot_builder.h"
 #include "test/unit/ui/outputs.h"
@@ -89,7 +91,7 @@ TEST(Screen, HomeAt80By24HasMetersSourceAndRankedProcesses) {
                 HasSubstr("timer 1000 Hz, by CPU time, 2500 samples, 0 lost, 98% whole stacks"));
     EXPECT_THAT(screen, ContainsRegex(
                             "node 0 CPU.\\|+ +55.0%. Mem.\\|+ +8G/16G. Remote.\\|+ *78% \\+-3.\n"));
-    EXPECT_THAT(screen, HasSubstr("W postgres runs on node 0"));
+    EXPECT_THAT(screen, HasSubstr("Finding: postgres runs on node 0"));
     EXPECT_THAT(screen,
                 ContainsRegex("100 +postgres +25.0 +75.0 +3.1 .*0:100% +1:75%,0:25%\n200 +redis"));
     EXPECT_THAT(screen, Not(HasSubstr("RMA")));
@@ -108,6 +110,63 @@ TEST(Screen, At80ColumnsNamesGiveWayToTheSharesErrorAndCoverage) {
     EXPECT_THAT(home, ContainsRegex(" 100 0:50%,1:50% 0:50%,1:50%\n"));
     EXPECT_THAT(home, ContainsRegex("Right: [0-9]+ more\n"));
     EXPECT_THAT(user.type("l"), ContainsRegex("COVER%.* \\.\\.[^\n]*/libjemalloc.so.2\n"));
+}
+
+TEST(Screen, AFindingIsWrappedAndGetsTheRoom) {
+    Snapshot snapshot = snapshot_of({});
+    Finding& finding = snapshot.findings.front();
+    for (int word = 0; word < 20; ++word) finding.text += fmt::format(" word{}", word);
+    finding.advice = std::string(90, 'a');
+    finding.evidence.assign(3, finding.text + " end");
+    User user(snapshot);
+    EXPECT_THAT(user.type(), ContainsRegex("Finding: postgres.*word19\n.*W Findings"));
+    const std::string narrow = user.type("w");
+    EXPECT_THAT(narrow, ContainsRegex("(word19 end.*){3}Run: migratepages 100 1 0\n"));
+    EXPECT_THAT(user.type("", 160, 50), ContainsRegex("FINDING\n[^\n]* word8[^-]*word19\n---"));
+}
+
+TEST(Screen, RightShowsEveryColumnWhole) {
+    User user(snapshot_of({.has_pmu = true}));
+    std::set<std::string> headings, seen;
+    for (const Column* column : user.controls.browser.table().shown_columns()) {
+        if (!column->heading.empty()) headings.insert(column->heading);
+    }
+    for (int step = 0; step < 9; ++step) {
+        const std::string screen = user.type();
+        const std::string line = screen.substr(screen.find("\nPID ") + 1);
+        for (const std::string_view word : split(lines_of(line).front(), " *")) seen.emplace(word);
+        user.controls.press(Key::right);
+    }
+    EXPECT_EQ(seen, headings);
+}
+
+TEST(Screen, AreasWithoutSamplesAreShownOnRequest) {
+    test::SnapshotBuilder builder;
+    builder.process(1, "app");
+    builder.region("/idle");
+    builder.region("/busy");
+    builder.access({10});
+    User user(builder.build());
+    EXPECT_THAT(user.type(), HasSubstr("1 process and 1 thread "));
+    EXPECT_THAT(user.type("l"), testing::AllOf(HasSubstr("1 more row"), Not(HasSubstr("/idle"))));
+    EXPECT_THAT(user.type("."), HasSubstr("/idle"));
+}
+
+TEST(Screen, LostSamplesEmptyTheirColumnsAndSayWhy) {
+    Snapshot snapshot = snapshot_of({});
+    snapshot.quality.lost = 70;
+    withhold_cpu_time_after_losses(snapshot);
+    EXPECT_THAT(User(snapshot).type(),
+                ContainsRegex("Note: 70 samples were lost.*CPU%.*RUNS.ON.*100 +postgres +- "));
+}
+
+TEST(Screen, ANoticeThatAsksForNothingIsOnlyInTheStatusWindow) {
+    Snapshot snapshot = snapshot_of({});
+    snapshot.measurement.notices = {notice(NoticeKind::timer_stands_in, "IBS", "there is no PMU"),
+                                    notice(NoticeKind::rate_limited, 100)};
+    User user(snapshot);
+    EXPECT_THAT(user.type(), testing::AllOf(HasSubstr("Note: The rate"), Not(HasSubstr("IBS"))));
+    EXPECT_THAT(user.type("y"), ContainsRegex("IBS.*The rate"));
 }
 
 TEST(Screen, OneNodeShowsWhatGoesToMemoryAndRanksByCpu) {
@@ -170,7 +229,7 @@ TEST(Keys, RankSortAndFilter) {
         "\x1b"
         "c2");
     EXPECT_THAT(user.selected(), ContainsRegex("100.0 +0 +200 .*parse < backend < main"));
-    EXPECT_THAT(user.type("hgv\r"), HasSubstr("Monitoring 2 processes"));
+    EXPECT_THAT(user.type("hgv\r"), HasSubstr("2 processes and "));
 }
 
 TEST(Keys, EveryColumnCanBeSortedByAndIsThenShown) {
@@ -226,8 +285,7 @@ TEST(Updates, EveryWindowSurvivesItsProcessExitingOrExecing) {
         execs.show(builder.build());
         const std::string after_exit = exits.type(), after_exec = execs.type();
         if ((kind.needs & kProcess) == 0) continue;
-        EXPECT_THAT(after_exit,
-                    ContainsRegex("Monitoring 0 processes.*postgres \\(100\\) has exited"));
+        EXPECT_THAT(after_exit, ContainsRegex("0 processes and.*postgres \\(100\\) has exited"));
         EXPECT_THAT(after_exec, ContainsRegex("psql \\(100\\).*postgres \\(100\\) now runs psql"));
         EXPECT_EQ(execs.feed.focused.process, (ProcessKey{ProcessId{100}, 1}));
     }

@@ -1,0 +1,178 @@
+// One run's sums over time, and the part of them that the reader has chosen.
+
+// In the order of kAmounts, in time_tree.h.
+const FIGURES = ["samples", "judged", "weight", "local", "remote", "squares", "wait", "remoteWait", "cpu"];
+
+class Sums {
+  samples = 0; judged = 0; weight = 0; local = 0; remote = 0; squares = 0; wait = 0; remoteWait = 0; cpu = 0;
+
+  add(other) {
+    this.samples += other.samples;
+    this.judged += other.judged;
+    this.weight += other.weight;
+    this.local += other.local;
+    this.remote += other.remote;
+    this.squares += other.squares;
+    this.wait += other.wait;
+    this.remoteWait += other.remoteWait;
+    this.cpu += other.cpu;
+    return this;
+  }
+
+  // With its 95% error, as Counts::remote_share() has it. A test holds the two together.
+  get remoteShare() {
+    const total = this.local + this.remote;
+    if (total <= 0 || this.squares <= 0) return null;
+    const [z, n, value] = [1.959964, total ** 2 / this.squares, this.remote / total];
+    const shrink = 1 + z ** 2 / n;
+    const centre = (value + z ** 2 / (2 * n)) / shrink;
+    const arm = (z * Math.sqrt((value * (1 - value)) / n + z ** 2 / (4 * n ** 2))) / shrink;
+    return { value, error: arm + Math.abs(centre - value) };
+  }
+}
+
+// Nodes, parents first: {parent, label, subject, cells}. A cell is a Sums with its bin.
+function readTree({ labels, nodes: encoded }, units) {
+  const nodes = [];
+  for (const text of encoded === "" ? [] : encoded.split("|")) {
+    const [head, ...cells] = text.split(";");
+    const [parentIndex, labelIndex] = head.split(",").map(Number);
+    const [parent, label] = [nodes[parentIndex], labels[labelIndex]];
+    const readCell = (cell) => {
+      const [numbers, sums] = [cell.split(","), new Sums()];
+      for (let index = 1; index < numbers.length; ++index)
+        sums[FIGURES[index - 1]] = numbers[index] * units[index - 1];
+      sums.bin = Number(numbers[0]);
+      return sums;
+    };
+    nodes.push({ parent, label, subject: label.subject ?? parent?.subject, cells: cells.map(readCell) });
+  }
+  return nodes;
+}
+
+class Run {
+  constructor(data, side) {
+    Object.assign(this, data);
+    this.side = side;  // "Before" or "After" in a diff
+    this.trees = Object.fromEntries(
+      Object.entries(data.trees).map(([name, tree]) => [name, readTree(tree, data.units)]));
+    this.subjects = new Map(this.trees.totals.map((node) => [node.subject, node.label]));
+    this.from = 0;
+    this.to = this.bins.length;
+    this.subject = undefined;
+    this.listeners = [];
+    this.measure = measureOf(data);
+  }
+
+  // Calls `draw` now, and whenever the choice changes.
+  watch(draw) {
+    this.listeners.push(draw);
+    draw();
+  }
+
+  choose(choice) {
+    if (Object.entries(choice).every(([name, value]) => this[name] === value)) return;
+    Object.assign(this, choice);
+    for (const listener of this.listeners) listener();
+  }
+
+  // The bins that hold most of their time between these two, in seconds from the start.
+  chooseTime(start, end) {
+    const middles = this.bins.map((bin) => (bin.start + bin.end) / 2);
+    const from = Math.min(middles.filter((middle) => middle < start).length, middles.length - 1);
+    this.choose({ from, to: Math.max(middles.filter((middle) => middle <= end).length, from + 1) });
+  }
+
+  toggleSubject(subject) {
+    this.choose({ subject: this.subject === subject ? undefined : subject });
+  }
+
+  get isWhole() { return this.from === 0 && this.to === this.bins.length; }
+  get start() { return this.bins[this.from]?.start ?? 0; }
+  get end() { return this.bins[this.to - 1]?.end ?? 0; }
+
+  admits(node) { return this.subject === undefined || node.subject === this.subject; }
+
+  // Of the node itself, in the chosen time.
+  sumOf(node, sums = new Sums()) {
+    for (const cell of node.cells) if (cell.bin >= this.from && cell.bin < this.to) sums.add(cell);
+    return sums;
+  }
+
+  // {node, sums} for what the choice leaves of a tree, costliest first.
+  rowsOf(tree, admits = (node) => this.admits(node)) {
+    const rows = this.trees[tree].filter(admits).map((node) => ({ node, sums: this.sumOf(node) }));
+    return this.ranked(rows.filter(({ sums }) => sums.samples > 0 || sums.cpu > 0));
+  }
+
+  ranked(rows) {
+    const { cost } = this.measure;
+    return rows.sort((a, b) => cost(b.sums) - cost(a.sums) || b.sums.weight - a.sums.weight || b.sums.cpu - a.sums.cpu);
+  }
+
+  get total() {
+    return this.rowsOf("totals").reduce((total, row) => total.add(row.sums), new Sums());
+  }
+
+  subjectName(subject) {
+    const label = this.subjects.get(subject);
+    return label ? label.name + (label.detail ? ` (${label.detail})` : "") : "[other]";
+  }
+
+  // In the time zone in which the page was made, as the text report has it.
+  clock(seconds, withDate = this.bins.at(-1)?.end > 86400) {
+    if (this.unixStart === null) return `+${+seconds.toFixed(1)} s`;
+    const text = new Date((this.unixStart + this.utcOffset + seconds) * 1000).toISOString();
+    return withDate ? `${text.slice(0, 10)} ${text.slice(11, 19)}` : text.slice(11, 19);
+  }
+
+  span(start, end) { return `${this.clock(start)} to ${this.clock(end)}`; }
+
+  shareText(sums) {
+    const share = this.hasRemote ? sums.remoteShare : null;
+    return share ? `${percent(share.value)} ±${(100 * share.error).toFixed(1)}` : ABSENT;
+  }
+}
+
+// What a run is drawn and ranked by. `parts` divide `all` into three; `cost` is the worst that was
+// measured.
+function measureOf({ hasWait, hasRemote, hasAddresses, hasSamples, unit }) {
+  const all = hasSamples ? (sums) => sums.weight : (sums) => sums.cpu;
+  const isTime = unit === "s";
+  const measure = {
+    all,
+    allName: isTime ? "CPU time" : `Sampled ${unit}`,
+    format: isTime ? (amount) => `${amount.toFixed(amount < 100 ? 2 : 0)} s` : whole,
+  };
+  const [remote, local] = hasWait
+    ? [{ name: "Remote wait", of: (sums) => sums.remoteWait },
+       { name: hasRemote ? "Other memory wait" : "Memory wait", of: (sums) => sums.wait - sums.remoteWait }]
+    : [{ name: "On remote memory", of: (sums) => sums.remote },
+       { name: hasRemote ? "On local memory" : "On memory", of: (sums) => sums.local }];
+  const parts = hasAddresses ? [{ ...remote, style: "remote" }, { ...local, style: "local" }] : [];
+  if (!hasRemote) parts.shift();
+  const rest = (sums) => parts.reduce((left, part) => left - part.of(sums), all(sums));
+  return {
+    ...measure,
+    parts: [...parts, { name: parts.length > 0 ? "The rest" : measure.allName, of: rest, style: "rest" }],
+    hasCost: parts.length > 0,
+    costName: parts[0]?.name ?? measure.allName,
+    cost: parts[0]?.of ?? all,
+    costShare: (sums) => (parts[0]?.of(sums) ?? 0) / (hasWait ? sums.judged : all(sums)),
+  };
+}
+
+// Where no sample told where its data was, the cost is unknown and not 0.
+const costText = ({ measure }, sums) =>
+  measure.hasCost && sums.judged === 0 ? ABSENT : measure.format(measure.cost(sums));
+
+function describe(run, sums) {
+  const { measure } = run;
+  return [
+    el("", `${measure.allName}: ${measure.format(measure.all(sums))}, ${counted(sums.samples, "sample")}`),
+    measure.hasCost &&
+      el("", `${measure.costName}: ${costText(run, sums)}`,
+         sums.judged > 0 && `, ${percent(measure.costShare(sums))} of that`),
+    run.hasRemote && run.hasAddresses && el("", `Remote share: ${run.shareText(sums)}`),
+  ];
+}
