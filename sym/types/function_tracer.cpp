@@ -238,11 +238,41 @@ std::optional<Field> FunctionTracer::field_of(const Knowledge& address, uint64_t
     return best_field(module_.types, views_of(address), width);
 }
 
+// In `entry = table[i]`, the variable tells what the table holds where nothing else does.
+std::optional<Field> FunctionTracer::element_loaded_by(const Operation& operation) {
+    if (operation.assignments.size() != 1) return std::nullopt;
+    const auto& [to, kind, from] = operation.assignments[0];
+    if (kind != Assignment::Kind::load || from.base == kNoRegister || from.index == kNoRegister ||
+        from.scale != kPointerBytes || from.constant != 0) {
+        return std::nullopt;
+    }
+    const auto next = slice_.flow().operation_at(operation.address + operation.size);
+    if (!next) return std::nullopt;
+    // At a label, the register may be described for another way there.
+    const FlowGraph::Block& block = slice_.flow().block(slice_.flow().block_of(*next));
+    if (block.first == *next) return std::nullopt;
+    const Type* element = nullptr;
+    for (const Row& row : slice_.facts().in_register[to]) {
+        if (!row.code.contains(operation.address + operation.size)) continue;
+        const Type& type = type_of(row);
+        if (row.storage.holds != Holds::value || row.storage.offset != 0) continue;
+        if (type.kind != Type::Kind::pointer ||
+            (element && !module_.types.are_same(*element, type)))
+            return std::nullopt;
+        element = &type;
+    }
+    return element ? std::optional(Field{.type = element}) : std::nullopt;
+}
+
 std::optional<Field> FunctionTracer::field_at(LinkAddress instruction) {
     std::optional<Field> found;
     // A sample does not say which side of a copy it waited for, so both must agree.
     for (const auto& [address, width] : ask(instruction)) {
         auto field = field_of(known_[address], width);
+        if (!field && !known_[address].is_pointer()) {
+            field = element_loaded_by(
+                slice_.flow().operation(*slice_.flow().operation_at(instruction)));
+        }
         if (!field) return std::nullopt;
         if (found && (!module_.types.are_same(*found->type, *field->type) ||
                       found->path(found->named_steps) != field->path(field->named_steps))) {

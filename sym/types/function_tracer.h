@@ -44,6 +44,7 @@ private:
     std::optional<StaticView> static_view(const Knowledge& address);
     std::vector<View> views_of(const Knowledge& address);
     std::optional<Field> field_of(const Knowledge& address, uint64_t width);
+    std::optional<Field> element_loaded_by(const Operation& operation);
 
     // These are in variable_names.cpp.
     Origin origin_of(NodeId id, std::vector<NodeId>& visited);

@@ -111,6 +111,8 @@ TEST_P(FieldsOfC, are_those_of_the_source_and_casts_have_none) {
     expect_as_commented(is_plain ? Names{"returned"} : Names{});
     if (is_plain) return;
     EXPECT_THAT(fields_in("cast_of_bytes"), IsEmpty());
+    EXPECT_THAT(fields_in("through_union"),
+                ElementsAre("struct entry *", "struct entry.key", "union buckets.entries|counts"));
     EXPECT_THAT(fields_in("sweep"), ElementsAre("double"));
 }
 

@@ -106,6 +106,12 @@ struct tree *either_member(struct tree *tree, long side) { return (&tree->left)[
 /* expect reused_register: */
 long reused_register(struct tree *tree, uintptr_t mask) { return *(long *)((uintptr_t)tree ^ mask); }
 
+union buckets { struct entry **entries; long *counts; };
+void *through_union(union buckets *buckets, long i) {
+    struct entry *entry = buckets->entries[i];
+    return entry ? entry->key : 0;
+}
+
 double sweep(double *values, long i) { return values[i]; }
 double sweep_member(struct table *table) { return table->buckets[0][3]->v.score; }
 double sweep_global(long i) { return state.cells[i]; }
