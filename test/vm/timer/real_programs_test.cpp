@@ -13,9 +13,8 @@ namespace numatop::test {
 namespace {
 
 // Runs `script` twice at once, where $bind puts the memory on node 0 and the CPU on node 0 or 1.
-// It leaves endless jobs in the background, and returns once they are at work. They are frozen, and
-// killed only when numatop has caught up: under emulation it can take seconds to load symbols, and
-// by then the pages of a process that had exited would have no node.
+// It leaves endless jobs in the background, and returns once they are at work. They go on
+// until numatop has closed five more intervals, however long an emulator takes to load symbols.
 // Yields the report on each process called `comm`, by its CPU's node.
 std::map<int, nlohmann::json> profile_both_bindings(const std::string& comm,
                                                     const std::string& script) {
@@ -28,9 +27,7 @@ std::map<int, nlohmann::json> profile_both_bindings(const std::string& comm,
             mkdir $1 && cd $1
             bind="numactl --cpunodebind $1 --membind 0"
             . ../script
-            sleep 2
-            kill -STOP $(jobs -p)
-            last=$(($(intervals) + 2))
+            last=$(($(intervals) + 5))
             until (($(intervals) >= last)); do sleep 0.5; done
             kill -KILL $(jobs -p)
             wait

@@ -4,8 +4,6 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include <cmath>
-
 #include "test/support/programs.h"
 #include "test/support/split_runs.h"
 
@@ -19,27 +17,47 @@ std::string split_on(int cpu, const std::string& arguments) {
     return fmt::format("taskset -c {} split {} mib=32 cycle=17", cpu, arguments);
 }
 
-void expect_remote_share(const SplitRun& run, double truth) {
-    fmt::print("{}: true {:.3f}, measured {:.3f}, {} unknown and {} kernel of {}\n", run.command,
-               truth, run.remote_share.value_or(-1), run.process.unknown, run.process.kernel,
-               run.process.samples);
-    const double samples = run.process.local + run.process.remote;
-    ASSERT_GT(samples, 50) << run.command;
-    // Samples at every tick would follow the workload's cycle almost exactly. The error comes from
-    // those that are missing: few, unless a busy host keeps QEMU from delivering the ticks.
-    const double missing = std::max(0.0, 1 - samples / (1000 * (run.a_seconds + run.b_seconds)));
-    const double standard_error = std::sqrt(truth * (1 - truth) * missing / samples);
-    EXPECT_NEAR(run.remote_share.value_or(-1), truth, std::max(0.03, 6 * standard_error))
-        << run.command;
+// Runs the commands until each has enough samples for 3 points to be over three and a half standard
+// errors, even if a busy host made QEMU drop ticks at random. Every run counts. Yields the last.
+std::vector<SplitRun> expect_true_shares(const std::vector<std::string>& commands) {
+    constexpr double kEnoughSamples = 3000;
+    constexpr int kMostRounds = 8;
+    struct Sum {
+        double samples = 0, measured = 0, truth = 0;
+    };
+    std::vector<Sum> sums(commands.size());
+    std::vector<SplitRun> last(commands.size());
+    for (int round = 0; round < kMostRounds; ++round) {
+        std::vector<std::string> wanting;
+        for (size_t at = 0; at < commands.size(); ++at) {
+            if (sums[at].samples < kEnoughSamples) wanting.push_back(commands[at]);
+        }
+        if (wanting.empty()) break;
+        for (const SplitRun& run : profile_splits(kOptions, wanting)) {
+            const size_t at = std::ranges::find(commands, run.command) - commands.begin();
+            const double samples = run.process.local + run.process.remote;
+            sums[at].samples += samples;
+            sums[at].measured += samples * run.remote_share.value_or(0);
+            sums[at].truth += samples * run.true_b_share();
+            last[at] = run;
+        }
+    }
+    for (size_t at = 0; at < commands.size(); ++at) {
+        const auto [samples, measured, truth] = sums[at];
+        fmt::print("{}: true {:.3f}, measured {:.3f} from {} samples\n", commands[at],
+                   truth / samples, measured / samples, samples);
+        EXPECT_GE(samples, kEnoughSamples) << commands[at];
+        EXPECT_NEAR(measured / samples, truth / samples, 0.03) << commands[at];
+    }
+    return last;
 }
 
 TEST(RemoteShare, IsTrueForEachAccessPattern) {
     std::vector<std::string> commands;
     for (const std::string pattern : {"stream", "gather", "scatter", "chase", "copy"}) {
-        commands.push_back(split_on(0, pattern + " a=0 b=1 share=0.7 seconds=2"));
+        commands.push_back(split_on(0, pattern + " a=0 b=1 share=0.7 seconds=3.4"));
     }
-    for (const SplitRun& run : profile_splits(kOptions, commands)) {
-        expect_remote_share(run, run.true_b_share());
+    for (const SplitRun& run : expect_true_shares(commands)) {
         EXPECT_EQ(run.a.remote + run.b.local, 0) << run.command;
     }
 }
@@ -52,9 +70,8 @@ TEST(RemoteShare, LeavesOutALoopThatStaysInCache) {
 }
 
 TEST(RemoteShare, KnowsNodesWithoutMemoryAndWithoutCpus) {
-    const auto runs = profile_splits(kOptions, {split_on(0, "gather a=0 b=3 seconds=1.5"),
-                                                split_on(2, "gather a=1 b=0 seconds=1.5")});
-    for (const SplitRun& run : runs) expect_remote_share(run, run.true_b_share());
+    const auto runs = expect_true_shares(
+        {split_on(0, "gather a=0 b=3 seconds=3.4"), split_on(2, "gather a=1 b=0 seconds=3.4")});
     EXPECT_GT(runs[0].cpuless_share, 0.8);
     EXPECT_GT(runs[1].other_socket_share, 0.8);
 }
@@ -83,12 +100,10 @@ private:
 TEST_F(EagerAutoNuma, DoesNotSkewTheRemoteShare) {
     const std::string hint_faults = "awk '/^numa_hint_faults /{print $2}' /proc/vmstat";
     const long faults_before = std::stol(run(hint_faults).out);
-    const auto runs = profile_splits(kOptions, {split_on(0, "gather b=1 share=0.5 seconds=4")});
+    const auto runs = expect_true_shares({split_on(0, "gather b=1 share=0.3 seconds=4")});
     ASSERT_GT(std::stol(run(hint_faults).out), faults_before + 100);
     const SplitRun& split = runs[0];
     EXPECT_LT(split.a.unknown / split.a.samples, split.b.unknown / split.b.samples + 0.05);
-    // The workload's clock counts the hinting faults as time on A, so the truth is by region.
-    expect_remote_share(split, split.sampled_b_share());
 }
 
 }  // namespace
