@@ -176,8 +176,9 @@ void RingReader::seal() {
         dropped_ = 0;
     }
 
-    for (const ThreadId thread : std::exchange(execs_, {})) {
-        if (detached_.contains(thread)) has_lost_a_thread_ = lacks_records_ = true;
+    for (const auto& [thread, time] : std::exchange(execs_, {})) {
+        const auto exit = detached_.find(thread);
+        if (exit != detached_.end() && exit->second < time) has_lost_a_thread_ = true;
     }
     absl::erase_if(detached_,
                    [&](const auto& task) { return until - task.second > kSealInterval; });
@@ -226,7 +227,7 @@ void RingReader::take_in(Bytes bytes, Time time, Watched& watched) {
         count = watched.losses.enter_record(count);
         if (count == 0) return;
     } else if (const auto* comm = std::get_if<perf::Comm>(&record); comm && comm->exec) {
-        execs_.push_back(comm->tid);
+        execs_.emplace_back(comm->tid, time);
     } else if (watched.tracks == Tracks::mappings && !std::holds_alternative<perf::Mmap>(record)) {
         if (const auto* exit = std::get_if<perf::Exit>(&record)) detached_[exit->tid] = time;
         return;  // another ring tells of every task

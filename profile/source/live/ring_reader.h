@@ -84,7 +84,7 @@ private:
     absl::flat_hash_map<uint64_t, std::shared_ptr<Stream>> streams_;
     StackLimits stack_limits_;
     absl::flat_hash_map<ThreadId, Time> detached_;  // lately, from their events for mappings
-    std::vector<ThreadId> execs_;                   // in the batch being filled
+    std::vector<std::pair<ThreadId, Time>> execs_;  // in the batch being filled
     bool lacks_records_ = false;
     Time sealed_at_ = monotonic_now();
     RecordBatch filling_;

@@ -9,7 +9,7 @@
 namespace numatop::live {
 namespace {
 
-constexpr size_t kTrackingRingBytes = 256 << 10;
+constexpr size_t kTrackingRingBytes = 128 << 10;
 // Each thread that a target starts copies an event for each CPU, at about 1.5 µs each.
 constexpr size_t kMostCpusByThread = 256, kMostEventsByThread = 32768;
 
