@@ -1,17 +1,17 @@
 // Two threads, on CPUs 0 and 1, that map a buffer, read it at random and unmap it, over and over,
 // so that each gets the addresses that the other has just given up.
 //
-//   buffers MIB LIFE_MS FAR_SHARE SECONDS
+//   buffers MIB LIFE_MS FAR_SHARE
 //
 // With a FAR_SHARE of 0 all is local. Else the buffers are on the other thread's node, and a
-// lasting local array gets the rest of the time. It prints the share of CPU time that went to far
-// buffers.
+// lasting local array gets the rest of the time. After SIGTERM it prints the share of CPU time that went to far buffers.
 
 #include <numa.h>
 #include <sched.h>
 #include <sys/mman.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <random>
@@ -31,7 +31,7 @@ uint64_t* map_on(int node, size_t bytes) {
 [[gnu::noinline]] double read_for(double length, const volatile uint64_t* words, size_t bytes) {
     const Time start = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
     for (uint64_t at = start.count();;) {
-        for (int count = 0; count < 8192; ++count) {
+        for (int count = 0; count < 2048; ++count) {
             at = at * 6364136223846793005 + 1442695040888963407 +
                  words[(at >> 30) & (bytes / 8 - 1)];
         }
@@ -45,10 +45,13 @@ uint64_t* map_on(int node, size_t bytes) {
 
 int main(int count, char** arguments) {
     using namespace numatop::buffers;
-    if (count != 5) return 2;
+    if (count != 4) return 2;
     const size_t bytes = std::strtoul(arguments[1], nullptr, 10) << 20, lasting_bytes = 32 << 20;
     const double life = std::atof(arguments[2]) / 1000, far_share = std::atof(arguments[3]);
-    const double length = std::atof(arguments[4]);
+    static std::atomic<bool> is_stopped;
+    std::signal(SIGTERM, [](int) { is_stopped = true; });
+    std::puts("started");
+    std::fflush(stdout);
     std::atomic<double> near = 0, far = 0;
     const auto work = [&](int cpu) {
         cpu_set_t cpus{};
@@ -56,7 +59,7 @@ int main(int count, char** arguments) {
         ::sched_setaffinity(0, sizeof cpus, &cpus);
         std::minstd_rand random(cpu + 1);
         const uint64_t* lasting = far_share > 0 ? map_on(cpu, lasting_bytes) : nullptr;
-        while (near + far < length) {
+        while (!is_stopped) {
             uint64_t* buffer = map_on(far_share > 0 ? 1 - cpu : cpu, bytes);
             const double taken = read_for(life, buffer, bytes);
             ::munmap(buffer, bytes);

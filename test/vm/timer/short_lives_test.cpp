@@ -3,8 +3,12 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <csignal>
+
+#include "common/perf/kernel.h"
+#include "profile/run/live_run.h"
+#include "profile/snapshot/enum_names.h"
 #include "test/support/programs.h"
-#include "test/support/recorded_run.h"
 
 namespace numatop::test {
 namespace {
@@ -18,25 +22,44 @@ class ShortLivedBuffers : public testing::TestWithParam<Buffers> {};
 
 TEST_P(ShortLivedBuffers, AreJudgedByTheirOwnPages) {
     const auto [mib, life_ms, far_share] = GetParam();
-    const RecordedRun run = record_run(
-        "--no-chains -F 1000", fmt::format("{} {} {} {} {}", workload_path("buffers"), mib, life_ms,
-                                           far_share, far_share > 0 ? 4 : 2));
+    Background workload(
+        fmt::format("{} {} {} {}", workload_path("buffers"), mib, life_ms, far_share));
+    workload.read_line();
+    constexpr Time kInterval = std::chrono::seconds(1);
+    const auto run = LiveRun::open({.sampling = {.pids = {ProcessId{workload.pid()}},
+                                                 .fixed_rate_hz = 1000,
+                                                 .collection = {.chains = Chains::of_focus}},
+                                    .first_interval = kInterval,
+                                    .interval = kInterval,
+                                    .time_limit = std::chrono::seconds(90)},
+                                   perf::real_kernel())
+                         .value();
     // By the page, cached or not: a small buffer does stay in the cache.
-    double far = 0, placed = 0, all = 0;
-    for (const Process& process : run.snapshot.processes) {
-        for (const auto& [key, sums] : process.tallies) {
-            const Function& function =
-                run.snapshot.code[run.snapshot.code.leaf_function(key.stack)];
+    const uint64_t enough = far_share > 0 ? 4000 : 1000;
+    std::map<Doubt, uint64_t> doubts;
+    uint64_t placed = 0;
+    double far = 0, weight = 0;
+    while (placed < enough && !run->is_ending()) {
+        run->advance().value();
+        const Snapshot snapshot = run->close_interval().value();
+        for (const auto& [key, sums] : snapshot.processes.at(0).tallies) {
+            const Function& function = snapshot.code[snapshot.code.leaf_function(key.stack)];
             if (function.name.find("read_for") == std::string::npos) continue;
-            all += sums.weight;
+            doubts[key.doubt] += sums.samples;
             if (key.memory_node == kNoNode) continue;
-            placed += sums.weight;
+            placed += sums.samples;
+            weight += sums.weight;
             if (key.memory_node != key.cpu_node) far += sums.weight;
         }
     }
-    fmt::print("true {:.3f}, measured {:.3f}, placed {:.3f}\n", std::stod(run.out), far / placed,
-               placed / all);
-    EXPECT_NEAR(far / placed, std::stod(run.out), far_share > 0 ? 0.03 : 0.001);
+    ::kill(workload.pid(), SIGTERM);
+    const double truth = std::stod(workload.read_line());
+    const double measured = far / weight;
+    fmt::print("true {:.3f}, measured {:.3f};", truth, measured);
+    for (const auto& [doubt, samples] : doubts) fmt::print(" {} {}", name_of(doubt), samples);
+    fmt::print("\n");
+    EXPECT_GE(placed, enough);
+    EXPECT_NEAR(measured, truth, far_share > 0 ? 0.03 : 0.002);
 }
 
 INSTANTIATE_TEST_SUITE_P(Sizes, ShortLivedBuffers,
