@@ -43,6 +43,11 @@ Result<int> run_diff(DiffOptions& options) {
         return fail("cannot compare {} and {}: {}", options.before.file, options.after.file,
                     diff.error().message);
     }
+    // On one screen with the text, which has them too, they would stand twice.
+    if (options.format != "text" || ::isatty(file.fd()) == 0 || ::isatty(STDERR_FILENO) == 0) {
+        tell_notices(before, options.before.file);
+        tell_notices(after, options.after.file);
+    }
     ui::TextSink out(file);
     const ui::ComparedRun first{options.before.file, before}, second{options.after.file, after};
     if (is_page) {
@@ -57,11 +62,6 @@ Result<int> run_diff(DiffOptions& options) {
     }
     TRY(out.flush());
     TRY(file.publish());
-    // On one screen with the text, which has them too, they would stand twice.
-    if (options.format == "text" && ::isatty(file.fd()) != 0 && ::isatty(STDERR_FILENO) != 0)
-        return 0;
-    tell_notices(before, options.before.file);
-    tell_notices(after, options.after.file);
     return 0;
 }
 

@@ -1,5 +1,7 @@
 #include "cli/input.h"
 
+#include <fcntl.h>
+
 #include "cli/input_kinds.h"
 #include "cli/output_path.h"
 #include "profile/findings/findings.h"
@@ -7,6 +9,8 @@
 
 namespace numatop::cli {
 namespace {
+
+constexpr off_t kLogRoom = 4096;
 
 Status check_combination(const InputOptions& options) {
     std::vector<std::string_view> inputs;
@@ -37,7 +41,14 @@ Result<std::unique_ptr<Input>> Input::open(const InputOptions& options, Purpose 
     if (options.log_file.empty()) return open_kind(options, purpose);
     TRY(check_loses_no_samples(options.log_file, {.file = options.file}));
     OutputFile log = TRY(OutputFile::create(options.log_file));
-    if (!log.would_replace_a_file()) TRY(log.publish());
+    if (!log.would_replace_a_file()) {
+        TRY(log.publish());
+    } else if (::fallocate(log.fd(), FALLOC_FL_KEEP_SIZE, 0, kLogRoom) != 0 &&
+               errno != EOPNOTSUPP) {
+        // A log's own writes may fail unheard, so a full disk must be found before the old one
+        // goes.
+        return fail_errno("cannot write {}", log.name());
+    }
     start_log(std::move(log), options.log_level);
     auto input = TRY(open_kind(options, purpose));
     TRY(publish_log());

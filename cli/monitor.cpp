@@ -51,8 +51,8 @@ Result<int> run_monitor_command(MonitorCommand& options) {
                         .time_limit = is_browsing_file ? options.input.time_limit : std::nullopt,
                         .on_interval = on_interval});
     const int status = input->finish();
-    TRY(ran);
     notices.tell_rest();
+    TRY(ran);
     return status;
 }
 

@@ -55,11 +55,35 @@ bool is_program_of_command(const std::string& output, const std::string& program
     });
 }
 
-// A file that exists is also looked for within the word, as in `if=FILE` and `sh -c 'wc <FILE'`.
-bool is_named_by_argument(const std::string& output, std::string_view word) {
+// A file that exists is also looked for within the word, as in `if=FILE`, `-fFILE` and
+// `sh -c 'wc <"A FILE"'`.
+bool is_named_within(const std::string& output, std::string word) {
+    constexpr std::string_view kSeparators = " \t\n=,:;@<>|&()`";
+    constexpr size_t kMostPiecesOfName = 8;
+    std::erase_if(word, [](char c) { return c == '"' || c == '\'' || c == '\\'; });
+    const std::vector<std::string_view> pieces = split(word, kSeparators);
+    for (size_t first = 0; first < pieces.size(); ++first) {
+        const std::string_view piece = pieces[first];
+        // After several letters, only what looks like a path: -timeout does not name `out`.
+        const size_t letters = piece.size() < 3 || piece[0] != '-' || piece[1] == '-' ? 0
+                               : piece.find_first_of("./") == std::string_view::npos
+                                   ? 2
+                                   : piece.find_first_of("./");
+        for (size_t last = first; last < std::min(pieces.size(), first + kMostPiecesOfName);
+             ++last) {
+            const std::string_view name(piece.begin(), pieces[last].end());
+            for (size_t skipped = 0; skipped <= letters; ++skipped) {
+                if (skipped != 1 && is_same_file(output, name.substr(skipped))) return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool is_named_by_argument(const std::string& output, const std::string& word) {
+    std::error_code missing;
     return is_same_path(output, word) || is_same_path(output, word.substr(word.find('=') + 1)) ||
-           std::ranges::any_of(split(word, " \t\n=,:;@<>|&()'\""),
-                               [&](std::string_view part) { return is_same_file(output, part); });
+           (std::filesystem::exists(output, missing) && is_named_within(output, word));
 }
 
 Status check_not_of_command(const std::string& output) {
@@ -86,9 +110,9 @@ Status check_not_input(const std::string& output, const InputOptions& input) {
     TRY(check_not_of_command(output));
     // No output of ours starts like these, so it is a mistake whether or not the file is in use.
     if (const std::string head = head_of(output);
-        head.starts_with(ELFMAG) || head.starts_with("#!/"))
+        head.starts_with(ELFMAG) || head.starts_with("#!"))
         return fail("{} is a program or library; write to another file", output);
-    return {};
+    return check_not_mapped(output);
 }
 
 Status check_loses_no_samples(const std::string& output, const InputOptions& input) {
@@ -100,7 +124,7 @@ Status check_loses_no_samples(const std::string& output, const InputOptions& inp
 
 Status check_not_mapped(const std::string& output) {
     struct stat file{};
-    if (!head_of(output).starts_with(ELFMAG) || ::stat(output.c_str(), &file) != 0) return {};
+    if (head_of(output).empty() || ::stat(output.c_str(), &file) != 0) return {};
     const os::Root root;
     for (const int pid : root.list_numbered("proc", "")) {
         const auto mappings = os::read_memory_maps(root, ProcessId{pid});

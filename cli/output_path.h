@@ -15,7 +15,8 @@ Status check_not_input(const std::string& output, const InputOptions& input);
 // The same, and refuses to write over any recording or perf.data file, as -o for -i would.
 Status check_loses_no_samples(const std::string& output, const InputOptions& input);
 
-// For an output that may well replace an ELF file: refuses one whose code a process has mapped.
+// The part of those that suits an output that is ELF itself: refuses a file whose code a process
+// has mapped.
 Status check_not_mapped(const std::string& output);
 
 // For output that would only garble a terminal; `why` says what it is.

@@ -90,12 +90,11 @@ Result<int> run_report(ReportOptions& options) {
     Input::SeeInterval see;
     if (options.format == "html") see = [&](const Snapshot& interval) { over_time.add(interval); };
     const Status written = input->summary(see).and_then([&](const Snapshot& snapshot) -> Status {
-        TRY(write_report(file, snapshot, over_time, options));
         // On one screen with the text report, which has them too, they would stand twice.
         const bool are_shown = options.format == "text" && options.view.empty() &&
                                ::isatty(file.fd()) != 0 && ::isatty(STDERR_FILENO) != 0;
         if (!are_shown) tell_notices(snapshot);
-        return {};
+        return write_report(file, snapshot, over_time, options);
     });
     const int status = input->finish();
     TRY(written);

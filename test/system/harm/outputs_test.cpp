@@ -1,8 +1,9 @@
 // What numatop's outputs may not do to the files around them.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 
+#include "common/base/files.h"
 #include "common/base/text.h"
 #include "test/support/programs.h"
 #include "test/support/scratch.h"
@@ -31,6 +32,9 @@ const char* const kWriters[] = {"numatop report -o", "numatop record --force -o"
 TEST_F(Outputs, NoneReplacesTheCommandItsArgumentsOrAnyProgram) {
     scratch.write("in.txt", "one line\n");
     shell("cp /bin/true app; cp app other; ln in.txt twin; echo true >job; chmod +x job");
+    scratch.write("my in", "kept");
+    scratch.write("pat", "kept");
+    scratch.write("script", "#! /bin/sh");
     const std::pair<std::string, std::string> cases[] = {
         {"app -- ./app", "is the program to run"},
         {"job -- job", "is the program to run"},
@@ -39,6 +43,11 @@ TEST_F(Outputs, NoneReplacesTheCommandItsArgumentsOrAnyProgram) {
         {"in.txt -- dd if=in.txt", "is an argument of dd"},
         {"in.txt -- sh -c 'wc -l <in.txt'", "is an argument of sh"},
         {"in.txt -- wc -l <in.txt", "is the input of wc"},
+        {"pat -- grep -fpat in.txt", "is an argument of grep"},
+        {"in.txt -- grep -vfin.txt pat", "is an argument of grep"},
+        {R"('my in' -- sh -c 'wc "my in"')", "is an argument of sh"},
+        {R"('my in' -- sh -c 'wc ./my\ in|cat')", "is an argument of sh"},
+        {"script -t 0.1", "is a program or library"},
         {"made -- cp in.txt made", "is an argument of cp"},
         {"other -t 0.1", "is a program or library"},
     };
@@ -51,6 +60,35 @@ TEST_F(Outputs, NoneReplacesTheCommandItsArgumentsOrAnyProgram) {
     }
     EXPECT_EQ(shell("cmp app /bin/true && cmp other app && cat in.txt job").out,
               "one line\ntrue\n");
+}
+
+TEST_F(Outputs, ANameThatIsOnlyPartOfAnArgumentIsFree) {
+    scratch.write("out", "earlier");
+    EXPECT_EQ(shell("numatop report -o out -- true -timeout --layout without out.txt").status, 0);
+}
+
+TEST_F(Outputs, NoneReplacesMappedCodeOfAnyKind) {
+    const UniqueFd file = open_for_reading(scratch.write("code.bin", "code")).value();
+    void* code = ::mmap(nullptr, 4, PROT_READ | PROT_EXEC, MAP_PRIVATE, file.get(), 0);
+    ASSERT_NE(code, MAP_FAILED);
+    for (const std::string writer : kWriters)
+        EXPECT_THAT(shell(writer + " code.bin -t 0.1").err, HasSubstr("runs the code in"))
+            << writer;
+    ::munmap(code, 4);
+}
+
+TEST_F(Outputs, AnEarlierFileOutlivesAFullDisk) {
+    if (run("unshare -m mount -t tmpfs none " + scratch.path()).status != 0)
+        GTEST_SKIP() << "needs a mount namespace";
+    shell("$churn >perf.data; mkdir disk");
+    for (const std::string writer : kWriters) {
+        const Ran ran = shell(fmt::format(R"(unshare -m sh -c 'mount -t tmpfs -o size=16k none disk
+            echo earlier >disk/old; cat /dev/zero >disk/rest 2>/dev/null
+            {} disk/old -i perf.data; cat disk/old')",
+                                          writer));
+        EXPECT_EQ(ran.out, "earlier\n") << writer;
+        EXPECT_THAT(ran.err, HasSubstr("No space left on device")) << writer;
+    }
 }
 
 TEST_F(Outputs, ACodeObjectDoesNotReplaceARunningProgram) {
@@ -117,6 +155,11 @@ TEST_F(Outputs, DamageIsToldOnStandardErrorInEveryFormat) {
             const auto tells = testing::ContainsRegex("unfinished|cut short|truncated");
             EXPECT_THAT(whole.err, testing::Not(tells)) << command;
             EXPECT_THAT(cut.err, tells) << command;
+            // Even if the reader has gone. A dump or a copy then ends before the damage.
+            if (!command.starts_with("report") && !command.starts_with("diff")) continue;
+            const auto unread =
+                fmt::format("exec > >(:); wait $!; numatop {} cut.{}", command, kind);
+            EXPECT_THAT(shell(unread).err, tells) << command;
         }
     }
 }

@@ -105,6 +105,24 @@ TEST_F(Ending, ASignalToUsAloneLeavesTheCommandRunning) {
     EXPECT_THAT(scratch.read("err"), HasSubstr("runs on as pid"));
 }
 
+TEST_F(Ending, AFileSystemCanBeUnmountedSoonAfterItsProgramAndTheNamesStay) {
+    if (run("unshare -m mount -t tmpfs none " + scratch.path()).status != 0)
+        GTEST_SKIP() << "needs a mount namespace";
+    const std::string script = scratch.write(
+        "script", fmt::format(R"(set -e
+        cd {0}; mkdir disk; mount -t tmpfs none disk; cp {2} disk/app
+        {1} report --interval 600 --format folded -o folded -- sh -c '
+            (ulimit -t 1; exec disk/app kib=64); touch ended; exec sleep 12' >/dev/null &
+        until [ -e ended ]; do sleep 0.1; done
+        SECONDS=0
+        until umount disk 2>/dev/null; do ((SECONDS < 10)); sleep 0.2; done
+        ((SECONDS > 0)) || echo it was never held
+        kill $!; wait; grep -c '^app;.*main' folded)",
+                              scratch.path(), numatop_path(), workload_path("placement")));
+    Background shell("unshare -m bash " + script + " 2>/dev/null");
+    EXPECT_THAT(shell.read_line(), testing::MatchesRegex("[1-9][0-9]*")) << scratch.read("folded");
+}
+
 TEST_F(Ending, TimeoutStillGetsItsReport) {
     const Ran ran = run(fmt::format("timeout 1 {} report --format json", numatop_path()));
     EXPECT_THAT(ran.out, HasSubstr("\"findings\""));
