@@ -4,8 +4,9 @@
 
 #include "cli/input_kinds.h"
 #include "cli/output_path.h"
+#include "common/base/safe_text.h"
 #include "profile/findings/findings.h"
-#include "profile/snapshot/merge.h"
+#include "profile/history/run_sum.h"
 
 namespace numatop::cli {
 namespace {
@@ -13,23 +14,37 @@ namespace {
 constexpr off_t kLogRoom = 4096;
 
 Status check_combination(const InputOptions& options) {
+    const bool is_live = options.file.empty();
     std::vector<std::string_view> inputs;
-    if (!options.sampling.pids.empty()) inputs.emplace_back("-p");
-    if (!options.sampling.cgroup.empty()) inputs.emplace_back("--cgroup");
-    if (!options.file.empty()) inputs.emplace_back("-i");
+    if (is_live && !options.sampling.pids.empty()) inputs.emplace_back("-p");
+    if (is_live && !options.sampling.cgroup.empty()) inputs.emplace_back("--cgroup");
+    if (!is_live) inputs.emplace_back("-i");
     if (!trailing_words().empty()) inputs.emplace_back("-- COMMAND");
     if (inputs.size() > 1)
         return fail("{} are different inputs; give one",
                     fmt::to_string(fmt::join(inputs, " and ")));
     if (options.chains && options.no_chains) return fail("give --chains or --no-chains, not both");
-    if (options.file.empty()) {
+    if (options.command_as_root && trailing_words().empty())
+        return fail("--as-root is for -- COMMAND");
+    if (options.log_level != LogLevel::none && options.log_file.empty())
+        tell("-l has no effect without -f LOG");
+    if (is_live) {
+        if (options.from || options.to)
+            return fail("--from and --to are for a file, given with -i; -t limits a live run");
+        if (!options.comm.empty())
+            return fail("--comm is for a file, given with -i; live, use -p $(pgrep -d, -x {})",
+                        shell_word(options.comm));
         if (options.symfs.empty()) return {};
         return fail("--symfs is for a perf.data or rocprofv3 file, given with -i");
     }
-    if (options.sampling.fixed_rate_hz || options.sampling.source != SourceChoice::automatic) {
+    const SamplingOptions& sampling = options.sampling;
+    if (sampling.fixed_rate_hz || sampling.source != SourceChoice::automatic) {
         return fail("-F and --source are for live input; {} has been sampled already",
                     options.file);
     }
+    if (!sampling.root.is_this_machine()) return fail("--root is for live input");
+    // Scripts for Intel's numatop pass -s and -l to every run.
+    if (sampling.precision != Precision::normal) tell("-s has no effect on a file");
     return {};
 }
 
@@ -60,12 +75,14 @@ Collection collection_for(const InputOptions& input, Purpose purpose) {
     const bool is_machine_wide = input.sampling.pids.empty() && input.sampling.cgroup.empty() &&
                                  input.file.empty() && trailing_words().empty();
     const bool is_live_metrics = purpose == Purpose::metrics && input.file.empty();
+    // Once COMMAND has exited, its code can no longer be asked for.
+    const bool keeps_details = purpose == Purpose::recording || input.stays_after_command;
     return {.chains = input.chains                         ? Chains::all
                       : input.no_chains || is_live_metrics ? Chains::none
                       : is_monitor && is_machine_wide      ? Chains::of_focus
                                                            : Chains::all,
             .first_touch = !input.no_first_touch && !is_live_metrics,
-            .detail = purpose == Purpose::recording      ? CodeDetail::listings
+            .detail = keeps_details                      ? CodeDetail::listings
                       : purpose == Purpose::report_lines ? CodeDetail::lines
                                                          : CodeDetail::names,
             .idle_processes = is_monitor,
@@ -74,23 +91,19 @@ Collection collection_for(const InputOptions& input, Purpose purpose) {
             .symfs = input.symfs};
 }
 
-Status with_findings(const EachInterval& each_interval, const UseInterval& use) {
-    return each_interval([&](Snapshot snapshot) {
-        snapshot.findings = find_problems(snapshot);
-        return use(std::move(snapshot));
-    });
-}
-
-Result<Snapshot> merged(const EachInterval& each_interval, const Input::SeeInterval& see) {
-    SnapshotMerger merger;
-    TRY(each_interval([&](Snapshot snapshot) {
-        if (see) see(snapshot);
-        merger.add(std::move(snapshot));
-        return Status{};
-    }));
-    Snapshot whole = merger.take();
-    whole.findings = find_problems(whole);
-    return whole;
+Result<Snapshot> merged(const EachInterval& each_interval, const Input::SeeInterval& see,
+                        bool wants_findings) {
+    const auto sum_in = [&](auto sum) -> Result<Snapshot> {
+        TRY(each_interval([&](Snapshot interval) {
+            if (wants_findings) interval.findings = find_problems(interval);
+            if (see) see(interval);
+            sum->add(std::move(interval));
+            return Status{};
+        }));
+        return sum->take();
+    };
+    return wants_findings ? sum_in(std::make_unique<RunSum>())
+                          : sum_in(std::make_unique<SnapshotMerger>());
 }
 
 }  // namespace numatop::cli

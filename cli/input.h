@@ -25,10 +25,11 @@ public:
     static Result<std::unique_ptr<Input>> open(const InputOptions& options, Purpose purpose);
     virtual ~Input() = default;
 
-    // Until the input ends or `use` fails. Each snapshot has its findings.
+    // Until the input ends or `use` fails. The snapshots have no findings yet.
     virtual Status for_each_interval(const std::function<Status(Snapshot)>& use) = 0;
 
-    // The whole run as one snapshot, with its findings. `see` is shown each interval on the way.
+    // The whole run as one snapshot, with its findings and their episodes. `see` is shown each
+    // interval on the way.
     using SeeInterval = std::function<void(const Snapshot&)>;
     virtual Result<Snapshot> summary(const SeeInterval& see) = 0;
     Result<Snapshot> summary() { return summary({}); }

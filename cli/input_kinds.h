@@ -14,8 +14,7 @@ Collection collection_for(const InputOptions& input, Purpose purpose);
 using UseInterval = std::function<Status(Snapshot)>;
 using EachInterval = std::function<Status(const UseInterval&)>;
 
-// Both take intervals that have no findings yet, and draw them.
-Status with_findings(const EachInterval& each_interval, const UseInterval& use);
-Result<Snapshot> merged(const EachInterval& each_interval, const Input::SeeInterval& see = {});
+Result<Snapshot> merged(const EachInterval& each_interval, const Input::SeeInterval& see,
+                        bool wants_findings);
 
 }  // namespace numatop::cli

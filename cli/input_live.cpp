@@ -11,7 +11,6 @@
 #include "common/os/process_launch.h"
 #include "common/os/stop_signals.h"
 #include "common/perf/kernel.h"
-#include "profile/findings/findings.h"
 #include "profile/run/feeding.h"
 
 namespace numatop::cli {
@@ -45,6 +44,9 @@ public:
             purpose != Purpose::screen && purpose != Purpose::dump && purpose != Purpose::metrics;
         if (is_awaited && trailing_words().empty()) progress_.emplace();
         time_limit_ = input.time_limit;
+        wants_findings_ = input.wants_findings;
+        is_on_screen_ = purpose == Purpose::screen;
+        stays_after_command_ = input.stays_after_command;
         if (!trailing_words().empty()) {
             TRY(prepare_command(input, purpose));
             options.sampling.pids = {command_->pid()};
@@ -77,7 +79,6 @@ public:
             Snapshot interval = TRY(close_interval());
             if (in_use.valid()) TRY(in_use.get());
             in_use = std::async(std::launch::async, [&, interval = std::move(interval)]() mutable {
-                interval.findings = find_problems(interval);
                 return use(std::move(interval)).or_else([&](const Error&) { failed.raise(); });
             });
         }
@@ -93,14 +94,19 @@ public:
                 }
                 return {};
             },
-            see);
+            see, wants_findings_);
     }
 
     Feed& feed() override {
-        return feed_.emplace([this](ThreadedFeed& feed) {
-            Status fed = feed_live(*run_, feed);
+        return feed_.emplace([this](ThreadedFeed& feed) -> Status {
+            Replay replay(feed, {os::stop_requested, &os::catch_stop_signals()});
+            const Result<bool> is_heard = feed_live(*run_, feed, replay, is_on_screen_);
             stop_sampling();
-            return fed;
+            if (!TRY(is_heard)) return {};
+            if (stays_after_command_ && !os::stop_requested()) return replay.browse_live_run();
+            replay.update.finished = true;
+            feed.publish(replay.update);
+            return {};
         });
     }
 
@@ -154,7 +160,7 @@ private:
         if (targets_were_gone_ || os::stop_requested()) wait_until(monotonic_now() + 500ms);
         const std::optional<int> signal = witness_->signal_seen();
         if (!signal || command_->exit_status()) return;
-        if (is_away_from_terminal_) {
+        if (is_on_screen_) {
             // The screen has taken a Ctrl-C that would have reached it.
             if (*signal != SIGINT) return;
             ::kill(-raw(command_->pid()), SIGINT);
@@ -177,7 +183,7 @@ private:
             give_to_invoking_user(output.get());
             output_path_ = path;
             launch.output_fd = output.get();
-            launch.away_from_terminal = is_away_from_terminal_ = true;
+            launch.away_from_terminal = true;
         }
         command_ = TRY(os::LaunchedCommand::prepare(launch));
         witness_.emplace();
@@ -194,7 +200,8 @@ private:
     std::optional<os::LaunchedCommand> command_;
     std::optional<os::GroupSignalWitness> witness_;
     std::string output_path_;
-    bool is_away_from_terminal_ = false, targets_were_gone_ = false, is_left_running_ = false;
+    bool wants_findings_ = true, is_on_screen_ = false, stays_after_command_ = false;
+    bool targets_were_gone_ = false, is_left_running_ = false;
     std::optional<ProgressLine> progress_;
     std::optional<Time> time_limit_;
     Time sampled_{};

@@ -9,6 +9,8 @@
 namespace numatop::cli {
 namespace {
 
+using namespace std::chrono_literals;
+
 Result<double> parse_in_range(std::string_view text, double least, double most,
                               std::string_view unit) {
     double value = 0;
@@ -16,16 +18,6 @@ Result<double> parse_in_range(std::string_view text, double least, double most,
         return fail("'{}' is not a number of {} from {} to {}", text, unit, least, most);
     }
     return value;
-}
-
-Command::Parser seconds_into(std::optional<Time>& target, double least) {
-    return [&target, least](std::string_view text) -> Status {
-        constexpr double kTenYears = 315'360'000;
-        if (text.ends_with('s') && !text.ends_with("ms")) text.remove_suffix(1);
-        const double value = TRY(parse_in_range(text, least, kTenYears, "seconds"));
-        target = std::chrono::duration_cast<Time>(std::chrono::duration<double>(value));
-        return {};
-    };
 }
 
 // For an enum whose values are in the order of `names`.
@@ -60,22 +52,71 @@ void declare_root(Command& command, os::Root& root) {
 
 }  // namespace
 
+Command::Parser duration_parser(std::optional<Time>& target, Time least) {
+    return [&target, least](const std::string& text) -> Status {
+        target = TRY(parse_duration(text));
+        if (target >= least) return {};
+        return fail("'{}' is not a number of seconds from {} up", text, seconds(least));
+    };
+}
+
+void declare_narrowing(Command& command, const NarrowingTarget& target) {
+    using Set = std::function<Status(InputOptions&, const std::string&)>;
+    const auto declare = [&](const std::string& names, const std::string& value_name,
+                             const Set& set, const std::string& help) {
+        const auto parse = [=](const std::string& text) -> Status {
+            if (trimmed(text).empty()) return fail("the name is empty");
+            return set(*TRY(target(names)), text);
+        };
+        command.repeated(names, value_name, parse, help);
+    };
+    const auto name_into = [](auto field) -> Set {
+        return [field](InputOptions& options, const std::string& text) -> Status {
+            if (!field(options).empty()) return fail("it is given twice");
+            field(options) = text;
+            return {};
+        };
+    };
+    const auto time_into = [](std::optional<TimeMark> InputOptions::* field) -> Set {
+        return [field](InputOptions& options, const std::string& text) -> Status {
+            if (options.*field) return fail("it is given twice");
+            options.*field = TRY(parse_time_mark(text));
+            return {};
+        };
+    };
+    declare(
+        "-p,--pid", "PID,...",
+        [](InputOptions& options, const std::string& list) {
+            return add_pids(options.sampling.pids, list);
+        },
+        "These processes and, live, the children they make");
+    declare("--cgroup", "PATH",
+            name_into([](InputOptions& it) -> std::string& { return it.sampling.cgroup; }),
+            "This cgroup and those below it");
+    declare("--comm", "NAME", name_into([](InputOptions& it) -> std::string& { return it.comm; }),
+            "In a file, the processes of this name");
+    declare("--from", "TIME", time_into(&InputOptions::from),
+            "In a file, start at 03:00, 2027-01-02T03:00, @UNIX_SECONDS, +90s or -5m");
+    declare("--to", "TIME", time_into(&InputOptions::to), "In a file, end at this time");
+}
+
+void declare_grouping(Command& command, std::string& group_by) {
+    command.choice("--group-by", {"process", "program"}, group_by,
+                   "With program, the processes of one name are one row");
+}
+
 void declare_input(Command& command, InputOptions& options, ShowsCode shows_code) {
     SamplingOptions& sampling = options.sampling;
     command.group("What to measure (by default, the whole machine)");
-    command.repeated(
-        "-p,--pid", "PID,...",
-        [&sampling](const std::string& list) { return add_pids(sampling.pids, list); },
-        "These processes, and the children they make");
-    command.option("--cgroup", "PATH", sampling.cgroup, "This cgroup and those below it");
     command.option("-i,--input", "FILE", options.file,
                    "A recording, perf.data or rocprofv3 file; - is standard input");
-    command.option("-t,--time", "SECONDS", seconds_into(options.time_limit, 0.001),
-                   "Stop after this long; COMMAND runs on");
+    declare_narrowing(command, [&options](const std::string& /*name*/) { return &options; });
+    command.option("-t,--time", "DURATION", duration_parser(options.time_limit, 1ms),
+                   "Stop after this long, such as 90, 5m or 24h; COMMAND runs on");
     command.flag("--as-root", options.command_as_root,
                  "Under sudo, run COMMAND as root and not as the invoking user");
     command.group("How to sample");
-    command.option("--interval", "SECONDS", seconds_into(options.interval, 0.05),
+    command.option("--interval", "DURATION", duration_parser(options.interval, 50ms),
                    "The length of an interval");
     command.option(
         "-F,--frequency", "HZ",

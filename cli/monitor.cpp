@@ -15,7 +15,7 @@ namespace {
 
 struct MonitorCommand {
     InputOptions input;
-    std::string dump, view = "processes";
+    std::string dump, view = "processes", group_by;
 };
 
 Result<bool> draws_on_screen(const MonitorCommand& options) {
@@ -30,6 +30,9 @@ Result<int> run_monitor_command(MonitorCommand& options) {
     const bool on_screen = TRY(draws_on_screen(options));
     const bool has_command = !trailing_words().empty();
     options.input.stdout_is_ours = on_screen || options.dump.empty() || options.dump == "-";
+    // A run with -d or -t may be a script's, which nobody would be there to end.
+    options.input.stays_after_command =
+        on_screen && has_command && options.dump.empty() && !options.input.time_limit;
     // With neither a screen nor -d, the dump goes to standard output.
     std::optional<OutputFile> dump;
     if (!on_screen || !options.dump.empty()) dump = TRY(OutputFile::create(options.dump));
@@ -48,6 +51,7 @@ Result<int> run_monitor_command(MonitorCommand& options) {
                         .dump = dump ? &*dump : nullptr,
                         .piped_keys = stdin_has_keys ? STDIN_FILENO : -1,
                         .start = ui::window_named(options.view),
+                        .groups_programs = options.group_by == "program",
                         .time_limit = is_browsing_file ? options.input.time_limit : std::nullopt,
                         .on_interval = on_interval});
     const int status = input->finish();
@@ -68,6 +72,7 @@ void declare_monitor(Command& program) {
         "-d,--dump", "FILE", options->dump,
         "Write every row of the open window to FILE at each interval; - is standard output");
     program.choice("--view", ui::window_names(), options->view, "Start in this window");
+    declare_grouping(program, options->group_by);
     program.group("");
     program.option(
         "-o", "X",

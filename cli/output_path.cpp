@@ -122,6 +122,10 @@ Status check_loses_no_samples(const std::string& output, const InputOptions& inp
     return fail("{} holds recorded samples; read it with -i, or remove it first", output);
 }
 
+bool is_recording_file(const std::string& path) {
+    return looks_like_recording(bytes_of(head_of(path)));
+}
+
 Status check_not_mapped(const std::string& output) {
     struct stat file{};
     if (head_of(output).empty() || ::stat(output.c_str(), &file) != 0) return {};

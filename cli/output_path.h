@@ -15,6 +15,8 @@ Status check_not_input(const std::string& output, const InputOptions& input);
 // The same, and refuses to write over any recording or perf.data file, as -o for -i would.
 Status check_loses_no_samples(const std::string& output, const InputOptions& input);
 
+bool is_recording_file(const std::string& path);
+
 // The part of those that suits an output that is ELF itself: refuses a file whose code a process
 // has mapped.
 Status check_not_mapped(const std::string& output);

@@ -3,6 +3,7 @@
 #include "cli/input.h"
 #include "cli/notices.h"
 #include "cli/output_path.h"
+#include "profile/history/programs.h"
 #include "ui/export/folded.h"
 #include "ui/export/json_report.h"
 #include "ui/export/pprof.h"
@@ -15,7 +16,7 @@ namespace {
 
 struct ReportOptions {
     InputOptions input;
-    std::string format = "text", output, view, by;
+    std::string format = "text", output, view, by, group_by;
     std::optional<size_t> top;
     bool is_full = false, lines = false, no_lines = false;
 };
@@ -38,6 +39,10 @@ Status check_report(const ReportOptions& options) {
         return fail("--full applies to the text report; a view and the other formats are whole");
     if (options.top && options.format == "html")
         return fail("--top does not apply to --format html");
+    if (options.top && (options.format == "folded" || options.format == "pprof"))
+        return fail("--top does not apply to --format {}", options.format);
+    if (options.group_by == "program" && (options.format == "html" || options.format == "pprof"))
+        return fail("--group-by does not apply to --format {}", options.format);
     if (options.format == "html")
         TRY(check_not_on_terminal(options.output, "a page is for a browser"));
     if (options.format == "pprof")
@@ -83,13 +88,18 @@ Purpose purpose_of(const ReportOptions& options) {
 
 Result<int> run_report(ReportOptions& options) {
     options.input.stdout_is_ours = options.output.empty() || options.output == "-";
+    options.input.wants_findings = options.format != "folded" && options.format != "pprof";
     TRY(check_report(options));
     OutputFile file = TRY(OutputFile::create(options.output));
     const auto input = TRY(Input::open(options.input, purpose_of(options)));
     ui::RunOverTime over_time;
     Input::SeeInterval see;
     if (options.format == "html") see = [&](const Snapshot& interval) { over_time.add(interval); };
-    const Status written = input->summary(see).and_then([&](const Snapshot& snapshot) -> Status {
+    const Status written = input->summary(see).and_then([&](Snapshot snapshot) -> Status {
+        if (options.group_by == "program") snapshot = grouped_by_program(std::move(snapshot));
+        if (options.no_lines) {  // a recording has them all the same
+            for (Frame& frame : snapshot.code.frames) frame.source.clear();
+        }
         // On one screen with the text report, which has them too, they would stand twice.
         const bool are_shown = options.format == "text" && options.view.empty() &&
                                ::isatty(file.fd()) != 0 && ::isatty(STDERR_FILENO) != 0;
@@ -109,6 +119,8 @@ void declare_report(Command& program) {
                    "sudo numatop report -- ./server --its-flags");
     report.example("Make a page of a recording",
                    "numatop report -i run.numatop --format html -o run.html");
+    report.example("What happened last night",
+                   "numatop report -i day.numatop --from 03:00 --to 03:10");
     report.group("The report");
     report.choice("--format", {"text", "html", "json", "csv", "folded", "pprof"}, options->format,
                   "By default text");
@@ -120,6 +132,7 @@ void declare_report(Command& program) {
                   "What ranks chains, or counts in folded stacks");
     report.option("--top", "N", row_limit_parser(options->top),
                   "Rows in each table, or JSON chains of each process; 0 is all");
+    declare_grouping(report, options->group_by);
     report.flag("--lines", options->lines,
                 "Add source lines and inlined frames, as text, html and pprof do");
     report.flag("--no-lines", options->no_lines, "Do not read source lines");

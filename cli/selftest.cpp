@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "common/base/output_file.h"
-#include "common/base/real_number.h"
+#include "common/base/time_text.h"
 #include "profile/snapshot/enum_names.h"
 
 namespace numatop::cli {
@@ -57,14 +57,13 @@ void declare_selftest(Command& program) {
     const auto duration = std::make_shared<Time>(std::chrono::seconds(3));
     Command command =
         program.subcommand("selftest", "Measure a workload of known placement with each source");
-    const auto parse_duration = [duration](const std::string& text) -> Status {
-        const std::optional<double> length = parse_real(text);
-        if (!(length >= 0.1 && length <= 60))
+    const auto parse_length = [duration](const std::string& text) -> Status {
+        *duration = TRY(parse_duration(text));
+        if (seconds(*duration) < 0.1 || seconds(*duration) > 60)
             return fail("'{}' is not from 0.1 to 60 seconds", text);
-        *duration = std::chrono::duration_cast<Time>(std::chrono::duration<double>(*length));
         return {};
     };
-    command.option("-t,--time", "SECONDS", parse_duration, "For each source; default 3");
+    command.option("-t,--time", "DURATION", parse_length, "For each source; default 3");
     command.on_run([duration] { return run_selftest(*duration); });
 }
 

@@ -2,6 +2,7 @@
 #include "cli/notices.h"
 #include "common/base/text.h"
 #include "common/os/stop_signals.h"
+#include "profile/findings/findings.h"
 #include "ui/export/metrics.h"
 #include "ui/export/metrics_server.h"
 
@@ -39,7 +40,8 @@ Result<int> run_serve(ServeOptions& options) {
     auto input = TRY(Input::open(options.input, Purpose::metrics));
     bool announced = false;
     NoticeTeller notices;
-    const Status served = input->for_each_interval([&](const Snapshot& interval) {
+    const Status served = input->for_each_interval([&](Snapshot interval) {
+        interval.findings = find_problems(interval);
         metrics->add(interval);
         if (!std::exchange(announced, true))
             tell(fmt::format("serving http://{}/metrics", address.text()));

@@ -11,9 +11,9 @@ install -D -m 644 contrib/completion.bash $1$2/share/bash-completion/completions
 install -D -m 644 -t $1$2/share/doc/numatop README.md CHANGELOG.md contrib/alerts.yml
 install -D -m 644 -t $1$2/share/doc/numatop/docs docs/*.md
 install -d $1$2/lib/systemd/system
-sed 's|^ExecStart=[^ ]*|ExecStart=$2/bin/numatop|' contrib/numatop.service \
-    >$1$2/lib/systemd/system/numatop.service
-chmod 644 $1$2/lib/systemd/system/numatop.service
+for unit in numatop numatop-record; do \
+    sed 's|^ExecStart=[^ ]*|ExecStart=$2/bin/numatop|' contrib/$$unit.service \
+        >$1$2/lib/systemd/system/$$unit.service && chmod 644 $1$2/lib/systemd/system/$$unit.service; done
 endef
 
 ifneq ($(and $(CROSS_COMPILE),$(filter deb portable,$(MAKECMDGOALS))),)
@@ -26,7 +26,8 @@ install: $(PROGRAM)
 
 uninstall:
 	cd $(DESTDIR)$(PREFIX) && rm -rf bin/numatop share/man/man8/numatop.8 share/doc/numatop \
-	    share/bash-completion/completions/numatop lib/systemd/system/numatop.service
+	    share/bash-completion/completions/numatop lib/systemd/system/numatop.service \
+	    lib/systemd/system/numatop-record.service
 
 # dpkg-shlibdeps wants a debian/control to stand in, though it reads nothing from it.
 deb: $(PROGRAM)

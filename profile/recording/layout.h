@@ -25,6 +25,7 @@ struct FileHeader {
 
 enum class BlockKind : uint32_t {
     interval = 1,  // one zstd frame, with its checksum, of an encoded Snapshot
+    flight = 2,    // empty; as the first block, it lets `record --keep` drop old intervals
 };
 
 struct BlockHeader {

@@ -8,9 +8,11 @@
 #include <utility>
 
 #include "common/base/files.h"
+#include "common/base/time_text.h"
 #include "profile/recording/codec.h"
 #include "profile/recording/layout.h"
 #include "profile/recording/recording.h"
+#include "profile/snapshot/periods.h"
 
 namespace numatop {
 namespace {
@@ -50,28 +52,105 @@ Result<uint64_t> find_block_magic(int fd, uint64_t from, uint64_t end) {
     return end;
 }
 
+// What follows the last interval may be blocks of a kind that a later version writes.
+bool are_whole_blocks(int fd, uint64_t offset, uint64_t end) {
+    while (offset < end) {
+        const auto block = read_struct<BlockHeader>(fd, offset);
+        if (!block || block->check != block->expected_check()) return false;
+        offset += sizeof *block + block->payload_bytes;
+    }
+    return offset == end;
+}
+
 }  // namespace
 
 bool looks_like_recording(Bytes head) {
     return text_of(head).starts_with(recording::kFileMagic);
 }
 
-Result<RecordingReader> RecordingReader::open(UniqueFd file, Bytes head, const std::string& name) {
+bool is_flight_recording(int fd) {
+    const auto header = read_struct<recording::FileHeader>(fd, 0);
+    const auto first = read_struct<BlockHeader>(fd, sizeof(recording::FileHeader));
+    return header && looks_like_recording(std::as_bytes(std::span(header->magic))) && first &&
+           first->kind == recording::BlockKind::flight;
+}
+
+Result<Snapshot> unpack_interval(Bytes packed) {
+    const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+    if (size > recording::kMostIntervalBytes) return fail("it is damaged");
+    const auto message = std::make_unique_for_overwrite<char[]>(size);
+    if (ZSTD_decompress(message.get(), size, packed.data(), packed.size()) != size) {
+        return fail("it is damaged");
+    }
+    Snapshot snapshot = TRY(recording::decode_snapshot({message.get(), size}));
+    TRY(recording::check_references(snapshot));
+    return snapshot;
+}
+
+Result<RecordingReader> RecordingReader::open(UniqueFd file, Bytes head, const std::string& name,
+                                              const ChoosePeriod& choose) {
     RecordingReader reader(std::move(file), name);
     const Status opened = [&]() -> Status {
         if (::lseek(reader.file_.get(), 0, SEEK_CUR) < 0) {
             reader.file_ = TRY(copy_to_nameless_file(reader.file_.get(), head));
         }
-        return reader.find_intervals();
+        return reader.find_intervals(choose);
     }();
-    if (!opened) return fail("cannot read {}: {}", name, opened.error().message);
-    return reader;
+    if (opened) return reader;
+    return Failure(Error{fmt::format("cannot read {}: {}", name, opened.error().message),
+                         opened.error().code});
 }
 
-Status RecordingReader::find_intervals() {
+// The first whole interval whose block starts from `offset` on and before `limit`.
+Result<std::optional<RecordingReader::Place>> RecordingReader::next_place(uint64_t offset,
+                                                                          uint64_t limit) const {
+    bool after_damage = false;
+    while (offset < limit && offset + sizeof(BlockHeader) <= file_bytes_) {
+        const auto block = TRY(read_struct<BlockHeader>(file_.get(), offset));
+        if (block.check != block.expected_check()) {
+            after_damage = true;
+            offset = TRY(find_block_magic(file_.get(), offset, file_bytes_));
+            continue;
+        }
+        offset += sizeof block;
+        if (block.payload_bytes > file_bytes_ - offset) break;
+        if (block.kind == recording::BlockKind::interval)
+            return Place{FileOffset{offset}, block.payload_bytes, after_damage};
+        offset += block.payload_bytes;
+    }
+    return std::nullopt;
+}
+
+// The same, of those that can be decoded.
+Result<std::optional<RecordingReader::Probe>> RecordingReader::next_probe(uint64_t offset,
+                                                                          uint64_t limit) const {
+    while (const auto place = TRY(next_place(offset, limit))) {
+        offset = place->end();
+        if (const auto interval = decode(*place)) return Probe{offset, period_of(*interval)};
+    }
+    return std::nullopt;
+}
+
+// Blocks can be found from any offset, so no index is needed. Where none is early, it ends with the
+// file's header.
+Result<RecordingReader::Probe> RecordingReader::last_probe_that(
+    const std::function<bool(Period)>& is_early) const {
+    Probe last{.end = sizeof(recording::FileHeader)};
+    for (uint64_t limit = file_bytes_; last.end < limit;) {
+        const uint64_t middle = last.end + (limit - last.end) / 2;
+        if (const auto probe = TRY(next_probe(middle, limit)); probe && is_early(probe->period)) {
+            last = *probe;
+        } else {
+            limit = middle;
+        }
+    }
+    return last;
+}
+
+Status RecordingReader::find_intervals(const ChoosePeriod& choose) {
     struct stat status{};
     if (::fstat(file_.get(), &status) != 0) return fail_errno("cannot examine it");
-    const uint64_t end = status.st_size;
+    file_bytes_ = status.st_size;
     const auto header = TRY(read_struct<recording::FileHeader>(file_.get(), 0));
     if (!looks_like_recording(std::as_bytes(std::span(header.magic)))) {
         return fail("it is not a recording");
@@ -82,40 +161,41 @@ Status RecordingReader::find_intervals() {
             "its format is version {}, and this numatop reads up to version {}; use a later one",
             header.version, recording::kFormatVersion);
     }
-    uint64_t offset = sizeof header;
-    bool after_damage = false;
-    while (offset + sizeof(BlockHeader) <= end) {
-        const auto block = TRY(read_struct<BlockHeader>(file_.get(), offset));
-        if (block.check != block.expected_check()) {
-            after_damage = true;
-            offset = TRY(find_block_magic(file_.get(), offset, end));
-            continue;
+    uint64_t offset = sizeof header, end = file_bytes_;
+    const std::optional<Probe> first = TRY(next_probe(offset, end));
+    if (first && !is_date(first->period.start)) origin_ = first->period.start;
+    if (first && choose) {
+        const Probe last = TRY(last_probe_that([](Period) { return true; }));
+        const Period chosen =
+            TRY(choose({first->period.start - origin_.value_or(Time{}), last.period.end}));
+        offset = TRY(last_probe_that([&](Period it) { return lies_before(it, chosen); })).end;
+        if (lies_after(last.period, chosen)) {
+            end = TRY(last_probe_that([&](Period it) { return !lies_after(it, chosen); })).end;
         }
-        if (block.payload_bytes > end - offset - sizeof block) break;
-        offset += sizeof block;
-        if (block.kind == recording::BlockKind::interval) {
-            intervals_.push_back(
-                {FileOffset{offset}, block.payload_bytes, std::exchange(after_damage, false)});
-        }
-        offset += block.payload_bytes;
     }
-    ends_early_ = after_damage || offset != end;
-    if (intervals_.empty()) return fail("it ends before its first interval was finished");
-    return {};
+    while (const auto place = TRY(next_place(offset, end))) {
+        intervals_.push_back(*place);
+        offset = place->end();
+    }
+    ends_early_ = offset < end && !are_whole_blocks(file_.get(), offset, end);
+    if (!intervals_.empty()) return {};
+    return Failure(Error{first ? "nothing was recorded in the time asked for"
+                               : "it ends before its first interval was finished",
+                         ENODATA});
+}
+
+bool RecordingReader::drop_oldest_beyond(uint64_t bytes) {
+    const uint64_t end = intervals_.back().end();
+    return std::erase_if(intervals_,
+                         [&](const Place& place) { return end - place.block_start() > bytes; }) > 0;
 }
 
 Result<Snapshot> RecordingReader::decode(const Place& place) const {
     std::vector<std::byte> payload(place.bytes);
     TRY(read_at(file_.get(), place.offset, payload));
-    const uint64_t size = ZSTD_getFrameContentSize(payload.data(), payload.size());
-    if (size > recording::kMostIntervalBytes) return fail("it is damaged");
-    const auto message = std::make_unique_for_overwrite<char[]>(size);
-    if (ZSTD_decompress(message.get(), size, payload.data(), payload.size()) != size) {
-        return fail("it is damaged");
-    }
-    Snapshot snapshot = TRY(recording::decode_snapshot({message.get(), size}));
-    TRY(recording::check_references(snapshot));
-    return snapshot;
+    Snapshot interval = TRY(unpack_interval(payload));
+    if (origin_) interval.start -= std::min(interval.start, *origin_);
+    return interval;
 }
 
 Result<Snapshot> RecordingReader::read(size_t index) const {

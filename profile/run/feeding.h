@@ -1,29 +1,12 @@
 #pragma once
 
-#include <functional>
-
 #include "profile/run/live_run.h"
-#include "profile/run/threaded_feed.h"
+#include "profile/run/replay.h"
 
-// The work of a ThreadedFeed's thread.
 namespace numatop {
 
-Status feed_live(LiveRun& run, ThreadedFeed& feed);
-
-// The intervals of a file, in any order.
-struct StoredIntervals {
-    size_t count = 0;
-    std::function<Result<Snapshot>(size_t)> read;
-    std::function<void(const Focus&, Snapshot&)> add_details;  // may be empty
-};
-
-struct ReplayOptions {
-    bool plays_through = false;  // each interval once, then the end; else it waits for steps
-    std::function<bool()> should_stop;
-    const Wakeup* alarm = nullptr;  // raised when that may have changed
-};
-
-Status feed_stored(const StoredIntervals& intervals, const ReplayOptions& options,
-                   ThreadedFeed& feed);
+// The work of a ThreadedFeed's thread in a live run. With `remembers`, the screen can go to the
+// past. It returns before the end is published, and says whether the screen still listens.
+Result<bool> feed_live(LiveRun& run, ThreadedFeed& feed, Replay& replay, bool remembers);
 
 }  // namespace numatop

@@ -17,7 +17,9 @@ Engine& PerfDataRun::engine() {
 
 void PerfDataRun::on_sample(const perf::Sample& sample, const SampleMeaning& meaning) {
     if (!interval_start_) {
-        interval_start_ = sample.time;
+        interval_start_ = first_sample_ = sample.time;
+        if (options_.cuts_only_with_nodes && source_->topology().nodes.size() < 2)
+            options_.interval.reset();
         engine().set_topology(source_->topology());
     }
     if (options_.interval && sample.time - *interval_start_ >= *options_.interval) {
@@ -36,6 +38,11 @@ void PerfDataRun::close_interval(Time end) {
     Snapshot snapshot = engine().close_interval(false);
     snapshot.start = interval_start_.value_or(end);
     snapshot.duration = std::max(end - snapshot.start, Time{});
+    const PerfDataSource::Origin origin = source_->origin();
+    if (origin.unix_offset) snapshot.unix_start = snapshot.start + *origin.unix_offset;
+    snapshot.start -= first_sample_;
+    snapshot.machine.host_name = origin.host_name;
+    snapshot.machine.kernel_release = origin.kernel_release;
     snapshot.measurement = source_->measurement();
     withhold_cpu_time_after_losses(snapshot);
     snapshot.machine.topology = source_->topology();

@@ -13,6 +13,7 @@ namespace numatop {
 struct PerfDataOptions {
     Collection collection;
     std::optional<Time> interval;  // without one, intervals end only where memory must be bounded
+    bool cuts_only_with_nodes = false;  // with one node there are no findings to date
 };
 
 // A perf.data file, through the engine.
@@ -43,7 +44,7 @@ private:
     const UseInterval* use_ = nullptr;
     Status status_;
     std::optional<Time> interval_start_;
-    Time last_sample_{};
+    Time first_sample_{}, last_sample_{};
     bool was_stopped_ = false;
 };
 

@@ -57,6 +57,13 @@ void ThreadedFeed::step(int64_t intervals) {
     });
 }
 
+void ThreadedFeed::go_to(Period period) {
+    request([&](Requests& requests) {
+        requests.period = period;
+        requests.steps = 0;
+    });
+}
+
 ThreadedFeed::Requests ThreadedFeed::take_requests() {
     const std::lock_guard lock(mutex_);
     return std::exchange(requests_, {.stop = requests_.stop});

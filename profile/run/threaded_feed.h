@@ -15,7 +15,8 @@ public:
     struct Requests {
         std::optional<Focus> focus;
         bool refresh = false;
-        int64_t steps = 0;
+        std::optional<Period> period;
+        int64_t steps = 0;      // from there
         bool was_read = false;  // the last update has been taken
         bool stop = false;
     };
@@ -31,6 +32,7 @@ public:
     void focus(const Focus& focus) override;
     void refresh() override;
     void step(int64_t intervals) override;
+    void go_to(Period period) override;
 
     // The worker's side.
     const Wakeup& requested() const { return requested_; }

@@ -63,7 +63,7 @@ std::shared_ptr<const FileFacts> PerfDataDecoder::facts() {
         problems.push_back(notice(NoticeKind::unreadable_records, name_, unreadable_));
     if (reader_->has_hardware_trace())
         problems.push_back(notice(NoticeKind::hardware_trace, name_));
-    FileFacts facts{file_.topology(), architecture_of(file_), plan_.measurement};
+    FileFacts facts{file_.topology(), architecture_of(file_), plan_.measurement, file_.origin()};
     std::vector<Notice>& notices = facts.measurement.notices;
     notices.insert(notices.begin(), problems.begin(), problems.end());
     return facts_ = std::make_shared<const FileFacts>(std::move(facts));

@@ -16,6 +16,7 @@ struct FileFacts {
     os::Topology topology;
     sym::Architecture architecture = sym::Architecture::other;
     Measurement measurement;
+    perf::FileOrigin origin;
 };
 
 // Records in time order.

@@ -27,6 +27,7 @@ public:
     PerfFileSource(std::unique_ptr<perf::FileReader> reader, std::string name)
         : decoder_(std::in_place, std::move(reader), std::move(name)), facts_(decoder_->facts()) {}
 
+    Origin origin() const override { return facts_->origin; }
     os::Topology topology() const override { return facts_->topology; }
     sym::Architecture architecture() const override { return facts_->architecture; }
     Measurement measurement() const override { return facts_->measurement; }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ui/views/scene.h"
 #include "ui/views/windows.h"
 
 namespace numatop::ui {
@@ -48,8 +49,9 @@ std::string Browser::follow_process(const Snapshot& next, bool is_live) {
     // A file may hold the program from before the exec as well.
     if (!is_live && next.find(*key) != nullptr) return {};
     const Process* before = snapshot_->find(*key);
-    const std::string name =
-        fmt::format("{} ({})", before != nullptr ? before->comm : "Process", raw(key->pid));
+    const std::string name = before != nullptr
+                                 ? fmt::format("{} ({})", before->comm, pid_text(*before))
+                                 : fmt::format("Process ({})", raw(key->pid));
 
     // Threads, regions and functions do not outlast an exec.
     std::erase_if(visits_, [&](const Visit& visit) {

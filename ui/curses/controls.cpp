@@ -5,6 +5,9 @@
 
 #include <array>
 
+#include "common/base/time_text.h"
+#include "profile/history/history.h"
+#include "profile/history/programs.h"
 #include "ui/views/windows.h"
 
 namespace numatop::ui {
@@ -51,23 +54,48 @@ std::shared_ptr<Snapshot> with_listing(const Snapshot& paused, const Snapshot& l
     return copy;
 }
 
+// What a key does to a line that is being typed.
+void edit_text(std::string& text, Key key) {
+    if (key == Key::escape) {
+        text.clear();
+    } else if (key == Key::backspace) {
+        const auto is_continuation = [](char byte) { return (byte & 0xc0) == 0x80; };
+        while (!text.empty() && is_continuation(text.back())) text.pop_back();
+        if (!text.empty()) text.pop_back();
+    } else if (raw(key) >= ' ') {
+        text += utf8_of(raw(key));
+    }
+}
+
 }  // namespace
+
+bool Controls::can_step() const {
+    if (!status.history) return false;
+    return status.position ? status.position->count > 1
+                           : shown_ && status.history->span().start < period_of(*shown_).start;
+}
+
+void Controls::show(std::shared_ptr<const Snapshot> snapshot) {
+    shown_ = std::move(snapshot);
+    std::string news = browser.show(
+        groups_programs ? std::make_shared<const Snapshot>(grouped_by_program(*shown_)) : shown_,
+        !status.position);
+    if (!news.empty()) message = std::move(news);
+}
 
 bool Controls::update() {
     status = feed_.latest();
     const bool is_new = status.sequence != shown_sequence_;
-    if (!status.snapshot || status.snapshot.get() == browser.snapshot()) return false;
-    if (is_paused && is_new && shown_sequence_ && !status.finished) {
-        if (auto richer =
-                with_listing(*browser.snapshot(), *status.snapshot, browser.visit().place)) {
-            browser.show(std::move(richer), true);
+    if (!status.snapshot || status.snapshot == shown_) return false;
+    if (is_paused && !status.position && is_new && shown_sequence_ && !status.finished) {
+        if (auto richer = with_listing(*shown_, *status.snapshot, browser.visit().place)) {
+            show(std::move(richer));
         }
         return false;
     }
     shown_sequence_ = status.sequence;
-    if (std::string news = browser.show(status.snapshot, !status.position); !news.empty()) {
-        message = std::move(news);
-    }
+    is_paused = is_paused && !status.position;
+    show(status.snapshot);
     if (start_ != Window::processes) {
         const std::vector<Scene> scenes = scenes_of(*status.snapshot, start_, std::nullopt);
         if (!scenes.empty())
@@ -83,6 +111,7 @@ void Controls::press(Key key) {
     switch (mode) {
     case Mode::browsing: press_while_browsing(key); break;
     case Mode::filtering: press_while_filtering(key); break;
+    case Mode::typing_time: press_while_typing_time(key); break;
     case Mode::help:
     case Mode::details: press_on_page(key); break;
     }
@@ -112,16 +141,26 @@ void Controls::press_while_filtering(Key key) {
     if (const auto position = moved(key, browser.visit().cursor)) return browser.select(*position);
     std::string text = browser.visit().filter;
     if (key == Key::enter || key == Key::escape) mode = Mode::browsing;
-    if (key == Key::escape) {
-        text.clear();
-    } else if (key == Key::backspace) {
-        const auto is_continuation = [](char byte) { return (byte & 0xc0) == 0x80; };
-        while (!text.empty() && is_continuation(text.back())) text.pop_back();
-        if (!text.empty()) text.pop_back();
-    } else if (raw(key) >= ' ') {
-        text += utf8_of(raw(key));
-    }
+    edit_text(text, key);
     if (text != browser.visit().filter) browser.filter(std::move(text));
+}
+
+void Controls::press_while_typing_time(Key key) {
+    edit_text(typed_time, key);
+    if (key != Key::enter && key != Key::escape) return;
+    mode = Mode::browsing;
+    if (typed_time.empty()) return;
+    const Period run = status.history->span();
+    const Result<Time> time = parse_time_mark(typed_time).and_then([&](const TimeMark& typed) {
+        return resolve(typed, run);
+    });
+    if (!time) {
+        message = time.error().message;
+        return;
+    }
+    if (*time < run.start - std::chrono::minutes(1) || *time > run.end)
+        message = "The run covers only " + format_period(run) + ".";
+    feed_.go_to({*time, *time});
 }
 
 void Controls::press_on_page(Key key) {
@@ -153,8 +192,6 @@ void Controls::press_while_browsing(Key key) {
 }
 
 void Controls::press_character(char character) {
-    const auto tenth =
-        static_cast<int64_t>(status.position ? (status.position->count + 9) / 10 : 1);
     switch (character) {
     case 'Q': wants_to_quit = true; return;
     case 'H': return browser.home();
@@ -171,14 +208,15 @@ void Controls::press_character(char character) {
     case '-': return browser.reverse();
     case '.': return browser.toggle_idle_rows();
     case '0': return browser.sort_by({});
-    case '[': return step(-1);
-    case ']': return step(+1);
-    case '{': return step(-10);
-    case '}': return step(+10);
-    case '(': return step(-tenth);
-    case ')': return step(+tenth);
+    case 'Z':
+        groups_programs = !groups_programs;
+        browser.home();
+        if (shown_) show(shown_);
+        return;
     default: break;
     }
+    if (std::string_view("[]{}()!@*=").find(character) != std::string_view::npos)
+        return press_time_key(character);
     if (character >= '1' && character <= '7') return press_digit(character);
     if (const std::optional<Window> window = window_of_key(character)) open(*window);
 }
@@ -229,9 +267,51 @@ void Controls::move_sort(int columns) {
     browser.sort_by(shown[next]->heading);
 }
 
-void Controls::step(int64_t intervals) {
-    if (can_step()) return feed_.step(intervals);
-    message = "Only a recording has intervals to move between; numatop record makes one.";
+void Controls::press_time_key(char character) {
+    if (!can_step()) {
+        message = "There is no other interval to go to.";
+        return;
+    }
+    const auto tenth =
+        static_cast<int64_t>(status.position ? (status.position->count + 9) / 10 : 10);
+    const Period shown = status.position ? status.position->period : period_of(*shown_);
+    switch (character) {
+    case '[': return feed_.step(-1);
+    case ']': return feed_.step(+1);
+    case '{': return feed_.step(-10);
+    case '}': return feed_.step(+10);
+    case '(': return feed_.step(-tenth);
+    case ')': return feed_.step(+tenth);
+    case '!': return go_to_next_finding(shown);
+    case '@': mode = Mode::typing_time; return typed_time.clear();
+    case '*':
+        mark = mark == shown ? std::nullopt : std::optional(shown);
+        if (mark) message = "Marked. Go to the other end of the range, and press = to sum it.";
+        return;
+    default:
+        feed_.go_to(mark
+                        ? Period{std::min(mark->start, shown.start), std::max(mark->end, shown.end)}
+                        : status.history->span());
+        mark.reset();
+    }
+}
+
+// To the sum of an episode, which has more evidence than any of its intervals. After the last
+// comes the first.
+void Controls::go_to_next_finding(Period shown) {
+    const auto& episodes = status.history->episodes;
+    if (episodes.empty()) {
+        message = "No interval has a finding.";
+        return;
+    }
+    const auto order = [](Period period) { return std::pair(period.start, period.end); };
+    const bool is_all = shown == status.history->span() &&
+                        !std::ranges::count(episodes, shown, &EpisodeTracker::Episode::period);
+    auto next = std::ranges::find_if(
+        episodes, [&](const auto& episode) { return order(episode.period) > order(shown); });
+    if (is_all || next == episodes.end()) next = episodes.begin();
+    feed_.go_to(next->period);
+    open(Window::findings);
 }
 
 }  // namespace numatop::ui

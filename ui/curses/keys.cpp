@@ -47,8 +47,11 @@ constexpr std::pair<std::string_view, std::string_view> kOtherKeys[] = {
     {"6 7", "Rank code by remote or local samples, where 1 and 2 use counters"},
     {"/", "Filter by name or id; Esc clears it"},
     {".", "Show or hide the memory areas that have no samples"},
-    {"Space", "Pause;  R refreshes now"},
-    {"[ ] { } ( )", "In a recording, move by 1 or 10 intervals, or by a tenth of it"},
+    {"Space", "Pause;  R refreshes now, and leaves the past"},
+    {"[ ] { } ( )", "Move in time by 1 or 10 intervals, or by a tenth of the run"},
+    {"! @", "Go to the next finding, or to a time"},
+    {"= *", "Sum the run, or from the interval marked with * to this one"},
+    {"Z", "Group processes by program, or stop doing so"},
     {"Q", "Quit"},
 };
 
@@ -61,6 +64,7 @@ constexpr std::pair<std::string_view, std::string_view> kHeadings[] = {
     {"CPU%", "Of all CPUs for a process, its own for a node, one for a thread"},
     {"RUNS.ON", "CPU time by node;  MEMORY.ON is accesses by the page's node"},
     {"pages on", "A node for each 64th of an area: * is several, . is none"},
+    {"the strip", "Remote wait over time; below it ! is a finding, ^ or = is on screen"},
     {"- ~", "Not measured; estimated"},
 };
 
@@ -161,7 +165,7 @@ Line key_bar(const Browser& browser, bool can_step, size_t width) {
     std::vector<Line> hints;
     if (browser.table().opens && !browser.rows().empty()) hints.push_back(hint("Enter", "Open"));
     if (!browser.is_home()) hints.push_back(hint("B", "Back"));
-    if (can_step) hints.push_back(hint("[]", "Time"));
+    if (can_step) hints.push_back(hint("[]!=", "Time"));
     const Subject subject = browser.subject();
     for (const char letter : snapshot != nullptr ? suggested_keys(current) : "") {
         const auto* key = std::ranges::find(kWindowKeys, letter, &WindowKey::letter);

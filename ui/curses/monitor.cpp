@@ -32,6 +32,7 @@ public:
           piped_keys_(options.piped_keys),
           dump_file_(options.dump),
           on_interval_(options.on_interval) {
+        controls_.groups_programs = options.groups_programs;
         if (options.time_limit) deadline_ = monotonic_now() + *options.time_limit;
         if (options.dump != nullptr) dump_.emplace(*options.dump);
     }

@@ -13,6 +13,7 @@ struct MonitorOptions {
     OutputFile* dump = nullptr;  // gets the current window at each interval
     int piped_keys = -1;         // a descriptor whose bytes are keys; its end ends nothing
     Window start = Window::processes;
+    bool groups_programs = false;
     std::optional<Time> time_limit;  // for a feed that keeps none itself
     std::function<void(const Snapshot&)> on_interval;
 };

@@ -1,8 +1,8 @@
 #include "ui/curses/screen.h"
 
-#include <fmt/chrono.h>
-
+#include "common/base/time_text.h"
 #include "ui/curses/grid.h"
+#include "ui/curses/history_strip.h"
 #include "ui/curses/meters.h"
 #include "ui/views/phrases.h"
 
@@ -46,26 +46,13 @@ Line with_right_end(const Line& left, const Line& right, size_t width) {
 Line top_line(const Controls& controls, size_t width) {
     const Snapshot* snapshot = controls.browser.snapshot();
     Line line("numatop ", Tone::label);
+    if (controls.status.has_ended) line.add(" EXITED ", Tone::selected).add(" ");
+    if (const auto& position = controls.status.position)
+        line.add(format_period(position->period) + "  ", Tone::strong);
     if (snapshot != nullptr) line.add(measurement_line(*snapshot));
     if (controls.is_paused) return with_right_end(line, Line(" PAUSED ", Tone::selected), width);
     const Line host(snapshot != nullptr ? snapshot->machine.host_name : "", Tone::label);
     return with_right_end(line, line.width() + host.width() < width ? host : Line(), width);
-}
-
-Line position_line(const Feed::Position& position, const Snapshot& snapshot, size_t width) {
-    Line line(fmt::format("interval {} of {} ", position.index + 1, position.count), Tone::strong);
-    const time_t start =
-        std::chrono::floor<std::chrono::seconds>(snapshot.unix_start.value_or(Time{})).count();
-    if (std::tm local{}; snapshot.unix_start && ::localtime_r(&start, &local) != nullptr) {
-        line.add(fmt::format(" {:%F %T} ", local));
-    }
-    const size_t track = width - std::min(width, line.width() + 1);
-    if (track == 0) return line;
-    const size_t mark = position.index * (track - 1) / (position.count - 1);
-    return line.add(" ")
-        .add(std::string(mark, '='), Tone::label)
-        .add("|", Tone::strong)
-        .add(std::string(track - 1 - mark, '-'), Tone::faint);
 }
 
 // The costliest finding, then what the user can do to see more. The first of each is always shown.
@@ -95,9 +82,7 @@ Lines head_of_screen(Controls& controls, size_t width, size_t height) {
     Browser& browser = controls.browser;
     const Snapshot& snapshot = *browser.snapshot();
     const Window window = browser.visit().place.window;
-    Lines lines;
-    if (controls.can_step())
-        lines.push_back(position_line(*controls.status.position, snapshot, width));
+    Lines lines = history_strip(controls, width, height >= kTallScreen / 2);
     const bool lists_processes = window == Window::processes || window == Window::per_instruction;
     if (lists_processes || height >= kTallScreen) {
         append(lines, node_meters(snapshot, browser.node_counts(), width, (height + 2) / 4));
@@ -219,6 +204,12 @@ Line bottom_line(const Controls& controls, size_t width) {
             .add(controls.browser.visit().filter)
             .add(" ", Tone::selected)
             .add("  Enter keeps it, Esc clears it", Tone::faint);
+    case Controls::Mode::typing_time:
+        return Line("Go to:", Tone::key)
+            .add(" ")
+            .add(controls.typed_time)
+            .add(" ", Tone::selected)
+            .add("  03:00, 03:00:30, +90s from the start, -5m from the end", Tone::faint);
     case Controls::Mode::browsing: return key_bar(controls.browser, controls.can_step(), width);
     default: return hint("PgDn", "More").add(hint("Esc", "Back"));
     }

@@ -1,5 +1,6 @@
 #include "ui/export/json_report.h"
 
+#include "profile/snapshot/periods.h"
 #include "profile/snapshot/query.h"
 #include "ui/export/json_machine.h"
 #include "ui/views/names.h"
@@ -137,7 +138,9 @@ private:
     }
 
     void write_process(const Process& process) {
-        json_.field("pid", raw(process.key.pid));
+        json_.field("pid",
+                    process.grouped > 0 ? std::nullopt : std::optional(raw(process.key.pid)));
+        if (process.grouped > 0) json_.field("process_count", process.grouped);
         json_.field("comm", process.comm);
         json_.field("executable", known(process.executable));
         json_.field("exited", process.exited);
@@ -268,7 +271,8 @@ private:
 
     void write_finding(const Finding& finding) {
         json_.field("kind", name_of(finding.kind));
-        json_.field("pid", finding.process ? std::optional(finding.process->pid) : std::nullopt);
+        const bool has_pid = finding.process && finding.process->pid >= kOtherProcesses;
+        json_.field("pid", has_pid ? std::optional(finding.process->pid) : std::nullopt);
         write_cgroup_path(finding.cgroup);
         json_.field("text", finding.text);
         json_.field("evidence", finding.evidence);
@@ -276,6 +280,17 @@ private:
         json_.field("command", finding.command);
         json_.field("needs_restart", finding.needs_restart);
         json_.field("cost", finding.cost);
+        json_.field("holds_on_average", finding.holds_on_average);
+        json_.objects("episodes", finding.episodes, [&](const Period& episode) {
+            const auto write_time = [&](std::string_view name, Time time) {
+                json_.field(name,
+                            snapshot_.unix_start ? std::optional(seconds(time)) : std::nullopt);
+                json_.field(fmt::format("{}_offset", name),
+                            seconds(time - period_of(snapshot_).start));
+            };
+            write_time("start", episode.start);
+            write_time("end", episode.end);
+        });
     }
 
     JsonWriter json_;

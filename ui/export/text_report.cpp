@@ -125,7 +125,7 @@ LeadingCells leading_cells(Window window, const Scene& scene) {
     LeadingCells cells;
     // Windows 13 and 14 have these already.
     if (scene.process != nullptr && window != Window::cache && window != Window::bandwidth) {
-        cells = {{"PID", raw(subject.process->pid)}, {"PROC", scene.process->comm}};
+        cells = {{"PID", pid_cell(*scene.process)}, {"PROC", scene.process->comm}};
     }
     if (scene.region != nullptr) {
         cells.emplace_back("AREA", address_cell(scene.region->range.start).text);

@@ -238,8 +238,9 @@ Table findings_view(const Scene& scene) {
               [&rows](size_t row) { return rows[row].cost; });
     table.add({"KIND", Format::name},
               [&rows](size_t row) { return Cell(name_of(rows[row].kind), Tone::warning); });
-    table.add({"PID", Format::id, Need::high}, [&rows](size_t row) {
-        return rows[row].process ? Cell(raw(rows[row].process->pid)) : Cell();
+    table.add({"PID", Format::id, Need::high}, [&snapshot, &rows](size_t row) {
+        const Process* process = rows[row].process ? snapshot.find(*rows[row].process) : nullptr;
+        return process != nullptr ? pid_cell(*process) : Cell();
     });
     table.add({"TARGET", Format::name}, [&snapshot, &rows](size_t row) {
         const Finding& finding = rows[row];

@@ -151,10 +151,10 @@ Table region_view(const Scene& scene) {
     table.title = scene.titled("One memory area, by the node of its pages");
     table.intel_title =
         fmt::format("Break down of memory area for physical memory on node ({})", scene.interval());
-    table.subtitle =
-        fmt::format("Memory area({:X}, {}), {}({})", raw(region.range.start),
-                    format_size(region.range.size()), scene.noun(),
-                    scene.thread != nullptr ? raw(scene.thread->tid) : raw(scene.process->key.pid));
+    table.subtitle = fmt::format("Memory area({:X}, {}), {}({})", raw(region.range.start),
+                                 format_size(region.range.size()), scene.noun(),
+                                 scene.thread != nullptr ? std::to_string(raw(scene.thread->tid))
+                                                         : pid_text(*scene.process));
     table.notes = region_story(scene, region, tallies_of(scene));
     table.opens = Window::chains;
     const std::vector<os::Node>& nodes = scene.topology().nodes;
@@ -214,7 +214,7 @@ Table first_touch_view(const Scene& scene) {
     Table table;
     table.title =
         fmt::format("Chains that first touched the pages (pid {}, since numatop attached)",
-                    raw(scene.process->key.pid));
+                    pid_text(*scene.process));
     if (misses_some)
         table.notes.emplace_back("Pages placed before numatop attached are not listed.",
                                  Tone::faint);

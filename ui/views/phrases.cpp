@@ -2,6 +2,7 @@
 
 #include "common/base/path_name.h"
 #include "common/base/text.h"
+#include "common/base/time_text.h"
 #include "profile/snapshot/losses.h"
 
 namespace numatop::ui {
@@ -106,7 +107,7 @@ bool is_out_of_reach(const Scene& scene, const Process& process) {
 Line summary_of(const Scene& scene) {
     const Process& process = *scene.process;
     Line line(process.comm, Tone::strong);
-    line.add(fmt::format(" ({})", raw(process.key.pid)));
+    line.add(fmt::format(" ({})", pid_text(process)));
     if (process.exited) line.add(" exited", Tone::warning);
     if (process.sampled_agent) line.add(" on " + agent_name(*process.sampled_agent));
     if (scene.thread != nullptr) {
@@ -155,8 +156,26 @@ std::vector<Line> chain_lines(const Code& code, StackId stack) {
     return lines;
 }
 
+static std::string episodes_text(const Finding& finding) {
+    constexpr size_t kListed = 3;
+    std::vector<Period> longest = finding.episodes;
+    std::ranges::stable_sort(longest, std::greater(), &Period::length);
+    Time total{};
+    for (const Period& episode : longest) total += episode.length();
+    longest.resize(std::min(longest.size(), kListed));
+    std::ranges::sort(longest, {}, &Period::start);
+    std::vector<std::string> parts;
+    for (const Period& episode : longest) parts.push_back(format_period(episode));
+    if (finding.episodes.size() > kListed)
+        parts.push_back(fmt::format("and {} more", finding.episodes.size() - kListed));
+    return fmt::format("{} ({}{})", fmt::join(parts, ", "), format_duration(total),
+                       finding.holds_on_average ? "" : "; not on average");
+}
+
 std::vector<Line> finding_lines(const Finding& finding) {
     std::vector<Line> lines{Line(finding.text, Tone::strong)};
+    if (!finding.episodes.empty())
+        lines.push_back(Line("When: ", Tone::label).add(episodes_text(finding)));
     for (const std::string& evidence : finding.evidence) lines.emplace_back("- " + evidence);
     if (!finding.advice.empty()) lines.push_back(Line("Try: ", Tone::label).add(finding.advice));
     if (!finding.command.empty()) {

@@ -99,7 +99,7 @@ Table process_list(const Scene& scene, Figure remote, Figure local) {
     table.add({"PID", Format::id, Need::always, true, 10}, [&scene, &rows](size_t row) {
         const ProcessId pid = rows[row]->key.pid;
         const bool is_untold = raw(pid) == 0 && scene.measurement().source == Source::gpu;
-        return pid == kOtherProcesses || is_untold ? Cell() : Cell(raw(pid));
+        return pid == kOtherProcesses || is_untold ? Cell() : pid_cell(*rows[row]);
     });
     table.add({"PROC", Format::name, Need::always, true, 15}, [&rows](size_t row) {
         const Process& process = *rows[row];
@@ -191,7 +191,7 @@ Table resctrl_view(
     const Thread* thread = scene.thread;
     table.add({thread != nullptr ? "LWP" : "PID", Format::id, Need::always, true, 10},
               [&scene, thread](size_t) {
-                  return thread != nullptr ? raw(thread->tid) : raw(scene.process->key.pid);
+                  return thread != nullptr ? Cell(raw(thread->tid)) : pid_cell(*scene.process);
               });
     table.add({"PROC", Format::name, Need::always, true, 15},
               [&scene](size_t) { return scene.process->comm; });
@@ -257,7 +257,7 @@ Table process_view(const Scene& scene) {
                             ? fmt::format("Monitoring the thread {} in \"{}\" ({})",
                                           raw(scene.thread->tid), process.comm, scene.interval())
                             : fmt::format("Monitoring the process \"{}\" ({}) ({})", process.comm,
-                                          raw(process.key.pid), scene.interval());
+                                          pid_text(process), scene.interval());
     table.notes = process_notes(scene);
     if (scene.thread == nullptr) table.opens = Window::threads;
     const auto& rows = table.set_rows(on_every_node(scene, by_cpu_node(process, scene.filter)));
@@ -289,7 +289,7 @@ Table threads_view(const Scene& scene) {
     Table table;
     table.title = scene.titled("Threads");
     table.intel_title = fmt::format("Monitoring all threads in \"{}\" ({}) ({})", process.comm,
-                                    raw(process.key.pid), scene.interval());
+                                    pid_text(process), scene.interval());
     const auto& rows = table.set_rows(in_task_order(
         scene, ranked_threads(process),
         [&](const Group<ThreadIndex>& group) -> const CpuTime& { return process[group.key].cpu; }));

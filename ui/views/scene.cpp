@@ -44,9 +44,20 @@ const Listing* Scene::listing() const {
     return it == listings.end() ? nullptr : &*it;
 }
 
+std::string pid_text(const Process& process) {
+    return process.grouped > 0 ? fmt::format("{}x", process.grouped)
+                               : std::to_string(raw(process.key.pid));
+}
+
+Cell pid_cell(const Process& process) {
+    return process.grouped > 0 ? Cell(pid_text(process)) : Cell(raw(process.key.pid));
+}
+
 std::string Scene::titled(std::string_view what) const {
     std::string task;
     if (process != nullptr) task = fmt::format("pid {}, ", raw(process->key.pid));
+    if (process != nullptr && process->grouped > 0)
+        task = fmt::format("{} processes, ", process->grouped);
     if (thread != nullptr) task = fmt::format("thread {}, ", raw(thread->tid));
     return fmt::format("{} ({}{:.1f} s)", what, task, seconds(snapshot.duration));
 }
@@ -57,7 +68,7 @@ std::string Scene::interval() const {
 
 std::string Scene::task_id() const {
     return thread != nullptr ? fmt::format("lwpid: {}", raw(thread->tid))
-                             : fmt::format("pid: {}", raw(process->key.pid));
+                             : fmt::format("pid: {}", pid_text(*process));
 }
 
 Result<Scene> find_scene(const Snapshot& snapshot, const Place& place, const Process* process) {
@@ -70,6 +81,8 @@ Result<Scene> find_scene(const Snapshot& snapshot, const Place& place, const Pro
     if (!subject.process) return scene;
     scene.process = process != nullptr ? process : snapshot.find(*subject.process);
     if (scene.process == nullptr) {
+        if (subject.process->pid < kOtherProcesses)
+            return fail("This program has no row in this interval.");
         return fail("Process {} was not seen in this interval.", raw(subject.process->pid));
     }
     TRY(find_in_process(scene));

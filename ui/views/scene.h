@@ -43,6 +43,10 @@ struct Scene {
 Result<Scene> find_scene(const Snapshot& snapshot, const Place& place,
                          const Process* process = nullptr);
 
+// A program's row has the number of its processes, as "37x".
+std::string pid_text(const Process& process);
+Cell pid_cell(const Process& process);
+
 Focus::FunctionName function_name(const Code& code, FunctionId function);
 
 // process_views.cpp

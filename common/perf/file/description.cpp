@@ -10,6 +10,8 @@ namespace {
 
 enum Feature : uint8_t {
     kBuildIds = 2,
+    kHostName = 3,
+    kKernelRelease = 4,
     kArchitecture = 6,
     kCpuName = 8,
     kCpuId = 9,
@@ -19,6 +21,7 @@ enum Feature : uint8_t {
     kPmuNames = 16,
     kMemoryTopology = 22,
     kDirectoryFormat = 24,
+    kClockData = 29,
 };
 
 constexpr size_t kMostEvents = 8192;
@@ -63,8 +66,9 @@ Status FileDescription::add_event(Bytes attr, Bytes ids) {
 
 bool FileDescription::uses_feature(uint64_t number) {
     return std::ranges::count(
-               std::initializer_list<uint64_t>{kBuildIds, kArchitecture, kCpuName, kCpuId,
-                                               kEventNames, kCpuTopology, kNumaTopology, kPmuNames,
+               std::initializer_list<uint64_t>{kBuildIds, kHostName, kKernelRelease, kClockData,
+                                               kArchitecture, kCpuName, kCpuId, kEventNames,
+                                               kCpuTopology, kNumaTopology, kPmuNames,
                                                kMemoryTopology, kDirectoryFormat},
                number) > 0;
 }
@@ -74,6 +78,9 @@ bool FileDescription::add_feature(uint64_t number, Bytes section) {
     ByteCursor in(section);
     switch (number) {
     case kBuildIds: read_build_ids(in); break;
+    case kHostName: origin_.host_name = read_sized_string(in); break;
+    case kKernelRelease: origin_.kernel_release = read_sized_string(in); break;
+    case kClockData: read_clock(in); break;
     case kArchitecture: architecture_ = read_sized_string(in); break;
     case kCpuName: cpu_name_ = read_sized_string(in); break;
     case kCpuId: cpu_id_ = read_sized_string(in); break;
@@ -87,6 +94,15 @@ bool FileDescription::add_feature(uint64_t number, Bytes section) {
     }
     ++revision_;
     return in.ok();
+}
+
+void FileDescription::read_clock(ByteCursor& in) {
+    constexpr uint64_t kLatest = uint64_t{1} << 62;
+    const auto version = in.read<uint32_t>();
+    in.skip(sizeof(uint32_t));  // which clock
+    const auto date = in.read<uint64_t>(), time = in.read<uint64_t>();
+    if (in.ok() && version == 1 && time <= date && date < kLatest)
+        origin_.unix_offset = Time(date - time);
 }
 
 bool FileDescription::add_build_id(Bytes record) {

@@ -9,6 +9,7 @@
 #include "common/base/byte_cursor.h"
 #include "common/base/result.h"
 #include "common/os/topology.h"
+#include "common/perf/file/file_origin.h"
 #include "common/perf/record_decoder.h"
 
 namespace numatop::perf {
@@ -37,6 +38,7 @@ public:
     // The one of events() that wrote a record. Null for a sample of an undeclared event.
     const FileEvent* event_of(Bytes record) const;
 
+    const FileOrigin& origin() const { return origin_; }
     std::string_view architecture() const { return architecture_; }  // as uname prints it
     std::string_view cpu_id() const { return cpu_id_; }              // GenuineIntel,6,85,4
     std::optional<double> nominal_hz() const;  // where the CPU's name states it
@@ -55,6 +57,7 @@ private:
     void read_build_ids(ByteCursor& in);
     void read_event_names(ByteCursor& in);
     void read_pmu_names(ByteCursor& in);
+    void read_clock(ByteCursor& in);
     void read_sockets(ByteCursor& in);
     void read_nodes(ByteCursor& in);
     void read_memory_blocks(ByteCursor& in);
@@ -64,6 +67,7 @@ private:
     std::vector<std::string> event_names_;
     absl::flat_hash_map<uint32_t, std::string> pmu_names_;
     absl::flat_hash_map<std::string, std::string> build_ids_;
+    FileOrigin origin_;
     std::string architecture_, cpu_name_, cpu_id_;
     bool is_part_of_directory_ = false;
     std::vector<os::Node> nodes_;

@@ -120,8 +120,8 @@ TEST(DiffCommand, SaysWhatFellAndWhatIsWithinTheError) {
     const std::string runs = write_run(scratch, 10, 900) + " " + write_run(scratch, 20, 300);
     const std::string text = run_numatop("diff " + runs).out;
     EXPECT_THAT(text, HasSubstr("75.0% to 25.0%"));
-    EXPECT_THAT(text, ContainsRegex("90.0 +30.0 +-60.0 +3.[0-9] +fell +1000 +1000 +scan"));
-    EXPECT_THAT(text, ContainsRegex("within error +200 +200 +parse"));
+    EXPECT_THAT(text, ContainsRegex("90.0 +30.0 +-60.0 +3.[0-9] +fell +1000 to 1000 +scan"));
+    EXPECT_THAT(text, ContainsRegex("within error +200 to 200 +parse"));
     EXPECT_THAT(text, HasSubstr("ser\\x1b[2Jver"));
     const json heap = json_of("diff " + runs)["processes"][0]["regions"][0];
     EXPECT_EQ(heap["name"], "[heap]");

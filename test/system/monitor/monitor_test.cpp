@@ -174,6 +174,8 @@ TEST_F(Batch, ReportsSumTheWholeRun) {
 
 TEST_F(OnTerminal, KeysLeadToTheLoadAndMoveInTime) {
     terminal->start(replay());
+    ASSERT_TRUE(terminal->shows("sum of the run"));
+    terminal->press("]");
     ASSERT_TRUE(terminal->shows("interval 1 of 3"));
     terminal->press("Down Up Enter l Enter");
     ASSERT_TRUE(terminal->shows("placed by  ~512M on node 1"));
@@ -253,7 +255,7 @@ TEST_F(OnTerminal, ShowsHostileNamesAsTextAndObeysNoColor) {
     record({.taint = "\x1b]2;owned\a\xe6\x97\xa5"});
     for (const std::string refusal : {"", "1"}) {
         terminal->start(fmt::format("env NO_COLOR={} {}", refusal, replay()));
-        ASSERT_TRUE(terminal->shows("Finding: \\x1b]2;owned\\x07\xe6\x97\xa5postgres runs"));
+        ASSERT_TRUE(terminal->shows("Threads of \\x1b]2;owned\\x07\xe6\x97\xa5postgres (100)"));
         EXPECT_THAT(terminal->tmux("display -p '#{pane_title}'"), Not(HasSubstr("owned")));
         EXPECT_EQ(terminal->tmux("capture-pane -e -p").find("\x1b[36m") == std::string::npos,
                   !refusal.empty());
@@ -291,6 +293,8 @@ TEST_F(OnTerminal, UnderSudoTheCommandOwnsTheFileThatTakesItsOutput) {
     terminal->type_line(fmt::format(
         "TMPDIR={} SUDO_UID=65534 {} -- sh -c 'echo said >/dev/stderr'; echo status $?.",
         shell_word(scratch.path()), program));
+    ASSERT_TRUE(terminal->shows("EXITED"));
+    terminal->press("q");
     ASSERT_TRUE(terminal->shows("status 0."));
     EXPECT_EQ(shell("stat -c '%u %a' numatop-output-*; cat numatop-output-*").out,
               "65534 600\nsaid\n");

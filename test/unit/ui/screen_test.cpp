@@ -9,6 +9,7 @@
 
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
+#include "profile/history/history.h"
 #include "profile/snapshot/losses.h"
 #include "test/support/sample_server.h"
 #include "test/support/snapshot_builder.h"
@@ -31,7 +32,10 @@ public:
     void refresh() override {}
     void step(int64_t intervals) override { steps += intervals; }
 
+    void go_to(Period period) override { asked = period; }
+
     Update update;
+    std::optional<Period> asked;
     Focus focused;
     int64_t steps = 0;
 
@@ -293,7 +297,8 @@ TEST(Updates, EveryWindowSurvivesItsProcessExitingOrExecing) {
 
 TEST(Updates, ARecordingKeepsItsWindowThroughAnIntervalWithoutTheProcess) {
     User user(snapshot_of({}));
-    user.feed.update.position = {3, 200};
+    user.feed.update.position = {3, 3, 200};
+    user.feed.update.history = std::make_shared<History>();
     user.type("l");
     user.show(test::SnapshotBuilder().build());
     EXPECT_THAT(user.type("]}}{)"), ContainsRegex("interval 4 of 200.*Process 100 was not seen"));
