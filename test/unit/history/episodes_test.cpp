@@ -106,6 +106,19 @@ TEST(History, TenSecondsOfALongRunStayInTheirPlaceAndRow) {
               std::nullopt);
 }
 
+TEST(History, WhereWaitIsMeasuredOnlyRemoteWaitCounts) {
+    History history;
+    for (const Wait wait : {Wait::computing, Wait::waiting}) {
+        Snapshot interval = second_of_run(wait == Wait::waiting ? 1 : 0, 200);
+        interval.measurement.has_wait = true;
+        Process& db = interval.processes[0];
+        db.tallies[0].key.wait = wait;
+        db.counts = sum_tallies(db);
+        history.add(interval);
+    }
+    EXPECT_THAT(history.peaks(HistoryRow::machine, history.span(), 2), ElementsAre(0, 0.2));
+}
+
 TEST(Programs, ProcessesOfOneNameAreOneRowWithAllTheirSamples) {
     Snapshot snapshot = second_of_run(0, 200);
     snapshot.processes[1].residency = Residency{{{NodeId{1}, 4096}}};
