@@ -33,7 +33,8 @@ Status check_report(const ReportOptions& options) {
         return fail("--by applies to --format text, csv and folded, not {}", options.format);
     }
     if (options.format == "folded" && ui::ranking_named(options.by) > ui::Ranking::all) {
-        return fail("folded stacks count samples; use --by remote, local or all");
+        return fail(
+            "folded stacks count samples; use --by remote-wait, wait, remote, local or all");
     }
     if (options.is_full && (options.format != "text" || !options.view.empty()))
         return fail("--full applies to the text report; a view and the other formats are whole");
@@ -54,6 +55,10 @@ Status write_report(OutputFile& file, const Snapshot& snapshot, ui::RunOverTime&
                     const ReportOptions& options) {
     ui::TextSink out(file);
     const std::optional<ui::Ranking> ranking = ui::ranking_named(options.by);
+    if (ranking && *ranking <= ui::Ranking::wait && !snapshot.measurement.has_wait)
+        return fail(
+            "wait was not measured in this input; use --by remote-wait, wait, remote, local or "
+            "all");
     const ui::Window window =
         options.view.empty() ? ui::Window::processes : ui::window_named(options.view);
     if (options.format == "json") {

@@ -14,7 +14,8 @@ std::string describe_plan(const KnownWorkload::Plan& plan) {
         "A on node {} and B on node {}.{}\n\n",
         raw(plan.cpu), raw(plan.cpu_node), format_size(plan.array_bytes), raw(plan.nodes[0]),
         raw(plan.nodes[1]),
-        plan.has_remote() ? "" : " With no other node, remote shares cannot be checked.");
+        plan.has_remote() ? ""
+                          : " With no other node, remote shares and the gain cannot be checked.");
 }
 
 std::string describe_check(Source source, const SelftestCheck& check) {
@@ -24,7 +25,8 @@ std::string describe_check(Source source, const SelftestCheck& check) {
                                      : "-";
     return fmt::format("{:<7} {:<33} {:>7.1f}% {:>13}  {}\n", name_of(source), check.figure,
                        100 * check.expected, measured,
-                       check.passed()   ? "ok"
+                       !check.applies   ? "not measured here"
+                       : check.passed() ? "ok"
                        : check.measured ? "WRONG"
                                         : "TOO FEW SAMPLES");
 }
@@ -39,12 +41,22 @@ Result<int> run_selftest(Time duration) {
     TRY(print(
         fmt::format("{:<7} {:<33} {:>8} {:>13}\n", "SOURCE", "FIGURE", "EXPECTED", "MEASURED")));
     bool passed = true;
+    const auto report = [&](Source source, const SelftestCheck& check) {
+        passed = passed && check.passed();
+        return print(describe_check(source, check));
+    };
+    std::vector<SelftestTrial> trials;
     for (const SourceChoice source : sources) {
-        const SelftestTrial trial =
-            TRY(run_selftest_trial(*workload, plan, source, duration, perf::real_kernel()));
-        for (const SelftestCheck& check : trial.checks) {
-            TRY(print(describe_check(trial.source, check)));
-            passed = passed && check.passed();
+        trials.push_back(
+            TRY(run_selftest_trial(*workload, plan, source, duration, perf::real_kernel())));
+        for (const SelftestCheck& check : trials.back().checks)
+            TRY(report(trials.back().source, check));
+    }
+    if (plan.has_remote()) {
+        const double gain = TRY(measure_gain(*workload, plan, duration));
+        for (SelftestTrial& trial : trials) {
+            trial.gain.expected = gain;
+            TRY(report(trial.source, trial.gain));
         }
     }
     TRY(print(passed ? "\nPassed. `numatop info` says why any other source is missing.\n"

@@ -56,7 +56,8 @@ struct Sample {
     std::optional<uint64_t> data_page_size;  // 0 is a page that is not mapped
     std::span<const uint64_t> callchain;     // with its PERF_CONTEXT markers
     UserRegisters registers;
-    Bytes stack;  // the valid bytes, from the stack pointer up
+    UserRegisters interrupt_registers;  // the kernel's own, for a sample of the kernel
+    Bytes stack;                        // the valid bytes, from the stack pointer up
 };
 
 // MMAP and MMAP2. Perf's "//anon" reads as an empty path. Kernel mappings have pid -1.

@@ -122,7 +122,9 @@ void read_sample(ByteCursor& in, uint16_t misc, const RecordLayout& layout, Samp
     }
     if (has(PERF_SAMPLE_DATA_SRC)) sample.data_source = in.read<uint64_t>();
     if (has(PERF_SAMPLE_TRANSACTION)) in.skip(kWord);
-    if (has(PERF_SAMPLE_REGS_INTR)) read_registers(in, layout.interrupt_register_mask);
+    if (has(PERF_SAMPLE_REGS_INTR)) {
+        sample.interrupt_registers = read_registers(in, layout.interrupt_register_mask);
+    }
     if (has(PERF_SAMPLE_PHYS_ADDR)) read_unless_zero(in, sample.physical_address);
     if (has(PERF_SAMPLE_CGROUP)) in.skip(kWord);
     if (has(PERF_SAMPLE_DATA_PAGE_SIZE)) sample.data_page_size = in.read<uint64_t>();

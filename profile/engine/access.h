@@ -26,9 +26,18 @@ struct Access {
     CpuId cpu{};
     SampleRole role{};
     bool is_store = false;
+    bool held_up = false;          // see RecoveredAccess
+    bool is_offset = false;        // the address is only an offset into some array
+    bool pairs_with_next = false;  // they are the sides of a copy, and one gets the sample
     bool awaits_page = false;
     bool has_own_node = false;  // from the hardware, or the only one: no later look can spoil it
     Proof proof = Proof::none;
+
+    bool is_timed() const { return role == SampleRole::timer || role == SampleRole::clock; }
+    // Its address must reach no snapshot.
+    bool is_in_kernel_memory() const {
+        return held_up && key.mode == Mode::kernel && raw(address) >> 63 != 0;
+    }
 };
 
 // A question for the node of a page, from an access or else a fault.

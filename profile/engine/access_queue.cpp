@@ -3,6 +3,7 @@
 #include "common/base/mix.h"
 #include "profile/engine/maps_reader.h"
 #include "profile/snapshot/latency.h"
+#include "profile/timer/wait.h"
 
 namespace numatop {
 namespace {
@@ -37,7 +38,11 @@ MemoryUse use_of(const Access& access) {
                   .cpu = access.cpu,
                   .cpu_node = access.key.cpu_node,
                   .is_store = access.is_store};
-    if (access.key.region == kNoRegion || access.contents == kAnonymous) return use;
+    if (access.is_in_kernel_memory()) use.space = UINT64_MAX;
+    if (access.is_offset) use.space |= uint64_t{1} << 32;
+    if (access.key.region == kNoRegion || access.contents == kAnonymous ||
+        access.is_in_kernel_memory())
+        return use;
     const Region& region = access.process->activity->regions[raw(access.key.region)];
     if (region.backing) {
         use.space = mix(region.backing->device, region.backing->inode);
@@ -102,21 +107,38 @@ void AccessQueue::tally_without_address(Access& access) {
     tally(access);
 }
 
+void AccessQueue::conclude(Access& access, const MemoryUse& use) {
+    if (access.is_offset) {
+        // Offsets that recur may be those of many arrays, so they do not show that data is cached.
+        if (use.served != MemoryUse::Served::memory) access.key.wait = Wait::doubtful;
+        return tally(access);
+    }
+    judge(access, access.is_timed() && use.served == MemoryUse::Served::cache);
+    Wait& wait = access.key.wait;
+    if (wait != Wait::unknown) wait = judge_wait(wait, access.held_up, use.served);
+    tally(access);
+    if (access.role == SampleRole::clock || access.is_in_kernel_memory()) return;
+    add_to_strip(access);
+    if (use.served == MemoryUse::Served::bouncing && use.is_store) add_to_shared_line(access);
+}
+
 void AccessQueue::settle() {
     uses_.clear();
     for (Access& access : accesses_) {
         if (access.awaits_page) break;
         drop_unproven_region(access);
         uses_.push_back(use_of(access));
-        needs_cache_model_ |= access.role == SampleRole::timer || access.is_store;
+        needs_cache_model_ |= access.is_timed() || access.is_store;
     }
+    if (!uses_.empty() && accesses_[uses_.size() - 1].pairs_with_next) uses_.pop_back();
     if (needs_cache_model_) working_sets_.classify(uses_);
-    for (const MemoryUse& use : uses_) {
+    bool is_passed_over = false;  // the faster side of a copy
+    for (size_t at = 0; at < uses_.size(); ++at) {
         Access& access = accesses_.front();
-        judge(access, access.role == SampleRole::timer && use.served == MemoryUse::Served::cache);
-        tally(access);
-        add_to_strip(access);
-        if (use.served == MemoryUse::Served::bouncing && use.is_store) add_to_shared_line(access);
+        if (access.pairs_with_next)
+            is_passed_over = !first_side_is_slower(uses_[at], uses_[at + 1]);
+        if (!is_passed_over) conclude(access, uses_[at]);
+        is_passed_over = access.pairs_with_next && !is_passed_over;
         auto& unconfirmed = access.process->activity->unconfirmed;
         if (!unconfirmed.empty() && unconfirmed.front() == &access) unconfirmed.pop_front();
         accesses_.pop_front();

@@ -30,6 +30,7 @@ public:
     void tally(Access& access);
 
 private:
+    void conclude(Access& access, const MemoryUse& use);
     void judge(Access& access, bool is_cached) const;
     void judge_by_hardware(TallyKey& key) const;
 

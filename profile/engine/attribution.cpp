@@ -61,14 +61,20 @@ CodeReader Attribution::code_reader_of(const TrackedProcess& process,
         };
 }
 
-std::optional<RecoveredAccess> Attribution::access_of(TrackedProcess& process,
-                                                      const perf::Sample& sample,
-                                                      const SampleMeaning& meaning) {
-    if (meaning.role != SampleRole::timer) {
-        if (!sample.data_address || counter_of(meaning.role)) return std::nullopt;
-        return RecoveredAccess{*sample.data_address, sample.ip, meaning.is_store};
+RecoveredAccess Attribution::access_of(TrackedProcess& process, const perf::Sample& sample,
+                                       const SampleMeaning& meaning) {
+    if (meaning.role != SampleRole::timer && meaning.role != SampleRole::clock) {
+        RecoveredAccess access{.instruction = sample.ip};
+        if (!sample.data_address || counter_of(meaning.role)) return access;
+        // Of the kernel's accesses, only its copies are a process's own.
+        if (meaning.role == SampleRole::memory && sample.mode == perf::CpuMode::kernel) {
+            access = recovery_.recover(sample, {}, {});
+            if (!access.operand) return access;
+        }
+        access.operand = Operand{*sample.data_address, meaning.is_store};
+        return access;
     }
-    if (sample.mode != perf::CpuMode::user) return std::nullopt;
+    if (sample.mode != perf::CpuMode::user) return recovery_.recover(sample, {}, {});
     const sym::Location code = process.mappings->space().locate(sample.ip);
     process.maps_are_urgent |= code.module == nullptr;
     return recovery_.recover(sample, code, code_reader_of(process, sample));
@@ -96,12 +102,29 @@ const MappingTracker::Entry* Attribution::place(Access& access) const {
     return entry;
 }
 
-void Attribution::queue(const Access& sampled, ThreadId tid) {
+void Attribution::place_in_kernel(Access& access, const perf::Sample& sample,
+                                  const RecoveredAccess& found) {
+    Activity& activity = *access.process->activity;
+    const Region& region =
+        kernel_regions_.region_of(access.process->key, sample, found, parts_.probe);
+    access.key.region = activity.region_positions.find_or_add(
+        region.serial, region.range, activity.regions, [&] { return region; });
+    NodeId& node = access.key.memory_node;
+    if (node == kNoNode) node = parts_.nodes.only_node();
+    if (node == kNoNode && calibration_.node_of_kernel_address)
+        node = calibration_.node_of_kernel_address(access.address);
+}
+
+void Attribution::queue(const Access& sampled, Operand operand, const perf::Sample& sample,
+                        const RecoveredAccess& found) {
     Access& access = parts_.accesses.add(sampled);
+    access.address = operand.address;
+    access.is_store = operand.is_store;
+    if (access.is_in_kernel_memory()) return place_in_kernel(access, sample, found);
     const MappingTracker::Entry* entry = place(access);
     if (access.key.doubt != Doubt::none) return;
     parts_.maps.watch(access, entry);
-    parts_.pages.find(access, tid, entry != nullptr ? entry->value.get() : nullptr);
+    parts_.pages.find(access, sample.tid, entry != nullptr ? entry->value.get() : nullptr);
     const bool needs_a_look = access.awaits_page || access.proof != Access::Proof::none;
     if (needs_a_look && access.role == SampleRole::timer && entry != nullptr &&
         access.process->is_young(*entry->value, access.time)) {
@@ -124,7 +147,9 @@ void Attribution::add_fault(Access& fault, const perf::Sample& sample, bool whol
         process.touched_shared_memory.insert(region.range.start);
     }
     const bool is_shared = shared_backing(&region).has_value();
-    const bool only_reads = !is_shared && sample.mode == perf::CpuMode::user && !true /*WRITES*/;
+    const bool only_reads = !is_shared && sample.mode == perf::CpuMode::user &&
+                            recovery_.writes(sample, process.mappings->space().locate(sample.ip),
+                                             code_reader_of(process, sample)) == false;
     if (faults_name_no_placer(region) || (had_page && only_reads)) {
         return parts_.pages.note_fault(process, sample, false);
     }
@@ -158,20 +183,19 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
                   .cpu = sample.cpu.value_or(CpuId{}),
                   .role = meaning.role};
     access.key.thread = charge_thread(process, sample, meaning, access.key.cpu_node);
-    if (meaning.role == SampleRole::clock) return;
+    if (meaning.role == SampleRole::clock && !calibration_.skid) return;
 
-    const std::optional<RecoveredAccess> found = access_of(process, sample, meaning);
-    if (found) {
-        access.address = found->address;
-        access.is_store = found->is_store;
-    }
+    const RecoveredAccess found = access_of(process, sample, meaning);
     if (meaning.role == SampleRole::page_fault) {
-        if (found) add_fault(access, sample, whole_chain, meaning.chain, quality);
-        return;
+        if (!found.operand) return;
+        access.address = found.operand->address;
+        return add_fault(access, sample, whole_chain, meaning.chain, quality);
     }
-    access.key.stack =
-        parts_.chains.read(*process.mappings, sample, meaning.chain,
-                           found ? found->instruction : sample.ip, whole_chain, quality);
+    if (meaning.role == SampleRole::clock) access.key.event = Event::clock;
+    if (access.is_timed() && calibration_.skid) access.key.wait = found.wait;
+    access.held_up = found.held_up;
+    access.key.stack = parts_.chains.read(*process.mappings, sample, meaning.chain,
+                                          found.instruction, whole_chain, quality);
 
     // A file's main event may be a counter too.
     if (const auto counter = counter_of(meaning.counts_as.value_or(meaning.role))) {
@@ -187,8 +211,22 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
     // A fault's address says whose page it is, even when the kernel took it on a user's behalf.
     const bool is_fault = meaning.role == SampleRole::generic && meaning.memory_node != kNoNode;
     if (sample.mode == perf::CpuMode::kernel) access.key.mode = Mode::kernel;
-    if (found && (access.key.mode == Mode::user || is_fault)) return queue(access, sample.tid);
-    parts_.accesses.tally_without_address(access);
+    if (found.offset && access.key.wait == Wait::waiting) {
+        access.address = VirtualAddress{*found.offset};
+        access.is_offset = true;
+        access.key.doubt = Doubt::no_address;
+        parts_.accesses.add(access);
+        return;
+    }
+    if (!found.operand || (access.key.mode == Mode::kernel && !is_fault && !found.held_up)) {
+        return parts_.accesses.tally_without_address(access);
+    }
+    if (access.is_timed() && found.other_side) {
+        Access first_side = access;
+        first_side.pairs_with_next = true;
+        queue(first_side, *found.other_side, sample, found);
+    }
+    queue(access, *found.operand, sample, found);
 }
 
 }  // namespace numatop

@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "profile/engine/process_summary.h"
+#include "profile/timer/wait.h"
 
 namespace numatop {
 namespace {
@@ -29,7 +30,7 @@ Engine::Engine(const EngineOptions& options, const os::Topology& topology)
       pages_(options.probe, nodes_),
       accesses_(topology, nodes_),
       attribution_({options.probe, nodes_, processes_, chains_, maps_, pages_, accesses_},
-                   options.architecture) {
+                   options.architecture, options.calibration) {
     if (options.collection.chains == Chains::of_focus) chains_.lump_kernel_leaves();
 }
 
@@ -187,6 +188,7 @@ Snapshot Engine::close_interval(bool lists_idle, const std::vector<ProcessId>& i
         const bool is_idle = !tracked->activity;
         if (tracked->awaits_exec || (is_idle && (tracked->ended_at || !lists_idle))) continue;
         Process& process = snapshot.processes.emplace_back(take_summary(*tracked, code));
+        divide_wait_by_latency(snapshot.code, process);
         if (!tracked->facts || !tracked->facts->cgroup) continue;
         const os::Cgroup& cgroup = *tracked->facts->cgroup;
         const auto [it, is_new] = cgroups.try_emplace(cgroup.path, snapshot.cgroups.size());

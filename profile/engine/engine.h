@@ -18,6 +18,7 @@ struct EngineOptions {
     std::vector<ProcessId> pids;
     Collection collection;
     sym::Architecture architecture = sym::Architecture::x86_64;
+    Attribution::Calibration calibration;
 };
 
 // Turns records in time order into the processes and code of each interval. It makes no system

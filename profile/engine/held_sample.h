@@ -14,12 +14,15 @@ public:
           meaning_(meaning),
           callchain_(sample.callchain.begin(), sample.callchain.end()),
           registers_(sample.registers.values.begin(), sample.registers.values.end()),
+          interrupt_registers_(sample.interrupt_registers.values.begin(),
+                               sample.interrupt_registers.values.end()),
           stack_(sample.stack.begin(), sample.stack.end()) {}
 
     perf::Sample sample() const {
         perf::Sample sample = sample_;
         sample.callchain = callchain_;
         sample.registers.values = registers_;
+        sample.interrupt_registers.values = interrupt_registers_;
         sample.stack = stack_;
         return sample;
     }
@@ -28,7 +31,7 @@ public:
 private:
     perf::Sample sample_;
     SampleMeaning meaning_;
-    std::vector<uint64_t> callchain_, registers_;
+    std::vector<uint64_t> callchain_, registers_, interrupt_registers_;
     std::vector<std::byte> stack_;
 };
 

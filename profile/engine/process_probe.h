@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/os/memory_maps.h"
+#include "common/os/open_files.h"
 #include "common/os/process_status.h"
 
 namespace numatop {
@@ -25,6 +26,9 @@ public:
                                                    std::span<const VirtualAddress> addresses) = 0;
     // Says how many bytes there were.
     virtual size_t read(ThreadId task, VirtualAddress from, std::span<std::byte> into) = 0;
+    virtual std::optional<os::OpenFile> open_file(ThreadId /*task*/, int /*descriptor*/) {
+        return {};
+    }
 };
 
 }  // namespace numatop

@@ -30,6 +30,9 @@ public:
     size_t read(ThreadId task, VirtualAddress from, std::span<std::byte> into) override {
         return os::read_process_memory(ProcessId{raw(task)}, from, into).value_or(0);
     }
+    std::optional<os::OpenFile> open_file(ThreadId task, int descriptor) override {
+        return os::describe_open_file(root_, task, descriptor);
+    }
 
 private:
     os::Root root_;

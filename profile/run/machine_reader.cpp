@@ -2,6 +2,7 @@
 
 #include "amd/gpu/agents.h"
 #include "common/base/text.h"
+#include "profile/timer/calibration/calibration.h"
 
 namespace numatop {
 namespace {
@@ -30,6 +31,7 @@ MachineReader::MachineReader(os::Root root, os::Topology topology)
       topology_(std::move(topology)),
       online_cpus_(root_.read_line(kOnlineCpus)),
       devices_(os::read_pci_devices(root_)) {
+    if (root_.is_this_machine()) measured_latencies_ = measure_latencies(topology_);
     read();
 }
 
@@ -77,6 +79,7 @@ Machine MachineReader::read() {
         if (state.cpu_busy_seconds.size() != node.cpus.size()) state.cpu_busy_seconds.clear();
         machine.nodes.push_back(state);
     }
+    machine.latencies = complete_latencies(machine, measured_latencies_);
     return machine;
 }
 

@@ -23,6 +23,7 @@ private:
     os::Topology topology_;
     std::optional<std::string> online_cpus_;
     std::vector<os::PciDevice> devices_;
+    std::vector<NodeLatency> measured_latencies_;
     std::map<CpuId, uint64_t> busy_ticks_;
     std::map<NodeId, os::NodeCounters> node_counters_;
     std::map<NodeId, os::NodeSpeed> speeds_;

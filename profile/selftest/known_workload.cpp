@@ -40,6 +40,13 @@ const ChasedLine* link_lines(std::span<std::byte> array) {
     return line;
 }
 
+[[gnu::noinline]] void compute() {
+    constexpr int kSteps = 4'000'000;
+    uint64_t value = 1;
+    for (int i = 0; i < kSteps; ++i) value = (value ^ value >> 29) * 6364136223846793005;
+    asm volatile("" : "+r"(value));
+}
+
 // Yields errno.
 int place_work(const KnownWorkload::Plan& plan, std::span<const std::span<std::byte>> arrays) {
     const NodeMask cpus(numa_allocate_cpumask(), numa_bitmask_free);
@@ -147,11 +154,19 @@ void KnownWorkload::work(const Plan& plan, int report_fd) {
     if (error == 0) std::ranges::transform(arrays_, lines.begin(), link_lines);
     if (!write_all(report_fd, std::as_bytes(std::span(&error, 1))) || error != 0) ::_exit(1);
     for (Time last = own_cpu_time();;) {
-        for (size_t i = 0; i < lines.size(); ++i) {
-            lines[i] = chase(lines[i], kLoadsPerRound[i]);
+        std::array<Time, 3> round{};
+        for (size_t phase = 0; phase < round.size(); ++phase) {
+            if (phase < lines.size()) {
+                lines[phase] = chase(lines[phase], kLoadsPerRound[phase]);
+            } else {
+                compute();
+            }
             const Time now = own_cpu_time();
-            (*account_)[i] = (*account_)[i].load() + (now - std::exchange(last, now));
+            round[phase] = now - std::exchange(last, now);
         }
+        for (size_t phase = 0; phase < round.size(); ++phase)
+            account_->phases[phase] = account_->phases[phase].load() + round[phase];
+        ++account_->rounds;
     }
 }
 
@@ -169,8 +184,32 @@ AddressRange KnownWorkload::array(size_t index) const {
     return {start, start + arrays_[index].size()};
 }
 
-std::array<Time, 2> KnownWorkload::time_spent() const {
-    return {(*account_)[0], (*account_)[1]};
+KnownWorkload::Times KnownWorkload::Times::operator-(const Times& earlier) const {
+    return {{chasing[0] - earlier.chasing[0], chasing[1] - earlier.chasing[1]},
+            computing - earlier.computing,
+            rounds - earlier.rounds};
+}
+
+KnownWorkload::Times KnownWorkload::times() const {
+    const auto& phases = account_->phases;
+    return {{phases[0], phases[1]}, phases[2], account_->rounds};
+}
+
+Status KnownWorkload::bring_home(const Plan& plan) const {
+    std::vector<void*> pages;
+    for (size_t at = 0; at < arrays_[1].size(); at += ::getpagesize())
+        pages.push_back(&arrays_[1][at]);
+    const std::vector<int> nodes(pages.size(), raw(plan.nodes[0]));
+    std::vector<int> found(pages.size());
+    const auto move_to = [&](const int* wanted) {
+        return ::move_pages(raw(pid_), pages.size(), pages.data(), wanted, found.data(),
+                            MPOL_MF_MOVE);
+    };
+    if (move_to(nodes.data()) < 0 || move_to(nullptr) < 0)
+        return fail_errno("cannot move the self-test's array");
+    if (std::ranges::count(found, nodes[0]) < std::ssize(found) * 9 / 10)
+        return fail("node {} has no room for the self-test's second array", nodes[0]);
+    return {};
 }
 
 }  // namespace numatop

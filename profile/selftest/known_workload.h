@@ -10,7 +10,7 @@ namespace numatop {
 
 // A child process that chases pointers through two arrays too large for the cache, and keeps its
 // own account of that. The first array is local to its CPU. The second is on another node, where
-// there is one.
+// there is one. After the two it computes for a while, without touching memory.
 class KnownWorkload {
 public:
     struct Plan {
@@ -32,11 +32,27 @@ public:
 
     ProcessId pid() const { return pid_; }
     AddressRange array(size_t index) const;
-    // CPU time so far on each array.
-    std::array<Time, 2> time_spent() const;
+
+    // Its CPU time so far, in whole rounds.
+    struct Times {
+        std::array<Time, 2> chasing{};
+        Time computing{};
+        uint64_t rounds = 0;
+
+        Times operator-(const Times& earlier) const;
+        double total_seconds() const { return seconds(chasing[0] + chasing[1] + computing); }
+    };
+    Times times() const;
+
+    // Moves the second array to the first one's node.
+    Status bring_home(const Plan& plan) const;
 
 private:
-    using Account = std::array<std::atomic<Time>, 2>;  // shared with the child
+    // Shared with the child.
+    struct Account {
+        std::array<std::atomic<Time>, 3> phases;
+        std::atomic<uint64_t> rounds;
+    };
 
     KnownWorkload() = default;
     [[noreturn]] void work(const Plan& plan, int report_fd);

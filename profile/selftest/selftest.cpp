@@ -1,6 +1,7 @@
 #include "profile/selftest/selftest.h"
 
 #include <cmath>
+#include <thread>
 
 #include "profile/run/live_run.h"
 #include "profile/snapshot/enum_names.h"
@@ -9,7 +10,8 @@
 namespace numatop {
 namespace {
 
-constexpr double kSelftestRate = 2000, kTolerance = 0.03;
+constexpr double kSelftestRate = 2000;
+constexpr double kWaitTolerance = 0.05, kGainTolerance = 0.10;
 constexpr uint64_t kFewestSamples = 100;
 
 // The second's share of the two.
@@ -31,7 +33,9 @@ TallySums sum_where(const Process& process, const std::function<bool(const Tally
 
 std::vector<SelftestCheck> judge(const Snapshot& snapshot, const Process& process,
                                  const KnownWorkload& workload, const KnownWorkload::Plan& plan,
-                                 double time_share) {
+                                 const KnownWorkload::Times& times) {
+    const double chasing = seconds(times.chasing[0] + times.chasing[1]);
+    const double time_share = seconds(times.chasing[1]) / chasing;
     const auto [first_loads, second_loads] = KnownWorkload::kLoadsPerRound;
     const double load_share =
         static_cast<double>(second_loads) / static_cast<double>(first_loads + second_loads);
@@ -42,12 +46,17 @@ std::vector<SelftestCheck> judge(const Snapshot& snapshot, const Process& proces
 
     const auto in_array = [&](size_t index) {
         return sum_where(process, [&](const TallyKey& key) {
-            return key.region != kNoRegion &&
+            return key.event == Event::access && key.region != kNoRegion &&
                    process[key.region].range.overlaps(workload.array(index));
         });
     };
     std::vector<SelftestCheck> checks{{fmt::format("array B's share of {}", basis), expected,
                                        second_share(in_array(0), in_array(1))}};
+    // Over cached data, the same chase would take a hundredth of the time.
+    const bool enough_time = process.counts.samples >= kFewestSamples;
+    checks.push_back({"wait's share of CPU time", chasing / times.total_seconds(),
+                      enough_time ? process.counts.wait_share() : std::nullopt, kWaitTolerance,
+                      measurement.has_wait});
     if (!plan.has_remote()) return checks;
 
     const bool enough = process.counts.local + process.counts.remote >= kFewestSamples;
@@ -65,10 +74,34 @@ std::vector<SelftestCheck> judge(const Snapshot& snapshot, const Process& proces
     return checks;
 }
 
+SelftestCheck predict_gain(const Snapshot& snapshot, const Process& process,
+                           const KnownWorkload::Plan& plan) {
+    const auto near = latency_ns(snapshot.machine, plan.cpu_node, plan.nodes[0]);
+    const auto far = latency_ns(snapshot.machine, plan.cpu_node, plan.nodes[1]);
+    SelftestCheck check{.figure = "gain from moving B to A's node",
+                        .tolerance = kGainTolerance,
+                        .applies = snapshot.measurement.has_wait && near && far};
+    if (const auto wait = process.counts.remote_wait_share(); wait && check.applies) {
+        const double saved = 1 - *near / *far;
+        check.measured = Share{wait->value * saved, wait->error * std::abs(saved)};
+    }
+    return check;
+}
+
+// Counts CPU time, so that it is the same on a busy machine.
+Result<double> seconds_per_round(const KnownWorkload& workload, Time duration) {
+    const KnownWorkload::Times before = workload.times();
+    std::this_thread::sleep_for(duration);
+    const KnownWorkload::Times times = workload.times() - before;
+    if (times.rounds == 0) return fail("the self-test's workload hardly ran; give it more --time");
+    return times.total_seconds() / static_cast<double>(times.rounds);
+}
+
 }  // namespace
 
 bool SelftestCheck::passed() const {
-    return measured && std::abs(measured->value - expected) <= kTolerance + measured->error;
+    if (!applies) return true;
+    return measured && std::abs(measured->value - expected) <= tolerance + measured->error;
 }
 
 Result<std::vector<SourceChoice>> sources_to_test(const os::Topology& topology,
@@ -93,17 +126,25 @@ Result<SelftestTrial> run_selftest_trial(const KnownWorkload& workload,
                                    .fixed_rate_hz = kSelftestRate,
                                    .collection = {.chains = Chains::none, .first_touch = false}};
     const auto run = TRY(LiveRun::open({.sampling = sampling, .first_interval = duration}, kernel));
-    const std::array<Time, 2> before = workload.time_spent();
+    const KnownWorkload::Times before = workload.times();
     TRY(run->advance());
-    const std::array<Time, 2> after = workload.time_spent();
+    const KnownWorkload::Times times = workload.times() - before;
     const Snapshot snapshot = TRY(run->close_interval());
     if (snapshot.processes.empty() || run->targets_are_gone())
         return fail("the self-test's workload was killed");
+    if (times.rounds == 0) return fail("the self-test's workload hardly ran; give it more --time");
 
-    const double first = seconds(after[0] - before[0]), second = seconds(after[1] - before[1]);
-    return SelftestTrial{
-        snapshot.measurement.source,
-        judge(snapshot, snapshot.processes.front(), workload, plan, second / (first + second))};
+    const Process& process = snapshot.processes.front();
+    return SelftestTrial{snapshot.measurement.source,
+                         judge(snapshot, process, workload, plan, times),
+                         predict_gain(snapshot, process, plan)};
+}
+
+Result<double> measure_gain(const KnownWorkload& workload, const KnownWorkload::Plan& plan,
+                            Time duration) {
+    const double before = TRY(seconds_per_round(workload, duration / 2));
+    TRY(workload.bring_home(plan));
+    return 1 - TRY(seconds_per_round(workload, duration / 2)) / before;
 }
 
 }  // namespace numatop

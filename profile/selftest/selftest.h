@@ -15,14 +15,16 @@ struct SelftestCheck {
     std::string figure;
     double expected = 0;
     std::optional<Share> measured;  // absent for too few samples
+    double tolerance = 0.03;        // beyond the sampling error
+    bool applies = true;            // false for a figure that this machine does not give
 
-    // Within three points, beyond the sampling error.
     bool passed() const;
 };
 
 struct SelftestTrial {
     Source source = Source::none;
     std::vector<SelftestCheck> checks;
+    SelftestCheck gain;  // from moving the second array, as predicted; nothing is expected yet
 };
 
 // Each source that this machine offers, the best first.
@@ -32,5 +34,9 @@ Result<std::vector<SourceChoice>> sources_to_test(const os::Topology& topology,
 Result<SelftestTrial> run_selftest_trial(const KnownWorkload& workload,
                                          const KnownWorkload::Plan& plan, SourceChoice source,
                                          Time duration, perf::Kernel& kernel);
+
+// Moves the second array home, and gives the share of the workload's CPU time that this saved.
+Result<double> measure_gain(const KnownWorkload& workload, const KnownWorkload::Plan& plan,
+                            Time duration);
 
 }  // namespace numatop

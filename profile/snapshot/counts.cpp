@@ -77,11 +77,14 @@ std::optional<Share> Counts::remote_share() const {
 
 std::optional<Estimate> Counts::share_of_time(double waiting, double doubtful) const {
     if (timed_seconds <= 0 || timed_squares <= 0) return std::nullopt;
-    // Some of what stalls a core hits a cache, or has work going on behind it.
-    constexpr double kSurelyWaiting = 0.8;
+    // As in most of the kernel's code, not one sample could be judged.
+    if (doubtful_seconds >= timed_seconds) return std::nullopt;
+    // Some of what stalls a core hits a cache: up to a tenth of it, and a tenth of all the time.
+    const double surely_waiting =
+        wait_seconds > 0 ? std::max(0.9 - 0.1 * timed_seconds / wait_seconds, 0.0) : 0;
     const double samples_per_second = timed_seconds / timed_squares;
     const Share share = share_of(waiting * samples_per_second, timed_seconds * samples_per_second);
-    return Estimate{share, kSurelyWaiting * std::max(share.value - share.error, 0.0),
+    return Estimate{share, surely_waiting * std::max(share.value - share.error, 0.0),
                     std::min(share.value + share.error + doubtful / timed_seconds, 1.0)};
 }
 

@@ -1,12 +1,18 @@
 #include "profile/snapshot/machine.h"
 
+#include "profile/snapshot/node_latency.h"
+
 namespace numatop {
 
-std::optional<double> latency_ns(const Machine& machine, NodeId from, NodeId to) {
+const NodeLatency* find_latency(const Machine& machine, NodeId from, NodeId to) {
     const auto pair_of = [](const NodeLatency& entry) { return std::pair(entry.from, entry.to); };
     const auto it = std::ranges::lower_bound(machine.latencies, std::pair(from, to), {}, pair_of);
-    if (it == machine.latencies.end() || it->from != from || it->to != to) return std::nullopt;
-    return it->ns;
+    return it != machine.latencies.end() && it->from == from && it->to == to ? &*it : nullptr;
+}
+
+std::optional<double> latency_ns(const Machine& machine, NodeId from, NodeId to) {
+    const NodeLatency* entry = find_latency(machine, from, to);
+    return entry != nullptr ? std::optional(entry->ns) : std::nullopt;
 }
 
 bool nodes_equally_fast(const Machine& machine) {

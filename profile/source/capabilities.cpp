@@ -2,10 +2,12 @@
 
 #include <numaif.h>
 
+#include "common/os/direct_map.h"
 #include "profile/snapshot/enum_names.h"
 #include "profile/source/cache_monitor.h"
 #include "profile/source/live/survey.h"
 #include "profile/source/live/traffic_meter.h"
+#include "profile/timer/calibration/calibration.h"
 
 namespace numatop {
 namespace {
@@ -23,6 +25,15 @@ Status traffic_status(const os::Root& root, const live::Survey& survey,
     if (kernel == nullptr) return {};
     return status_of(live::TrafficMeter::open(*kernel, counters, topology))
         .map_error([&](const Error& error) { return live::explain_refusal(root, error); });
+}
+
+Status kernel_copy_status(const os::Root& root, const live::Survey& survey,
+                          const os::Topology& topology) {
+    TRY(survey.permission);
+    TRY(survey.kernel_registers);
+    if (live::native_architecture() != sym::Architecture::x86_64)
+        return fail("it needs an x86 CPU");
+    return topology.nodes.size() == 1 ? Status() : status_of(os::DirectMap::read(root));
 }
 
 Status page_lookup_status() {
@@ -63,6 +74,11 @@ Capabilities find_capabilities(const os::Root& root, const os::Topology& topolog
     if (kernel != nullptr) {
         found.sources.push_back(
             {"page-nodes", "the node of each sampled page", page_lookup_status()});
+        found.sources.push_back(
+            {"wait", "the share of CPU time that waits for memory",
+             found.sources.front().status.and_then([&] { return status_of(find_skid(*kernel)); })});
+        found.sources.push_back({"kernel-copies", "the nodes of what the kernel copies and clears",
+                                 kernel_copy_status(root, survey, topology)});
         found.notices = live::limits_of(root, survey);
     }
     if (topology.nodes.size() == 1) found.notices.push_back({NoticeKind::one_node});

@@ -2,6 +2,7 @@
 
 #include "common/base/cpu_time.h"
 #include "common/os/cgroup_directory.h"
+#include "common/os/direct_map.h"
 #include "common/os/memory_blocks.h"
 #include "profile/snapshot/enum_names.h"
 #include "profile/source/interpret.h"
@@ -9,6 +10,7 @@
 #include "profile/source/live/sampling_rate.h"
 #include "profile/source/live/survey.h"
 #include "profile/source/live/traffic_meter.h"
+#include "profile/timer/calibration/calibration.h"
 
 namespace numatop {
 namespace {
@@ -47,10 +49,12 @@ public:
     Status start(const os::Topology& topology, perf::Kernel& kernel) {
         const std::optional<Source> named = source_named_by(options_.source);
         if (named && !survey_.access.at(*named)) return Failure(survey_.access.at(*named).error());
-        sampler_ = TRY(
-            live::Sampler::open(kernel, options_, TRY(survey_.permission), cpus_, cgroup_, ready_));
+        TRY(survey_.permission);
+        calibrate(kernel);
+        sampler_ =
+            TRY(live::Sampler::open(kernel, options_, *survey_.permission, cpus_, cgroup_, ready_));
         TRY(named ? use(*named) : use_best());
-        if (source_ != Source::timer) blocks_ = os::MemoryBlocks(options_.root, topology);
+        if (topology.nodes.size() > 1) find_physical_memory(topology);
         if (auto meter = live::TrafficMeter::open(kernel, survey_.traffic, topology)) {
             traffic_ = *std::move(meter);
         } else if (survey_.permission->whole_cpus) {
@@ -79,6 +83,7 @@ public:
         // Samples of user mode alone would understate it.
         measurement.has_cpu_time = survey_.permission->kernel_mode;
         measurement.has_latency = traits_of(source_).describes_accesses;
+        measurement.has_wait = skid_.has_value();
         measurement.has_first_touch = options_.collection.first_touch && survey_.first_touch;
         for (const auto& [counter, specs] : survey_.counters) {
             if (specs) measurement.counters.push_back(counter);
@@ -90,6 +95,12 @@ public:
     sym::Architecture architecture() const override { return live::native_architecture(); }
     const Wakeup& ready() const override { return ready_; }
     std::vector<Traffic> take_traffic() override { return traffic_.take(); }
+    std::optional<Skid> skid() const override { return skid_; }
+
+    NodeId node_of_kernel_address(VirtualAddress address) const override {
+        const auto physical = direct_map_.physical_address_of(address);
+        return physical ? blocks_.node_of(*physical) : kNoNode;
+    }
 
     void flush() override {
         if (sampler_) sampler_->flush();
@@ -151,6 +162,27 @@ private:
         notices_.push_back(notice(kind, values...));
     }
 
+    void calibrate(perf::Kernel& kernel) {
+        const Result<Skid> skid = find_skid(kernel);
+        if (skid) {
+            skid_ = *skid;
+        } else {
+            notices_.push_back(notice(NoticeKind::no_wait, skid.error().message));
+        }
+    }
+
+    void find_physical_memory(const os::Topology& topology) {
+        if (!survey_.permission->kernel_mode) return;
+        blocks_ = os::MemoryBlocks(options_.root, topology);
+        auto map =
+            survey_.kernel_registers.and_then([&] { return os::DirectMap::read(options_.root); });
+        if (map) {
+            direct_map_ = *std::move(map);
+        } else {
+            notices_.push_back(notice(NoticeKind::no_kernel_copies, map.error().message));
+        }
+    }
+
     void note_timer_instead(const Error& why) {
         note(NoticeKind::timer_stands_in, traits_of(survey_.native).title, why.message);
     }
@@ -175,6 +207,9 @@ private:
 
     Status use(Source source) {
         live::EventSpecs specs = TRY(survey_.access.at(source));
+        for (live::EventSpec& spec : specs) {
+            if (survey_.kernel_registers) spec = live::with_kernel_registers(spec);
+        }
         const auto add = [&](const Result<live::EventSpecs>& more) {
             if (more) specs.insert(specs.end(), more->begin(), more->end());
         };
@@ -258,6 +293,8 @@ private:
     std::unique_ptr<live::Sampler> sampler_;  // null where nothing is sampled
     live::TrafficMeter traffic_;
     os::MemoryBlocks blocks_;
+    os::DirectMap direct_map_;
+    std::optional<Skid> skid_;
     std::vector<uint64_t> registers_;  // of the sample being delivered
     Source source_ = Source::none;
     std::vector<Notice> notices_;

@@ -9,6 +9,7 @@
 #include "common/os/root.h"
 #include "profile/collection.h"
 #include "profile/source/record_source.h"
+#include "profile/timer/address/address_recovery.h"
 
 namespace numatop {
 
@@ -58,6 +59,12 @@ public:
 
     // Whether it is in the cgroup that was asked for, or in one below.
     virtual bool is_in_cgroup(ProcessId pid) = 0;
+
+    // Nothing where this CPU's interrupts do not tell waiting from computing.
+    virtual std::optional<Skid> skid() const = 0;
+
+    // kNoNode where it is not known.
+    virtual NodeId node_of_kernel_address(VirtualAddress address) const = 0;
 
     // Since the last call.
     virtual std::vector<Traffic> take_traffic() = 0;

@@ -18,7 +18,7 @@ namespace numatop {
 // What the engine makes of a sample.
 enum class SampleRole : uint8_t {
     timer,    // CPU time, and an access whose address is recovered from the registers
-    clock,    // CPU time alone, beside a hardware source
+    clock,    // CPU time and wait, beside a hardware source
     memory,   // an access as PEBS, IBS or POWER describe it
     generic,  // the main event of a file that has none of the above; it may have an address
     cycles,

@@ -34,7 +34,7 @@ std::optional<Ranking> ranking_of_digit(char digit, const Measurement& measureme
     case '3': return counter(Event::cycles, Ranking::cycles).value_or(Ranking::all);
     case '4': return counter(Event::instructions, Ranking::instructions);
     case '5': return Ranking::all;
-    case '6': return Ranking::remote;
+    case '6': return measurement.has_wait ? Ranking::remote_wait : Ranking::remote;
     default: return Ranking::local;
     }
 }

@@ -44,9 +44,13 @@ Meter memory_meter(const Snapshot& snapshot, const os::Node& node) {
     return meter;
 }
 
-// With one node, the share of samples that went to memory at all takes its place.
+// With one node, the wait takes its place, or else the share of samples that went to memory.
 Meter remote_meter(const Snapshot& snapshot, const Counts& counts) {
     if (!snapshot.has_remote()) {
+        if (snapshot.measurement.has_wait) {
+            const std::optional<Estimate> wait = counts.wait_share();
+            return wait ? percent_meter("Wait", wait->value, Tone::warning) : Meter{"Wait"};
+        }
         if (counts.local + counts.cached == 0) return {"Uncached"};
         return percent_meter(
             "Uncached", static_cast<double>(counts.local) / static_cast<double>(counts.samples),

@@ -17,6 +17,8 @@ namespace {
 enum class WordId : uint32_t {};
 
 bool is_counted(const TallyKey& key, Ranking samples) {
+    if (samples <= Ranking::wait)
+        return key.wait == Wait::waiting && (samples == Ranking::wait || is_remote(key.outcome));
     if (key.event != Event::access) return false;
     if (samples == Ranking::remote) return is_remote(key.outcome);
     return samples != Ranking::local || key.outcome == Outcome::local;

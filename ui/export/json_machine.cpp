@@ -1,5 +1,6 @@
 #include "ui/export/json_machine.h"
 
+#include "profile/snapshot/node_latency.h"
 #include "ui/views/names.h"
 
 namespace numatop::ui {
@@ -7,11 +8,25 @@ namespace {
 
 constexpr int kJsonVersion = 1;
 
-void write_node(JsonWriter& json, const os::Node& node, const NodeState& state) {
+void write_latencies(JsonWriter& json, const Machine& machine, NodeId from) {
+    std::vector<std::optional<double>> latencies;
+    std::vector<std::optional<std::string_view>> origins;
+    for (const os::Node& to : machine.topology.nodes) {
+        const NodeLatency* entry = find_latency(machine, from, to.id);
+        latencies.push_back(entry != nullptr ? std::optional(entry->ns) : std::nullopt);
+        origins.push_back(entry != nullptr ? std::optional(name_of(entry->origin)) : std::nullopt);
+    }
+    json.field("latency_ns", latencies);
+    json.field("latency_origins", origins);
+}
+
+void write_node(JsonWriter& json, const Machine& machine, const os::Node& node) {
+    const NodeState& state = state_of(machine, node.id);
     json.field("id", node.id);
     json.field("cpus", node.cpus);
     json.field("memory_bytes", node.memory_bytes);
     json.field("distances", node.distances);
+    write_latencies(json, machine, node.id);
     json.field("socket", node.socket);
     json.field("free_bytes", state.memory.free);
     json.field("busy_seconds", state.busy_seconds);
@@ -40,7 +55,7 @@ void write_agent(JsonWriter& json, const gpu::Agent& agent) {
 void write_machine_fields(JsonWriter& json, const Machine& machine) {
     json.field("version", kJsonVersion);
     json.objects("nodes", machine.topology.nodes,
-                 [&](const os::Node& node) { write_node(json, node, state_of(machine, node.id)); });
+                 [&](const os::Node& node) { write_node(json, machine, node); });
     json.objects("gpus", machine.gpus, [&](const gpu::Agent& agent) { write_agent(json, agent); });
     json.objects("devices", machine.devices, [&](const os::PciDevice& device) {
         json.field("kind", name_of(device.kind));

@@ -79,12 +79,35 @@ private:
         json_.field("unknown", counts.unknown);
         json_.field("local_weight", counts.local_weight);
         json_.field("remote_weight", counts.remote_weight);
+        write_wait(counts);
         if (!snapshot_.measurement.has_latency) return;
         json_.field("latency_samples", counts.latency_samples);
         json_.field("latency_cycles", counts.latency_cycles);
     }
 
+    void write_wait(const Counts& counts) {
+        const bool measured = snapshot_.measurement.has_wait;
+        json_.field("wait_seconds", only_if(measured, counts.wait_seconds));
+        json_.field("remote_wait_seconds", only_if(measured, counts.remote_wait_seconds));
+        if (measured) write_wait_share(counts);
+    }
+
+    void write_wait_share(const Counts& counts) {
+        const std::optional<Estimate> wait = counts.wait_share(),
+                                      remote = counts.remote_wait_share();
+        const auto write = [&](std::string_view name, const std::optional<Estimate>& estimate,
+                               double Estimate::* part, double scale = 1) {
+            json_.field(name, estimate ? std::optional((*estimate).*part * scale) : std::nullopt);
+        };
+        write("remote_wait_seconds_error", remote, &Estimate::error, counts.timed_seconds);
+        write("wait_share", wait, &Estimate::value);
+        write("wait_share_error", wait, &Estimate::error);
+        write("wait_share_low", wait, &Estimate::low);
+        write("wait_share_high", wait, &Estimate::high);
+    }
+
     void write_share(const Counts& counts) {
+        if (!snapshot_.measurement.has_wait) write_wait_share(counts);  // as nulls
         const std::optional<Share> share = snapshot_.remote_share(counts);
         json_.field("remote_share", only_if(share.has_value(), share.value_or(Share{}).value));
         json_.field("remote_share_error",

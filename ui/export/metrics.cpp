@@ -14,6 +14,9 @@ namespace {
 
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 
+constexpr std::string_view kSamplingErrorHelp =
+    "Half the width of that share's 95% interval, from sampling alone.";
+
 Labels with_label(Labels labels, std::string name, std::string value) {
     labels.push_back({std::move(name), std::move(value)});
     return labels;
@@ -131,6 +134,7 @@ private:
             series_.counter(name("samples"), "Access samples, by the verdict on each.",
                             with_label(labels, "outcome", outcome), samples);
         }
+        write_wait(subject, labels, latest, sum);
         if (!interval_.has_remote()) return;
         const BasisWords basis = words_of_basis(interval_.measurement.basis);
         for (const auto& [locality, weight] : {std::pair("local", sum.local_weight),
@@ -146,9 +150,30 @@ private:
                           fmt::format("{}: the remote share in the last interval.", basis.help),
                           labels, share->value);
             series_.gauge(name(fmt::format("remote_{}_error_ratio", basis.stem)),
-                          "Half the width of that share's 95% interval, from sampling alone.",
-                          labels, share->error);
+                          kSamplingErrorHelp, labels, share->error);
         }
+    }
+
+    void write_wait(std::string_view subject, const Labels& labels, const Counts& latest,
+                    const Counts& sum) {
+        if (!interval_.measurement.has_wait) return;
+        const auto write = [&](std::string_view stem, std::string_view memory, double total,
+                               std::optional<Estimate> share) {
+            const std::string name = fmt::format("{}_{}", subject, stem);
+            series_.counter(name + "_seconds",
+                            fmt::format("CPU time spent waiting for {}.", memory), labels, total);
+            if (!share) return;
+            series_.gauge(
+                name + "_ratio",
+                fmt::format("The share of CPU time that waited for {} in the last interval.",
+                            memory),
+                labels, share->value);
+            series_.gauge(name + "_error_ratio", kSamplingErrorHelp, labels, share->error);
+        };
+        write("wait", "memory", sum.wait_seconds, latest.wait_share());
+        if (interval_.has_remote())
+            write("remote_wait", "remote memory", sum.remote_wait_seconds,
+                  latest.remote_wait_share());
     }
 
     void write_measurement() {
@@ -277,9 +302,8 @@ private:
                 with_label(with_label(account.labels, "cpus", format_id_list(cgroup->cpus)),
                            "memory_nodes", format_id_list(cgroup->memory_nodes));
         }
-        std::ranges::stable_sort(rows, std::greater{}, [](const Row& row) {
-            return std::tuple(row.latest.counts.remote_weight, row.latest.counts.samples,
-                              row.latest.cpu_seconds);
+        std::ranges::stable_sort(rows, {}, [](const Row& row) {
+            return std::tuple(rank_of(row.latest.counts), -row.latest.cpu_seconds);
         });
         series_.gauge("cgroups_left_out", "Cgroups with processes that rank too low for series.",
                       {}, rows.size() - std::min(rows.size(), limits_.cgroups));

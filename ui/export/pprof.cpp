@@ -68,6 +68,13 @@ std::vector<SampleType> sample_types_of(const Snapshot& snapshot) {
         add_weight("remote_", &Counts::remote_weight);
         add_weight("local_", &Counts::local_weight);
     }
+    const auto add_wait = [&](const std::string& name, double Counts::* time) {
+        types.push_back(
+            {name, "nanoseconds", [time](const Counts& counts) { return counts.*time * 1e9; }});
+    };
+    if (measurement.has_wait) add_wait("wait", &Counts::wait_seconds);
+    if (measurement.has_wait && snapshot.has_remote())
+        add_wait("remote_wait", &Counts::remote_wait_seconds);
     if (measurement.has_latency) types.push_back({"latency", "cycles", &Counts::latency_cycles});
     const auto add_counter = [&](Event event, const std::string& name, double Counts::* count) {
         if (measurement.counts(event)) types.push_back({name, "count", count});
@@ -208,7 +215,8 @@ private:
         add_id_label(sample, Label::memory_node, key.memory_node);
         if (process.cgroup)
             add_label(sample, Label::cgroup, snapshot_.cgroups[*process.cgroup].name);
-        if (key.event == Event::access) add_label(sample, Label::outcome, outcome_name(key));
+        if (key.event == Event::access || key.event == Event::clock)
+            add_label(sample, Label::outcome, outcome_name(key));
         if (key.region != kNoRegion) add_label(sample, Label::region, process[key.region].name);
         if (key.level != perf::MemoryLevel::unknown)
             add_label(sample, Label::level, name_of(key.level));

@@ -4,6 +4,7 @@
 #include "ui/views/call_tree.h"
 #include "ui/views/columns.h"
 #include "ui/views/phrases.h"
+#include "ui/views/wait_columns.h"
 
 namespace numatop::ui {
 namespace {
@@ -12,14 +13,21 @@ constexpr std::string_view kNoCallers = "[callers not collected]";
 
 // As in the titles of Intel's windows.
 std::string_view event_word(Ranking ranking) {
-    constexpr std::string_view kWords[] = {"RMA", "LMA", "Samples", "RMA", "LMA", "Cycle", "IR"};
+    constexpr std::string_view kWords[] = {"RMA", "Wait", "RMA",   "LMA", "Samples",
+                                           "RMA", "LMA",  "Cycle", "IR"};
     return kWords[raw(ranking)];
 }
 
 std::string_view ranking_phrase(Ranking ranking) {
-    constexpr std::string_view kPhrases[] = {
-        "remote samples",         "local samples", "all samples", "the remote DRAM counter",
-        "the local DRAM counter", "cycles",        "instructions"};
+    constexpr std::string_view kPhrases[] = {"remote wait",
+                                             "wait",
+                                             "remote samples",
+                                             "local samples",
+                                             "all samples",
+                                             "the remote DRAM counter",
+                                             "the local DRAM counter",
+                                             "cycles",
+                                             "instructions"};
     return kPhrases[raw(ranking)];
 }
 
@@ -37,14 +45,16 @@ std::vector<Group<Key>> by_measure(const Scene& scene, std::vector<Group<Key>> g
     const auto measure = [&](const Group<Key>& group) {
         return measure_of(group.counts, scene.ranking);
     };
-    if (scene.ranking != Ranking::remote) std::ranges::stable_sort(groups, std::greater(), measure);
+    std::ranges::stable_sort(groups, std::greater(), measure);
     return groups;
 }
 
 Cell share_cell(const Scene& scene, const Counts& counts, double total) {
     Cell share = percent(measure_of(counts, scene.ranking), total);
     if (share.number >= 10.0)
-        share.tone = scene.ranking == Ranking::remote ? Tone::bad : Tone::strong;
+        share.tone = scene.ranking == Ranking::remote || scene.ranking == Ranking::remote_wait
+                         ? Tone::bad
+                         : Tone::strong;
     return share;
 }
 
@@ -83,9 +93,14 @@ void add_code_counts(Table& table, const Scene& scene, const RowSamples& samples
             {fmt::format("{}(K)", event_word(scene.ranking)), Format::tenths},
             [&scene, counts](size_t row) { return measure_of(counts(row), scene.ranking) / 1000; });
     }
+    add_wait_share(table, scene, samples, Need::high);
+    add_wait_times(table, scene, samples, Need::medium);
     const auto add = [&](const char* heading, bool measured, uint64_t Counts::* part) {
-        table.add({heading, Format::whole, Need::high, measured},
-                  [counts, part](size_t row) { return counts(row).*part; });
+        table.add(
+            {heading, Format::whole,
+             scene.measurement().has_wait && part != &Counts::samples ? Need::medium : Need::high,
+             measured},
+            [counts, part](size_t row) { return counts(row).*part; });
     };
     add("REMOTE", scene.has_shares(), &Counts::remote);
     add(scene.has_shares() ? "LOCAL" : "MEMORY", scene.has_addresses(), &Counts::local);

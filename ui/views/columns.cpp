@@ -7,6 +7,7 @@
 #include "profile/snapshot/latency.h"
 #include "profile/snapshot/losses.h"
 #include "ui/views/phrases.h"
+#include "ui/views/wait_columns.h"
 
 namespace numatop::ui {
 namespace {
@@ -232,9 +233,13 @@ std::string remote_weight_heading(const Scene& scene) {
 void add_outcomes(Table& table, const Scene& scene, const RowSamples& samples) {
     const auto& counts = samples.counts;
     const bool is_time = scene.measurement().basis == Basis::cpu_time;
+    const bool has_wait = scene.measurement().has_wait;
+    add_wait_share(table, scene, samples, Need::always);
+    add_wait_times(table, scene, samples, Need::high);
     add_remote_share(table, scene, samples, Need::always);
     table.add({remote_weight_heading(scene), is_time ? Format::hundredths : Format::whole,
-               Need::medium, scene.has_shares(), 0, '6', is_time ? "s" : ""},
+               has_wait ? Need::low : Need::medium, scene.has_shares(), 0, has_wait ? '\0' : '6',
+               is_time ? "s" : ""},
               [counts](size_t row) {
                   return counts(row).coverage() > 0.0 ? Cell(counts(row).remote_weight) : Cell();
               });
@@ -250,7 +255,7 @@ void add_outcomes(Table& table, const Scene& scene, const RowSamples& samples) {
     };
     // With one node, how much goes to memory at all is what there is to see.
     const Need first = scene.has_shares() ? Need::high : Need::low;
-    const Need rest = scene.has_shares() ? Need::low : Need::high;
+    const Need rest = scene.has_shares() ? Need::low : has_wait ? Need::medium : Need::high;
     add_part("COVER%", first,
              [](const Counts& sum) { return sum.local + sum.remote + sum.cached; });
     table.add({"SAMPLES", Format::whole, Need::medium, scene.has_samples()},
@@ -312,13 +317,16 @@ void add_memory_on(Table& table, const Scene& scene, const RowSamples& samples, 
 std::optional<uint32_t> heaviest(
     const Scene& scene, const Tallies& tallies,
     const std::function<std::optional<uint32_t>(const TallyKey&)>& key_of) {
+    Counts total;
+    for (const Tally* tally : tallies) total.add(*tally);
+    const Ranking ranking = telling_ranking(scene.ranking, total);
     absl::flat_hash_map<uint32_t, std::pair<double, double>> weights;
     for (const Tally* tally : tallies) {
         const std::optional<uint32_t> key = key_of(tally->key);
         if (!key) continue;
         Counts counts;
         counts.add(*tally);
-        weights[*key].first += measure_of(counts, scene.ranking);
+        weights[*key].first += measure_of(counts, ranking);
         weights[*key].second += counts.weight;
     }
     if (weights.empty()) return std::nullopt;

@@ -3,6 +3,7 @@
 #include "profile/findings/shared_memory.h"
 #include "ui/views/phrases.h"
 #include "ui/views/region_story.h"
+#include "ui/views/wait_columns.h"
 
 namespace numatop::ui {
 namespace {
@@ -84,7 +85,7 @@ Table regions_view(const Scene& scene) {
         return scene.filter.region.value_or(group.key) != group.key;
     });
 
-    if (!scene.has_shares()) {
+    if (rank_heading(scene).empty()) {
         std::ranges::stable_sort(regions, std::greater(),
                                  [](const auto& group) { return group.counts.weight; });
     }
@@ -112,10 +113,12 @@ Table regions_view(const Scene& scene) {
     };
     const RowSamples samples =
         samples_of(table, scene, rows, [](const TallyKey& key) { return key.region; });
-    table.add({"ADDR", Format::code, Need::medium, true, 16},
-              [region](size_t row) { return address_cell(region(row).range.start); });
-    table.add({"SIZE", Format::size, Need::always, true, 8},
-              [region](size_t row) { return region(row).range.size(); });
+    table.add({"ADDR", Format::code, Need::medium, true, 16}, [region](size_t row) {
+        return region(row).range.size() > 0 ? address_cell(region(row).range.start) : Cell();
+    });
+    table.add({"SIZE", Format::size, Need::always, true, 8}, [region](size_t row) {
+        return region(row).range.size() > 0 ? Cell(region(row).range.size()) : Cell();
+    });
     add_access_share(table, scene, samples, total, 11);
     add_latency(table, scene, samples, 11);
     table.add({"DESC", Format::subject, Need::always, true, 34},
@@ -132,7 +135,7 @@ Table regions_view(const Scene& scene) {
               [region](size_t row) { return region(row).page_bytes; });
     table.add({"KIND", Format::name, Need::low},
               [region](size_t row) { return name_of(region(row).kind); });
-    table.ranked_by = scene.has_shares() ? remote_weight_heading(scene) : "ACCESS%";
+    table.ranked_by = rank_heading(scene).empty() ? "ACCESS%" : rank_heading(scene);
     table.opens = Window::region;
     table.subject_of = [&scene, region](size_t row) {
         Subject subject = scene.subject;
@@ -271,7 +274,7 @@ Table shared_view(const Scene& scene) {
     add_outcomes(table, scene, samples);
     add_latency(table, scene, samples, 0);
     table.add({"NAME", Format::subject}, [&rows](size_t row) { return rows[row].name; });
-    table.ranked_by = scene.has_shares() ? remote_weight_heading(scene) : "SAMPLES";
+    table.ranked_by = rank_heading(scene).empty() ? "SAMPLES" : rank_heading(scene);
     table.opens = Window::processes;
     table.subject_of = [&rows](size_t row) { return Subject{.backing = rows[row].backing}; };
     return table;

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "ui/views/columns.h"
 #include "ui/views/phrases.h"
+#include "ui/views/wait_columns.h"
 
 namespace numatop::ui {
 namespace {
@@ -22,15 +23,16 @@ bool is_in_subject(const Scene& scene, const Process& process) {
     });
 }
 
-// Where nothing can be remote, lists are ranked by CPU time.
+// Where there is neither wait nor remote memory, lists are ranked by CPU time.
 void rank_tasks(Table& table, const Scene& scene) {
-    table.ranked_by = scene.has_shares() ? remote_weight_heading(scene) : "CPU%";
-    if (!scene.has_shares() && !scene.measurement().has_cpu_time) table.ranked_by = "SAMPLES";
+    table.ranked_by = rank_heading(scene);
+    if (table.ranked_by.empty())
+        table.ranked_by = scene.measurement().has_cpu_time ? "CPU%" : "SAMPLES";
 }
 
 template <typename Item>
 std::vector<Item> in_task_order(const Scene& scene, std::vector<Item> ranked, auto cpu_of) {
-    if (scene.has_shares()) return ranked;
+    if (!rank_heading(scene).empty()) return ranked;
     std::ranges::stable_sort(ranked, std::greater(),
                              [&](const Item& item) { return cpu_of(item).total(); });
     return ranked;

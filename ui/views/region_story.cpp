@@ -116,6 +116,7 @@ Strips strips_of(const os::Topology& topology, const Region& region) {
 }
 
 std::string region_facts(const Region& region) {
+    if (region.range.size() == 0) return "copied or cleared by the kernel";
     std::string facts = fmt::format("{}, {} at {:X}", name_of(region.kind),
                                     format_size(region.range.size()), raw(region.range.start));
     // The kernel states the base size for transparent huge pages too, so that size says nothing.

@@ -74,7 +74,10 @@ std::string Scene::task_id() const {
 Result<Scene> find_scene(const Snapshot& snapshot, const Place& place, const Process* process) {
     const Subject& subject = place.subject;
     Scene scene{.snapshot = snapshot, .subject = subject};
-    scene.ranking = place.ranking.value_or(scene.has_shares() ? Ranking::remote : Ranking::all);
+    const Ranking usual = snapshot.measurement.has_wait ? Ranking::remote_wait
+                          : scene.has_shares()          ? Ranking::remote
+                                                        : Ranking::all;
+    scene.ranking = place.ranking.value_or(usual);
     if (subject.node && scene.topology().find(*subject.node) == nullptr) {
         return fail("Node {} is offline.", raw(*subject.node));
     }

@@ -40,7 +40,8 @@ uint64_t hash_chain(const Code& code, StackId stack, auto hash_of) {
 }  // namespace
 
 std::vector<std::string> ranking_names() {
-    return {"remote", "local", "all", "rma", "lma", "cycles", "instructions"};
+    return {"remote-wait", "wait", "remote", "local",       "all",
+            "rma",         "lma",  "cycles", "instructions"};
 }
 
 std::optional<Ranking> ranking_named(std::string_view name) {
@@ -52,9 +53,25 @@ std::optional<Ranking> ranking_named(std::string_view name) {
 
 double measure_of(const Counts& counts, Ranking ranking) {
     constexpr double Counts::* kMeasures[] = {
-        &Counts::remote_weight, &Counts::local_weight, &Counts::weight,      &Counts::remote_dram,
-        &Counts::local_dram,    &Counts::cycles,       &Counts::instructions};
+        &Counts::remote_wait_seconds, &Counts::wait_seconds, &Counts::remote_weight,
+        &Counts::local_weight,        &Counts::weight,       &Counts::remote_dram,
+        &Counts::local_dram,          &Counts::cycles,       &Counts::instructions};
     return counts.*kMeasures[raw(ranking)];
+}
+
+Ranking telling_ranking(Ranking ranking, const Counts& total) {
+    constexpr double kLeastShare = 0.01;
+    const auto tells = [&](const std::optional<Share>& share) {
+        return share && share->value >= kLeastShare && share->value * 1.5 > share->error;
+    };
+    switch (ranking) {
+    case Ranking::remote_wait:
+        if (tells(total.remote_wait_share())) return ranking;
+        [[fallthrough]];
+    case Ranking::wait: return tells(total.wait_share()) ? Ranking::wait : Ranking::all;
+    case Ranking::remote: return tells(total.remote_share()) ? ranking : Ranking::all;
+    default: return ranking;
+    }
 }
 
 std::vector<Group<ThreadIndex>> ranked_threads(const Process& process) {

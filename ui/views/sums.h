@@ -10,6 +10,8 @@ namespace numatop::ui {
 
 // What code is ranked by.
 enum class Ranking : uint8_t {
+    remote_wait,
+    wait,
     remote,  // access samples
     local,
     all,
@@ -25,6 +27,10 @@ std::optional<Ranking> ranking_named(std::string_view name);
 
 // The weight or the count that a ranking goes by.
 double measure_of(const Counts& counts, Ranking ranking);
+
+// The ranking itself, or the next one that says more than a few stray samples do about `total`:
+// remote wait gives way to wait, and wait or remote weight to all samples.
+Ranking telling_ranking(Ranking ranking, const Counts& total);
 
 // These include the threads and regions that have no samples.
 std::vector<Group<ThreadIndex>> ranked_threads(const Process& process);

@@ -14,6 +14,9 @@ constexpr auto kArchitecture = sym::Architecture::other;
 constexpr uint64_t kUserRegisters = 0;
 #endif
 
+// Those that tell what the kernel copies: rax, rcx, rsi, rdi and the flags.
+constexpr uint64_t kCopyRegisters = kArchitecture == sym::Architecture::x86_64 ? 0x235 : 0;
+
 // An interpreter a few calls deep has used more than perf's 8 KiB. The kernel copies no more than
 // the stack holds, so shallow stacks cost room in the ring but no time.
 constexpr uint32_t kStackBytes = 32 << 10;
@@ -68,7 +71,7 @@ EventSpec timer_spec(SampleRole role, const Permission& permission) {
                    .attr = software_attr(PERF_COUNT_SW_CPU_CLOCK, permission),
                    .rate_factor = role == SampleRole::timer ? 1 : 0.25};
     spec.attr.exclude_idle = 1;
-    if (role == SampleRole::timer) add_user_registers(spec.attr);
+    add_user_registers(spec.attr);
     return spec;
 }
 
@@ -81,8 +84,14 @@ EventSpec page_fault_spec(const Permission& permission) {
     return spec;
 }
 
+EventSpec with_kernel_registers(EventSpec spec) {
+    if (kCopyRegisters == 0 || spec.attr.exclude_kernel != 0) return spec;
+    spec.attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+    spec.attr.sample_regs_intr |= kCopyRegisters;
+    return spec;
+}
+
 EventSpec with_stacks(EventSpec spec) {
-    if (spec.role == SampleRole::clock) return spec;
     spec.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     spec.attr.exclude_callchain_kernel = spec.attr.exclude_kernel;  // or it needs permission
     if (kUserRegisters == 0) return spec;  // the kernel walks the user's frames as well
@@ -92,7 +101,7 @@ EventSpec with_stacks(EventSpec spec) {
     const bool is_precise = spec.attr.precise_ip > 0;
     if (is_precise) {
         spec.attr.sample_type |= PERF_SAMPLE_REGS_INTR;
-        spec.attr.sample_regs_intr = uint64_t{1} << perf::kX86Registers.stack_pointer;
+        spec.attr.sample_regs_intr |= uint64_t{1} << perf::kX86Registers.stack_pointer;
     }
     spec.attr.exclude_callchain_user = spec.role == SampleRole::memory && !is_precise ? 0 : 1;
     spec.attr.sample_type |= PERF_SAMPLE_STACK_USER;

@@ -46,6 +46,8 @@ EventSpec page_fault_spec(const Permission& permission);
 
 // Adds what the unwinder needs.
 EventSpec with_stacks(EventSpec spec);
+// With those of the kernel's registers that place its copies, where the kernel is sampled.
+EventSpec with_kernel_registers(EventSpec spec);
 
 // An IBS sample with the interrupted program counter in its registers, which is the one that goes
 // with its stack. The kernel's own chain starts there. The result points into `registers`.

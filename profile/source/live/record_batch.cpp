@@ -21,6 +21,7 @@ void RecordBatch::add(Time time, QueuedRecord&& queued) {
     if (auto* sample = std::get_if<perf::Sample>(&queued.record)) {
         sample->callchain = keep(sample->callchain);
         sample->registers.values = keep(sample->registers.values);
+        sample->interrupt_registers.values = keep(sample->interrupt_registers.values);
         sample->stack = keep(sample->stack);
     } else if (auto* comm = std::get_if<perf::Comm>(&queued.record)) {
         comm->name = text_of(keep(bytes_of(comm->name)));

@@ -40,6 +40,15 @@ public:
 
     Result<EventSpecs> timer() const { return tried({timer_spec(SampleRole::timer, permission_)}); }
 
+    Status kernel_registers() const {
+        if (!permission_.kernel_mode) return fail("the kernel is not sampled; run as root");
+        return try_open(with_kernel_registers(timer_spec(SampleRole::timer, permission_)))
+            .map_error([](const Error& error) {
+                return Error{"the kernel withholds its registers, as it does under lockdown",
+                             error.code};
+            });
+    }
+
     Result<EventSpecs> first_touch() const {
         auto specs = tried({page_fault_spec(permission_)});
         if (!specs && specs.error().code == EINVAL) {
@@ -149,6 +158,7 @@ Survey take_survey(const os::Root& root, const std::vector<CpuId>& cpus, perf::K
     const Prober prober(root, cpu, kernel, survey.permission);
     survey.access[Source::timer] = prober.timer();
     survey.first_touch = prober.first_touch();
+    survey.kernel_registers = prober.kernel_registers();
 
     perf::DramCounters dram;
     for (const VendorRow& row : kVendorRows) {

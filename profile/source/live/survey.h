@@ -17,6 +17,7 @@ struct Survey {
     std::map<Source, Result<EventSpecs>> access;  // timer, pebs, ibs and power
     Source native = Source::none;                 // the one of them that this CPU's vendor makes
     Result<EventSpecs> first_touch;
+    Status kernel_registers;  // lockdown refuses them
     std::map<Event, Result<EventSpecs>> counters;
     std::vector<perf::TrafficCounter> traffic;  // not yet tried
 };

@@ -92,7 +92,7 @@ public:
     const Recipe& find(const perf::Sample& sample, const CodeReader& read,
                        const InstructionSet& instructions) {
         if (entries_.size() >= kMaxRecipes) entries_.clear();
-        Entry& entry = entries_[{sample.pid, sample.ip}];
+        Entry& entry = entries_[{sample.pid, sample.ip, &instructions}];
         if (sample.time >= entry.expiry) {
             entry.expiry = sample.time + kLiveCodeLifetime;
             refresh(entry, sample.ip, read, instructions);
@@ -120,18 +120,20 @@ private:
         if (size <= behind) return;
 
         const Bytes code = Bytes(buffer).first(size);
-        const size_t hash = absl::HashOf(text_of(code), &instructions);
+        const size_t hash = absl::HashOf(text_of(code));
         if (std::exchange(entry.code_hash, hash) == hash) return;
         entry.recipe = recipe_from_window(code, behind, instructions);
     }
 
-    absl::flat_hash_map<std::pair<ProcessId, VirtualAddress>, Entry> entries_;
+    absl::flat_hash_map<std::tuple<ProcessId, VirtualAddress, const InstructionSet*>, Entry>
+        entries_;
 };
 
-const InstructionSet* instruction_set_of(sym::Architecture architecture, bool is_32_bit) {
+const InstructionSet* instruction_set_of(sym::Architecture architecture, bool is_32_bit,
+                                         Skid skid) {
     switch (architecture) {
     case sym::Architecture::x86_64:
-    case sym::Architecture::i386: return &timer::x86_instructions(is_32_bit);
+    case sym::Architecture::i386: return &timer::x86_instructions(is_32_bit, skid);
     default: return nullptr;
     }
 }
@@ -140,24 +142,40 @@ const InstructionSet* instruction_set_of(sym::Architecture architecture, bool is
 
 struct AddressRecovery::State {
     sym::Architecture architecture;
+    Skid skid;
     FileRecipes files;
     LiveRecipes live;
+    timer::ExpectedHits hits;
+
+    const Recipe* recipe_for(const perf::Sample& sample, sym::Location code,
+                             const CodeReader& read_code, const InstructionSet* set) {
+        if (set == nullptr || sample.mode != perf::CpuMode::user || sample.registers.mask == 0)
+            return nullptr;
+        const Recipe* recipe = code.module != nullptr ? files.find(code, *set) : nullptr;
+        return recipe == nullptr && read_code ? &live.find(sample, read_code, *set) : recipe;
+    }
 };
 
-AddressRecovery::AddressRecovery(sym::Architecture architecture)
-    : state_(std::make_unique<State>(architecture)) {}
+AddressRecovery::AddressRecovery(sym::Architecture architecture, Skid skid)
+    : state_(std::make_unique<State>(architecture, skid)) {}
 AddressRecovery::~AddressRecovery() = default;
 
-std::optional<RecoveredAccess> AddressRecovery::recover(const perf::Sample& sample,
-                                                        sym::Location code,
-                                                        const CodeReader& read_code) {
-    const auto* set = instruction_set_of(state_->architecture, sample.registers.is_32_bit);
-    if (set == nullptr || sample.mode != perf::CpuMode::user || sample.registers.mask == 0) {
-        return std::nullopt;
-    }
-    const Recipe* recipe = code.module != nullptr ? state_->files.find(code, *set) : nullptr;
-    if (recipe == nullptr && read_code) recipe = &state_->live.find(sample, read_code, *set);
-    return recipe != nullptr ? follow(*recipe, *set, sample.ip, sample.registers) : std::nullopt;
+RecoveredAccess AddressRecovery::recover(const perf::Sample& sample, sym::Location code,
+                                         const CodeReader& read_code) {
+    const auto* set =
+        instruction_set_of(state_->architecture, sample.registers.is_32_bit, state_->skid);
+    if (set != nullptr && sample.mode == perf::CpuMode::kernel) return set->kernel_copy_in(sample);
+    const Recipe* recipe = state_->recipe_for(sample, code, read_code, set);
+    if (recipe == nullptr) return {.instruction = sample.ip};
+    return follow(*recipe, *set, sample, state_->hits);
+}
+
+std::optional<bool> AddressRecovery::writes(const perf::Sample& fault, sym::Location code,
+                                            const CodeReader& read_code) {
+    const auto* set =
+        instruction_set_of(state_->architecture, fault.registers.is_32_bit, Skid::none);
+    const Recipe* recipe = state_->recipe_for(fault, code, read_code, set);
+    return recipe != nullptr ? writes_data_address(*recipe, fault) : std::nullopt;
 }
 
 }  // namespace numatop

@@ -22,10 +22,13 @@ public:
     // For code in which only `pc` is known to start an instruction.
     virtual Recipe recipe_in_window(Bytes code, CodePosition pc) const = 0;
 
+    // For a sample of the kernel, whose code is not read.
+    virtual RecoveredAccess kernel_copy_in(const perf::Sample& sample) const = 0;
+
     // Also true where the sample lacks the register that would tell.
     virtual bool may_hold(Condition condition, const perf::UserRegisters& registers) const = 0;
 };
 
-const InstructionSet& x86_instructions(bool is_32_bit);
+const InstructionSet& x86_instructions(bool is_32_bit, Skid skid);
 
 }  // namespace numatop::timer

@@ -60,22 +60,16 @@ public:
     }
 
     void set_thresholds() {
-        hot_line_ = significant_count(kLineBytes);
-        hot_page_ = significant_count(kPageBytes);
-        hot_block_ = significant_count(kBlockBytes);
+        // Data that only just fits reaches the first 1 time in 200, and the second half of the
+        // time.
+        hot_ =
+            thresholds([](double expected) { return expected + 2.5 * std::sqrt(expected) + 0.75; });
+        warm_ = thresholds([](double expected) { return expected; });
     }
 
-    bool keeps(const MemoryUse& use) const {
-        const Block& block = blocks_.find(hash_of(use, kBlockBytes));
-        if (block.pages[page_in_block(use)] >= hot_page_) return true;
-        if (block.samples >= hot_block_) {
-            // Each page counts only up to a limit, so that a few hot ones do not carry the rest.
-            unsigned spread = 0;
-            for (const unsigned samples : block.pages) spread += std::min(samples, hot_page_);
-            if (spread >= hot_block_) return true;
-        }
-        return use.position % kPageBytes >= kPageEntryBytes &&
-               lines_.find(hash_of(use, kLineBytes)).samples >= hot_line_;
+    MemoryUse::Served verdict(const MemoryUse& use) const {
+        if (!reaches(use, warm_)) return MemoryUse::Served::memory;
+        return reaches(use, hot_) ? MemoryUse::Served::cache : MemoryUse::Served::probably_cache;
     }
 
     void age() {
@@ -104,10 +98,31 @@ private:
         return use.position / kPageBytes % kPagesPerBlock;
     }
 
-    // The use itself, and as many others as data that only just fits reaches 1 time in 200.
-    unsigned significant_count(uint64_t unit_bytes) const {
-        const double expected = static_cast<double>(samples_ * unit_bytes) / cache_bytes_;
-        return 1 + static_cast<unsigned>(std::ceil(expected + 2.5 * std::sqrt(expected) + 0.75));
+    // Counts of samples.
+    struct Thresholds {
+        unsigned line = 0, page = 0, block = 0;
+    };
+
+    // The use itself, and `others` for the count that data which only just fits would have.
+    Thresholds thresholds(double (*others)(double expected)) const {
+        const auto count_for = [&](uint64_t unit_bytes) {
+            const double expected = static_cast<double>(samples_ * unit_bytes) / cache_bytes_;
+            return 1 + static_cast<unsigned>(std::ceil(others(expected)));
+        };
+        return {count_for(kLineBytes), count_for(kPageBytes), count_for(kBlockBytes)};
+    }
+
+    bool reaches(const MemoryUse& use, const Thresholds& least) const {
+        const Block& block = blocks_.find(hash_of(use, kBlockBytes));
+        if (block.pages[page_in_block(use)] >= least.page) return true;
+        if (block.samples >= least.block) {
+            // Each page counts only up to a limit, so that a few hot ones do not carry the rest.
+            unsigned spread = 0;
+            for (const unsigned samples : block.pages) spread += std::min(samples, hot_.page);
+            if (spread >= least.block) return true;
+        }
+        return use.position % kPageBytes >= kPageEntryBytes &&
+               lines_.find(hash_of(use, kLineBytes)).samples >= least.line;
     }
 
     uint64_t cache_bytes_;
@@ -115,7 +130,7 @@ private:
     uint64_t samples_ = 0;
     FrequentTable<Line> lines_;
     FrequentTable<Block> blocks_;
-    unsigned hot_line_ = 0, hot_page_ = 0, hot_block_ = 0;
+    Thresholds hot_, warm_;
 };
 
 // Which of the hot lines are written while other nodes use them, and so cannot stay in a cache.
@@ -136,7 +151,7 @@ public:
             const bool is_calm = line.node_changes == 0 || line.stores == 0;
             if (is_calm && line.samples >= kTelling) return MemoryUse::Served::cache;
         }
-        return line.writer_changes > 0 ? MemoryUse::Served::bouncing : MemoryUse::Served::memory;
+        return line.writer_changes > 0 ? MemoryUse::Served::bouncing : MemoryUse::Served::contended;
     }
 
     void age() {
@@ -195,10 +210,7 @@ struct WorkingSets::State {
             if (!model) model.emplace(usable_bytes);
             for (const MemoryUse* use : uses) model->count(*use);
             model->set_thresholds();
-            for (MemoryUse* use : uses) {
-                use->served =
-                    model->keeps(*use) ? MemoryUse::Served::cache : MemoryUse::Served::memory;
-            }
+            for (MemoryUse* use : uses) use->served = model->verdict(*use);
             model->age();
             uses.clear();
         }

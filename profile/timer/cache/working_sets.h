@@ -21,7 +21,9 @@ struct MemoryUse {
     enum class Served : uint8_t {
         memory,  // also where undecided
         cache,
-        bouncing,  // a line that several nodes write
+        probably_cache,  // it recurs as cached data does, but chance could explain that
+        contended,       // a line that one node writes while others read it
+        bouncing,        // a line that several nodes write
     };
     Served served = Served::memory;
 };

@@ -58,6 +58,7 @@ TEST(Selftest, PassesWithEverySourceOfThisMachine) {
     const Ran ran = run(numatop_path() + " selftest -t 1.5");
     EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
     EXPECT_THAT(ran.out, testing::ContainsRegex("timer +array B's share of cpu-time .* ok"));
+    EXPECT_THAT(ran.out, testing::ContainsRegex("timer +wait's share of CPU time .* ok"));
 }
 
 }  // namespace

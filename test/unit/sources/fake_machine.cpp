@@ -1,5 +1,6 @@
 #include "test/unit/sources/fake_machine.h"
 
+#include <elf.h>
 #include <sys/mman.h>
 
 #include <atomic>
@@ -7,6 +8,7 @@
 
 #include "common/base/text.h"
 #include "common/base/wakeup.h"
+#include "profile/timer/calibration/flushed_chain.h"
 
 namespace numatop::test {
 namespace {
@@ -16,6 +18,7 @@ using Words = std::vector<uint64_t>;
 constexpr uint64_t kBlockBytes = 0x8000000;
 constexpr uint64_t kLater = FakeMachine::kCode + 0x800;
 constexpr size_t kControlBytes = 4096;
+constexpr uint64_t kDirectMap = 0xffff8880'00000000, kKernelCode = 0xffffffff'81000000;
 
 uint64_t two_halves(uint32_t low, uint32_t high) {
     return uint64_t{high} << 32 | low;
@@ -51,6 +54,7 @@ public:
 
     Status enable() override {
         attr.disabled = 0;
+        if (raw(target.cpu) < 0) interrupt_calibration();
         return {};
     }
 
@@ -99,12 +103,16 @@ public:
         stack.front() = attr.sample_stack_user;
         stack.back() = 64;
 
+        ++count;
+        const uint64_t in_file =
+            kDirectMap + kBlockBytes * (1 + access.node) + count * 0x11000 % kBlockBytes;
+        const uint64_t address =
+            access.is_copy ? in_file : kArrays[access.node] + 64 * (count % 4096);
         field(PERF_SAMPLE_IDENTIFIER, {id_});
-        field(PERF_SAMPLE_IP, {ip});
+        field(PERF_SAMPLE_IP, {access.is_copy ? kKernelCode : ip});
         field(PERF_SAMPLE_TID, {two_halves(kPid, kPid)});
         field(PERF_SAMPLE_TIME, {now()});
-        field(PERF_SAMPLE_ADDR,
-              {access.is_described ? kArrays[access.node] + 64 * (++count % 4096) : 0});
+        field(PERF_SAMPLE_ADDR, {access.is_described ? address : 0});
         field(PERF_SAMPLE_CPU, {two_halves(raw(target.cpu), 0)});
         field(PERF_SAMPLE_PERIOD, {kPeriod});
         const auto user = static_cast<uint64_t>(PERF_CONTEXT_USER);
@@ -115,11 +123,31 @@ public:
         field(PERF_SAMPLE_WEIGHT, {access.latency});
         field(PERF_SAMPLE_WEIGHT_STRUCT, {two_halves(access.latency, 777)});
         field(PERF_SAMPLE_DATA_SRC, {access.source});
-        field(PERF_SAMPLE_REGS_INTR,
-              Words(1 + std::popcount(attr.sample_regs_intr), PERF_SAMPLE_REGS_ABI_64));
+        field(PERF_SAMPLE_REGS_INTR, interrupt_registers(in_file));
         field(PERF_SAMPLE_PHYS_ADDR, {kBlockBytes * (1 + access.node)});
         field(PERF_SAMPLE_DATA_PAGE_SIZE, {0});
-        write(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, words);
+        write(PERF_RECORD_SAMPLE, access.is_copy ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+              words);
+    }
+
+    // Only the calibration follows its thread to any CPU.
+    void interrupt_calibration() {
+        const auto loop = timer::FlushedChain::loop();
+        const VirtualAddress ip = !machine_.skid                ? loop.code.start
+                                  : machine_.skid == Skid::none ? loop.load
+                                                                : loop.after_load;
+        output_ = this;
+        for (int i = 0; i < 30; ++i) write(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, {raw(ip)});
+    }
+
+    // In perf's order: ax, bx, cx, dx, si, di, bp, sp, ip and the flags.
+    Words interrupt_registers(uint64_t source) const {
+        const Words all{1, 0, 0x800, 0, source, kArrays[0] + 0x800, 0, 0, kKernelCode, 1 << 18};
+        Words words{PERF_SAMPLE_REGS_ABI_64};
+        for (size_t number = 0; number < all.size(); ++number) {
+            if ((attr.sample_regs_intr >> number & 1) != 0) words.push_back(all[number]);
+        }
+        return words;
     }
 
     void write_other(uint32_t type, uint16_t misc, Words words) {
@@ -174,6 +202,13 @@ FakeMachine::FakeMachine(FakeCpu cpu, int cpu_count) : cpu_(std::move(cpu)) {
         scratch_.write(folder + "type", fmt::format("{}\n", pmu.type));
         for (const auto& [name, text] : pmu.files) scratch_.write(folder + name, text + "\n");
     }
+    const Elf64_Ehdr header{.e_phoff = sizeof header, .e_phnum = 1};
+    const Elf64_Phdr ram{.p_type = PT_LOAD,
+                         .p_vaddr = kDirectMap + 4096,
+                         .p_paddr = 4096,
+                         .p_memsz = 3 * kBlockBytes};
+    scratch_.write("proc/kcore", fmt::format("{}{}", text_of(std::as_bytes(std::span(&header, 1))),
+                                             text_of(std::as_bytes(std::span(&ram, 1)))));
     const std::string system = "sys/devices/system/";
     scratch_.write(system + "cpu/online", fmt::format("0-{}\n", cpu_count - 1));
     scratch_.write(system + "memory/block_size_bytes", fmt::format("{:x}\n", kBlockBytes));
@@ -229,6 +264,7 @@ int FakeMachine::refusal(const perf_event_attr& attr, perf::Target target,
     const bool sees_kernel = attr.exclude_kernel == 0 || samples(PERF_SAMPLE_PHYS_ADDR) ||
                              (samples(PERF_SAMPLE_CALLCHAIN) && attr.exclude_callchain_kernel == 0);
     if (samples(PERF_SAMPLE_REGS_INTR) && attr.sample_regs_intr == 0) return EINVAL;
+    if (samples(PERF_SAMPLE_REGS_INTR) && is_locked_down) return EPERM;
     if (paranoid > 2 || (paranoid > 1 && sees_kernel) || (paranoid > 0 && raw(target.thread) < 0))
         return EACCES;
     return attr.type == PERF_TYPE_SOFTWARE ? 0 : driver_refusal(attr, target, leader);
@@ -324,6 +360,21 @@ void FakeMachine::run_process(CpuId cpu) {
             event->count += kTransfers;
         } else if (event->target.cpu == cpu) {
             for (const Access& access : samples_of(event->attr)) event->write_sample(access);
+        }
+    }
+}
+
+void FakeMachine::run_read(CpuId cpu) {
+    for (Event* event : events_) {
+        if (!event->is_running() || event->target.cpu != cpu) continue;
+        event->enabled_ns += 2000;
+        const perf_event_attr& attr = event->attr;
+        const bool is_timer =
+            attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_CPU_CLOCK;
+        for (int i = 0; is_timer && i < 100; ++i) event->write_sample({.node = 1, .is_copy = true});
+        for (int i = 0; is_access_event(attr) && i < 10; ++i) {
+            event->write_sample({cpu_.from_remote_dram, 400, 1, true, true});
+            event->write_sample({cpu_.from_local_dram, 200, 0, true, true});
         }
     }
 }

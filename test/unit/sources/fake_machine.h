@@ -4,6 +4,7 @@
 
 #include "common/os/root.h"
 #include "common/perf/kernel.h"
+#include "profile/timer/address/address_recovery.h"
 #include "test/support/scratch.h"
 #include "test/unit/sources/fake_cpus.h"
 
@@ -37,6 +38,11 @@ public:
     // and run half the time. Timers give 10, and each counter that sees traffic kTransfers.
     void run_process(CpuId cpu);
 
+    // The kernel copies a file for the process, into a buffer that stays in cache. Timers give 100
+    // samples, each in a page of the file on node 1. The hardware sees 10 such loads at 400 cycles,
+    // and 10 at 200 from node 0.
+    void run_read(CpuId cpu);
+
     // Ends the CPU's events, as going offline does.
     void bounce_cpu(CpuId cpu);
 
@@ -48,6 +54,8 @@ public:
     size_t lockable_bytes = SIZE_MAX;
     bool pmu_interrupts = true;
     bool describes_accesses = true;
+    bool is_locked_down = false;
+    std::optional<Skid> skid = Skid::next_instruction;  // nothing for an emulator
 
 private:
     class Event;
@@ -55,6 +63,7 @@ private:
         uint64_t source = 0, latency = 0;
         int node = 0;
         bool is_described = true;
+        bool is_copy = false;
     };
 
     const FakePmu* pmu_of(const perf_event_attr& attr) const;

@@ -130,6 +130,51 @@ TEST_P(EachCpu, FillsEveryWindow) {
                                        Window::levels, Window::functions, Window::tree}));
 }
 
+#ifdef __x86_64__
+
+TEST_P(EachCpu, TheClockGivesTheWaitAndTheHardwareDividesIt) {
+    machine.run_read(CpuId{});
+    const Snapshot snapshot = run->close_interval().value();
+    const Process& process = workload_in(snapshot);
+    const Counts& counts = process.counts;
+    EXPECT_THAT((std::array{counts.samples, counts.local, counts.remote, counts.kernel}),
+                ElementsAre(20, 10, 10, 0));
+    EXPECT_NEAR(counts.timed_seconds, process.cpu.total(), 1e-9);
+    EXPECT_NEAR(counts.wait_share().value().value, 0.85, 0.15);
+    EXPECT_NEAR(counts.remote_wait_seconds / counts.wait_seconds, 400.0 / (400 + 200), 1e-9);
+    const Region& region = process[by_region(process).front().key];
+    EXPECT_EQ(region.kind, RegionKind::kernel_buffer);
+    EXPECT_EQ(region.range, AddressRange());
+}
+
+TEST(KernelCopies, ArePlacedThroughTheDirectMapUnlessTheKernelIsLockedDown) {
+    for (const bool is_locked_down : {false, true}) {
+        FakeMachine machine(zen4());
+        machine.is_locked_down = is_locked_down;
+        const auto run = start_on(machine, {.source = SourceChoice::timer});
+        machine.run_read(CpuId{});
+        const Snapshot snapshot = run->close_interval().value();
+        const Counts& counts = workload_in(snapshot).counts;
+        EXPECT_EQ(is_locked_down ? counts.kernel : counts.remote, 100);
+        EXPECT_EQ(std::ranges::count(snapshot.measurement.notices, NoticeKind::no_kernel_copies,
+                                     &Notice::kind),
+                  is_locked_down ? 1 : 0);
+    }
+}
+
+TEST(Calibration, FindsWhichInstructionInterruptsBlame) {
+    for (const std::optional<Skid> skid :
+         {std::optional(Skid::next_instruction), {Skid::none}, {}}) {
+        FakeMachine machine(zen4());
+        machine.skid = skid;
+        const SampleLog log({.root = machine.root()}, machine);
+        EXPECT_EQ(log.source->skid(), skid);
+        EXPECT_EQ(log.source->measurement().has_wait, skid.has_value());
+    }
+}
+
+#endif
+
 INSTANTIATE_TEST_SUITE_P(Hardware, EachCpu,
                          testing::Values(skylake, sapphire_rapids, granite_rapids, alder_lake,
                                          future_intel, zen2, zen4, power10),

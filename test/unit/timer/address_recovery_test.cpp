@@ -77,14 +77,14 @@ struct Registers {
     }
 };
 
-std::optional<RecoveredAccess> recover(AddressRecovery& recovery, Assembled& code,
-                                       Registers registers = {}) {
+RecoveredAccess recover(AddressRecovery& recovery, Assembled& code, Registers registers = {}) {
     registers.with(PERF_REG_X86_IP, kLoadAddress + code.pc);
     return recovery.recover(registers.sampled(), {&code, FileOffset{code.pc}}, {});
 }
 
-std::optional<RecoveredAccess> blamed(const std::string& source, const Registers& registers = {}) {
-    AddressRecovery recovery(sym::Architecture::x86_64);
+RecoveredAccess blamed(const std::string& source, const Registers& registers = {},
+                       Skid skid = Skid::next_instruction) {
+    AddressRecovery recovery(sym::Architecture::x86_64, skid);
     return recover(recovery, *std::make_shared<Assembled>(source, registers.is_32_bit), registers);
 }
 
@@ -96,7 +96,8 @@ struct Case {
 void expect_addresses(std::initializer_list<Case> cases, const Registers& registers = {}) {
     for (const Case& each : cases) {
         const auto access = blamed(each.source, registers);
-        EXPECT_EQ(access ? std::optional(raw(access->address)) : std::nullopt, each.address)
+        EXPECT_EQ(access.operand ? std::optional(raw(access.operand->address)) : std::nullopt,
+                  each.address)
             << each.source;
     }
 }
@@ -112,7 +113,7 @@ TEST(AddressRecovery, BlamesTheInstructionBeforeThePc) {
         {"mov eax, 0x078b0000; pc: add rdx, [rsi]", kSi},
     });
     const auto access = blamed("nop; mov [rdi], eax; pc: ret");
-    EXPECT_EQ(raw(access->instruction), kLoadAddress + 1);
+    EXPECT_EQ(raw(access.instruction), kLoadAddress + 1);
 }
 
 TEST(AddressRecovery, SkipsOperandsThatTouchNothing) {
@@ -187,30 +188,157 @@ TEST(AddressRecovery, BlamesNobodyElseForWhatNoSampleHolds) {
     });
 }
 
-TEST(AddressRecovery, SplitsACopyBetweenItsTwoSides) {
+TEST(AddressRecovery, GivesBothSidesOfACopy) {
     expect_addresses({
         {"mov rcx, [rbx]; pc: rep stosb", kDi},
         {"rep stosq; pc: ret", kDi - 8},
     });
     AddressRecovery recovery(sym::Architecture::x86_64);
     const auto code = std::make_shared<Assembled>("mov rcx, [rbx]; pc: rep movsb; ret");
-    int stores = 0;
-    for (uint64_t done = 0; done < 1000 * 4096; done += 4096) {
-        const auto access = recover(
-            recovery, *code,
-            Registers().with(PERF_REG_X86_SI, kSi + done).with(PERF_REG_X86_DI, kDi + done));
-        ASSERT_EQ(raw(access->address), (access->is_store ? kDi : kSi) + done);
-        stores += access->is_store ? 1 : 0;
+    for (int i = 0; i < 2; ++i) {
+        const RecoveredAccess access = recover(recovery, *code);
+        ASSERT_TRUE(access.operand && access.other_side);
+        EXPECT_NE(access.operand->is_store, access.other_side->is_store);
+        for (const Operand& side : {*access.operand, *access.other_side})
+            EXPECT_EQ(raw(side.address), side.is_store ? kDi : kSi);
     }
-    EXPECT_NEAR(stores, 500, 50);
     EXPECT_EQ(code->reads, 1);
 }
 
 TEST(AddressRecovery, CountsALoadThatIsStoredBackAsAStore) {
-    EXPECT_TRUE(blamed("lock inc qword ptr [rdi]; pc: ret")->is_store);
-    EXPECT_TRUE(blamed("mov rax, [rdi+8]; pc: inc rax; mov [rdi+8], rax")->is_store);
-    EXPECT_TRUE(blamed("pc: mov rax, [rip+x]; inc rax; mov [rip+x], rax; jmp pc; x:")->is_store);
-    EXPECT_FALSE(blamed("mov rax, [rdi+8]; pc: add rdi, 8; mov [rdi+8], rax")->is_store);
+    EXPECT_TRUE(blamed("lock inc qword ptr [rdi]; pc: ret").operand->is_store);
+    EXPECT_TRUE(blamed("mov rax, [rdi+8]; pc: inc rax; mov [rdi+8], rax").operand->is_store);
+    EXPECT_TRUE(
+        blamed("pc: mov rax, [rip+x]; inc rax; mov [rip+x], rax; jmp pc; x:").operand->is_store);
+    EXPECT_FALSE(blamed("mov rax, [rdi+8]; pc: add rdi, 8; mov [rdi+8], rax").operand->is_store);
+}
+
+// The share of many samples at the pc that get each verdict.
+std::map<Wait, double> verdicts(const std::string& source, Registers registers = {}) {
+    constexpr int kSamples = 1000;
+    AddressRecovery recovery(sym::Architecture::x86_64);
+    const auto code = std::make_shared<Assembled>(source);
+    perf::Sample sample = registers.with(PERF_REG_X86_IP, kLoadAddress + code->pc).sampled();
+    std::map<Wait, double> shares;
+    for (int i = 0; i < kSamples; ++i) {
+        sample.time = std::chrono::microseconds(997 * i);
+        shares[recovery.recover(sample, {code.get(), FileOffset{code->pc}}, {}).wait] +=
+            1.0 / kSamples;
+    }
+    return shares;
+}
+
+TEST(AddressRecovery, CallsOnlyAStallOnDataAWait) {
+    EXPECT_GT(verdicts("1: mov rax, [rax]; pc: dec rcx; jne 1b")[Wait::waiting], 0.99);
+    for (const char* source : {"imul rax, rax; pc: mov rdx, [rsi]", "mov rax, [rsp+8]; pc: ret",
+                               "mov eax, [rip+64]; pc: ret", "mov rax, fs:[16]; pc: ret",
+                               "1: add rax, [rdi]; pc: dec rcx; jne 1b"}) {
+        EXPECT_GT(verdicts(source)[Wait::computing], 0.99) << source;
+    }
+    const RecoveredAccess lost = blamed("nop; mov rax, [rax]; pc: ret");
+    EXPECT_EQ(lost.wait, Wait::doubtful);
+    EXPECT_EQ(raw(lost.instruction), kLoadAddress + 1);
+}
+
+TEST(AddressRecovery, KeepsTheOffsetIntoAnArrayWhoseStartIsLost) {
+    const RecoveredAccess access = blamed("mov rax, fs:[16]; mov rax, [rax+rcx*8]; pc: ret");
+    EXPECT_FALSE(access.operand);
+    EXPECT_EQ(access.offset, kCx * 8);
+    EXPECT_EQ(access.wait, Wait::waiting);
+}
+
+TEST(AddressRecovery, InAStreamOnlyTheFirstAccessToALineWaits) {
+    const char* sum = "1: add rax, [rdi]; pc: add rdi, 8; cmp rdi, rdx; jne 1b";
+    EXPECT_GT(verdicts(sum)[Wait::waiting], 0.99);
+    EXPECT_GT(verdicts(sum, Registers().with(PERF_REG_X86_DI, kDi + 8))[Wait::computing], 0.99);
+
+    // Samples that are spread evenly over the line show that even the first hits.
+    AddressRecovery recovery(sym::Architecture::x86_64);
+    const auto code = std::make_shared<Assembled>(sum);
+    int waiting = 0;
+    for (uint64_t word = 0; word < 800; ++word) {
+        const Registers registers = Registers().with(PERF_REG_X86_DI, kDi + 8 * word);
+        waiting += recover(recovery, *code, registers).wait == Wait::waiting ? 1 : 0;
+    }
+    EXPECT_LE(waiting, 1);
+}
+
+TEST(AddressRecovery, DoubtsAStallThatOtherWorkHides) {
+    const auto loop = [](int multiplications, const char* access) {
+        return fmt::format("1: .rept {}; imul rbx, r9; .endr; add rbx, r9; {}; pc: dec rcx; jne 1b",
+                           multiplications, access);
+    };
+    EXPECT_GT(verdicts(loop(0, "mov [rdi+rbx], rax"))[Wait::waiting], 0.9);
+    EXPECT_GT(verdicts(loop(10, "mov [rdi+rbx], rax"))[Wait::doubtful], 0.99);
+    EXPECT_GT(verdicts(loop(10, "add rax, [rdi+rbx]"))[Wait::doubtful], 0.7);
+    // Here the multiplications need what is loaded, and so does the next address.
+    EXPECT_GT(
+        verdicts("1: .rept 10; imul rbx, r9; .endr; mov rsi, rbx; add rbx, [rdi+rsi]; pc: jmp 1b")
+            [Wait::waiting],
+        0.99);
+}
+
+TEST(AddressRecovery, BlamesTheSampledInstructionOnACpuWithoutSkid) {
+    const char* source = "mov rbx, [rsi]; pc: mov rax, [rax+8]; ret";
+    const RecoveredAccess access = blamed(source, {}, Skid::none);
+    EXPECT_EQ(raw(access.operand.value().address), kAx + 8);
+    EXPECT_EQ(access.wait, Wait::waiting);
+    EXPECT_EQ(blamed("mov rbx, [rsi]; pc: inc rbx; mov rax, [rdi]", {}, Skid::none).wait,
+              Wait::computing);
+}
+
+TEST(AddressRecovery, TellsAFaultOfAStoreFromThatOfALoad) {
+    const auto writes = [](const char* source, uint64_t address) {
+        const auto code = std::make_shared<Assembled>(source);
+        Registers registers;
+        perf::Sample fault = registers.with(PERF_REG_X86_IP, kLoadAddress + code->pc).sampled();
+        fault.data_address = VirtualAddress{address};
+        return AddressRecovery(sym::Architecture::x86_64)
+            .writes(fault, {code.get(), FileOffset{code->pc}}, {});
+    };
+    EXPECT_EQ(writes("mov rax, [rsi]; pc: mov [rdi], rax", kDi), true);
+    EXPECT_EQ(writes("pc: mov fs:[8], rax", kDi), true);
+    EXPECT_EQ(writes("pc: mov rax, [rdi]; inc rax; mov [rdi], rax", kDi), false);
+    EXPECT_EQ(writes("pc: rep movsb", kDi), true);
+    EXPECT_EQ(writes("pc: rep movsb", kSi), false);
+    EXPECT_EQ(writes("pc: inc rax; mov [rdi], rax", kDi), std::nullopt);
+}
+
+// The values are of the kind that Linux has in these routines.
+TEST(AddressRecovery, TellsTheKernelsCopiesByTheirRegisters) {
+    static constexpr uint64_t kPage = 0xffff8c68'957c5000, kBuffer = 0x7f02'13a70000,
+                              kSmapLifted = 1 << 18;
+    const auto in_kernel = [](uint64_t ax, uint64_t cx, uint64_t si, uint64_t di, uint64_t flags,
+                              uint64_t buffer_offset = 0) {
+        Registers kernel, user;
+        kernel.with(PERF_REG_X86_AX, ax).with(PERF_REG_X86_CX, cx).with(PERF_REG_X86_SI, si);
+        kernel.with(PERF_REG_X86_DI, di).with(PERF_REG_X86_FLAGS, flags);
+        user.with(PERF_REG_X86_DI, 7)
+            .with(PERF_REG_X86_SI, kBuffer + buffer_offset)
+            .with(PERF_REG_X86_DX, 65536);
+        perf::Sample sample = user.sampled();
+        sample.mode = perf::CpuMode::kernel;
+        sample.interrupt_registers = kernel.sampled().registers;
+        return AddressRecovery(sym::Architecture::x86_64).recover(sample, {}, {});
+    };
+    const auto sides_of = [](const RecoveredAccess& access) {
+        return std::pair(raw(access.other_side.value_or(Operand{}).address),
+                         raw(access.operand.value_or(Operand{}).address));
+    };
+    using FromTo = std::pair<uint64_t, uint64_t>;
+    const RecoveredAccess read = in_kernel(9, 0x500, kPage + 0xb00, kBuffer + 0xb00, kSmapLifted);
+    EXPECT_EQ(sides_of(read), FromTo(kPage + 0xb00, kBuffer + 0xb00));
+    EXPECT_EQ(read.descriptor, FileDescriptor{7});
+    EXPECT_EQ(sides_of(in_kernel(9, 0x500, kBuffer, kPage, kSmapLifted)), FromTo(kBuffer, kPage));
+    // The call's arguments are not those of this copy.
+    EXPECT_FALSE(in_kernel(9, 0x500, kPage, kBuffer, kSmapLifted, 1 << 20).descriptor);
+
+    EXPECT_EQ(sides_of(in_kernel(0, 0xb20, 0, kPage + 0x4e0, 0)), FromTo(0, kPage + 0x4e0));
+    EXPECT_EQ(sides_of(in_kernel(9, 0x100, kPage + 0x5800, kPage + 0x800, 0)),
+              FromTo(kPage + 0x5800, kPage + 0x800));
+    // The arguments of vfs_read, and of a lock.
+    EXPECT_FALSE(in_kernel(0, 0x500, kBuffer, kPage + 0x40, 0).operand);
+    EXPECT_FALSE(in_kernel(1, 0, 0x246, kPage + 0x758, 0).operand);
 }
 
 TEST(AddressRecovery, Reads32BitCode) {
@@ -234,7 +362,7 @@ TEST(AddressRecovery, ForgetsAModuleWhoseAddressIsReused) {
     for (const auto& [source, address] :
          {std::pair{"mov eax, [rdi]; pc: ret", kDi}, std::pair{"mov eax, [rsi]; pc: ret", kSi}}) {
         const std::shared_ptr<Assembled> owner(&storage.emplace(source), [](Assembled*) {});
-        EXPECT_EQ(raw(recover(recovery, *owner)->address), address);
+        EXPECT_EQ(raw(recover(recovery, *owner).operand->address), address);
     }
 }
 
@@ -261,7 +389,7 @@ uint64_t address_in_this_process(AddressRecovery& recovery, uint64_t pc, Registe
         return os::read_process_memory(ProcessId{::getpid()}, from, into).value_or(0);
     };
     const auto access = recovery.recover(registers.with(PERF_REG_X86_IP, pc).sampled(), {}, read);
-    return access ? raw(access->address) : 0;
+    return access.operand ? raw(access.operand->address) : 0;
 }
 
 TEST(AddressRecovery, ReadsJitCodeFromTheProcessAndNoticesWhenItChanges) {
@@ -277,7 +405,7 @@ TEST(AddressRecovery, ReadsJitCodeFromTheProcessAndNoticesWhenItChanges) {
     EXPECT_TRUE(test::eventually([&] { return address_in_this_process(recovery, pc) == kSi; }));
 
     const Registers registers = Registers().with(PERF_REG_X86_IP, pc);
-    EXPECT_FALSE(recovery.recover(registers.sampled(), {}, {}));
+    EXPECT_FALSE(recovery.recover(registers.sampled(), {}, {}).operand);
 }
 
 // UBSan would look for a signature in front of the code.
@@ -316,8 +444,8 @@ TEST(AddressRecovery, ComputesAddressesAsTheCpuDoes) {
             registers.with(PERF_REG_X86_DI, di).with(PERF_REG_X86_SI, si);
             registers.with(PERF_REG_X86_DX, dx).with(PERF_REG_X86_CX, cx);
             const auto access = recover(recovery, *code, registers);
-            ASSERT_TRUE(access) << arithmetic;
-            ASSERT_EQ(raw(access->address), call_bare_code(page.start(), di, si, dx, cx))
+            ASSERT_TRUE(access.operand) << arithmetic;
+            ASSERT_EQ(raw(access.operand->address), call_bare_code(page.start(), di, si, dx, cx))
                 << arithmetic;
         }
     }
@@ -334,8 +462,8 @@ TEST(AddressRecovery, BlamesOnlyInstructionsInsideRandomBytes) {
         registers.is_32_bit = is_32_bit;
         for (code->pc = 0; code->pc <= code->bytes.size(); ++code->pc) {
             const auto access = recover(recovery, *code, registers);
-            if (!access) continue;
-            ASSERT_LT(raw(access->instruction) - kLoadAddress, code->bytes.size());
+            if (!access.operand) continue;
+            ASSERT_LT(raw(access.instruction) - kLoadAddress, code->bytes.size());
         }
     }
 }

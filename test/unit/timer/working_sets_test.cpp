@@ -54,7 +54,10 @@ protected:
         for (const MemoryUse& each : last_) {
             if (each.position < from || each.position >= to) continue;
             all += 1;
-            matching += each.served == served ? 1 : 0;
+            // These two count as memory, and differ from it only in their wait.
+            const bool is_memory =
+                each.served == Served::probably_cache || each.served == Served::contended;
+            matching += (is_memory ? Served::memory : each.served) == served ? 1 : 0;
         }
         return matching / all;
     }

@@ -213,14 +213,15 @@ TEST(Dump, CounterColumnsAreDashesWithoutCounters) {
     expect_dump(snapshot_of({}), {Window::processes},
                 {"***", "       PID           PROC     RMA(K)",
                  "       100       postgres          -          -          -          -      25.0  "
-                 "     75.0"});
+                 "        -"});
 }
 
 TEST(Views, SamplesThatCouldNotBeJudgedHaveNoRemoteCost) {
     test::SnapshotBuilder builder;
     builder.process(1, "app");
     builder.access({.samples = 40, .memory_node = -1});
-    EXPECT_THAT(view_csv(builder.build(), Window::processes), HasSubstr("\n1,app,,,,,1,,,,0,40,"));
+    EXPECT_THAT(view_csv(builder.build(), Window::processes),
+                HasSubstr("\n1,app,,,,,1,,,,,,,,,,0,40,"));
 }
 
 TEST(Views, RegionShowsItsStripAndWhoPlacedItBesideWhoPays) {
@@ -257,7 +258,7 @@ TEST(Views, AProcessThatCouldNotBeSampledHasNoSampleCount) {
     builder.process(2, "idle");
     const Snapshot snapshot = builder.build();
     EXPECT_THAT(view_csv(snapshot, Window::processes), HasSubstr("\n1,foreign,,,,,25,,,,,,"));
-    EXPECT_THAT(view_csv(snapshot, Window::processes), HasSubstr("\n2,idle,,,,,0,,,,,0,"));
+    EXPECT_THAT(view_csv(snapshot, Window::processes), HasSubstr("\n2,idle,,,,,0,,,,,,,,,,,0,"));
     EXPECT_THAT(view_text(snapshot, Window::process),
                 HasSubstr("foreign (1): it ran, but was not sampled\n"));
 }
@@ -308,7 +309,8 @@ TEST(TextReport, SummariesAreBriefButFunctionsAndViewsAreWhole) {
 
 TEST(Views, SumsByCgroupSharedObjectAndNodePair) {
     const Snapshot snapshot = snapshot_of({});
-    EXPECT_THAT(view_csv(snapshot, Window::cgroups), HasSubstr("\nuser.slice,2,37.5000,6.6667,"));
+    EXPECT_THAT(view_csv(snapshot, Window::cgroups),
+                HasSubstr("\nuser.slice,2,37.5000,,,,,,,6.6667,"));
     EXPECT_THAT(squeezed(view_text(snapshot, Window::shared)),
                 HasSubstr("\n 2 1G sysv-shm 1:100% 0:100% 100.0 0.5 0.70s 100 700 "));
     EXPECT_EQ(view_csv(snapshot, Window::matrix),

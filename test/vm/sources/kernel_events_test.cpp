@@ -38,6 +38,9 @@ TEST(Selftest, FindsTheKnownRemoteShare) {
     EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
     EXPECT_THAT(ran.out, HasSubstr("A on node 0 and B on node 1"));
     EXPECT_THAT(ran.out, testing::ContainsRegex("timer +remote share of cpu-time .* ok"));
+    // An emulator has no wait to predict from, but the array is moved and timed all the same.
+    EXPECT_THAT(ran.out,
+                testing::ContainsRegex("timer +gain from moving B .*% +- +not measured here"));
 }
 
 TEST(FirstTouch, AHintingFaultFindsAPageThere) {

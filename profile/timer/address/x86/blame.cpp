@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "profile/timer/address/x86/overlap.h"
 #include "profile/timer/address/x86/symbolic_cpu.h"
 
 namespace numatop::timer::x86 {
@@ -22,6 +23,9 @@ constexpr int kSearchPerPath = 64;
 constexpr int kSearchInAll = 192;
 
 constexpr size_t kMaxBranchesToOnePc = 4;
+
+// How many times as many samples an access that hits gets as an instruction without one.
+constexpr float kHitWeight = 3;
 
 bool repeats(const Instruction& instruction) {
     constexpr auto kPrefixes =
@@ -44,21 +48,17 @@ Condition negated(Condition condition) {
     return static_cast<Condition>(raw(condition) ^ 1);
 }
 
-// Loops are taken to go on, and other branches to fall through, as compilers lay code out.
-CodePosition likely_successor(const Instruction& instruction) {
-    const bool loops =
-        instruction.flow == Flow::branch && instruction.target <= instruction.position;
-    return loops || instruction.flow == Flow::jump ? instruction.target : instruction.end();
-}
-
 class Inquiry {
 public:
     Inquiry(const CodeMap& code, CodePosition pc) : code_(code), pc_(pc) {}
 
-    Recipe recipe() && {
+    Recipe recipe(Skid skid) && {
         const auto current = code_.at(pc_);
-        if (current && repeats(*current)) {
-            blame_upcoming();  // it is interrupted in place
+        // A string instruction is interrupted in place on every CPU.
+        if (current && (repeats(*current) || (skid == Skid::none && touches_memory(*current)))) {
+            blame_current(*current);
+        } else if (skid == Skid::none) {
+            blame_upcoming();
         } else {
             blame_predecessors();
         }
@@ -72,6 +72,15 @@ private:
         CodePosition position = 0;
         int length = 0;
     };
+
+    void blame_current(const Instruction& slow) {
+        Path path{new_cpu(), slow.end()};
+        path.cpu.reach_sample();
+        const MemoryAccesses accesses = path.cpu.execute(slow);
+        if (!accuse(slow, accesses, path)) accuse_unknown();
+        for (size_t i = 0; i < recipe_.size(); ++i) recipe_[i].writes_at_pc = accesses[i].is_store;
+        mark_as_stalled(0, slow);
+    }
 
     // Several instructions may lead to the pc. The sampled flags rule out some branches; of the
     // rest, the end of a loop runs more often than the way in, and a load is slower than a branch.
@@ -120,6 +129,47 @@ private:
     }
 
     void blame_retired(const Instruction& slow) {
+        const size_t first = recipe_.size();
+        find_address_of(slow);
+        mark_as_stalled(first, slow);
+    }
+
+    // For the suspects from `first` on.
+    void mark_as_stalled(size_t first, const Instruction& slow) {
+        const MemoryAccesses accesses = new_cpu().execute(slow);
+        const bool is_fixed = accesses.empty() || accesses[0].kind == MemoryAccess::Kind::fixed;
+        for (Suspect& suspect : std::span(recipe_).subspan(first)) {
+            suspect.instruction = slow.position - pc_;
+            suspect.stall = is_fixed ? Stall::on_variable : Stall::on_data;
+            if (is_fixed) continue;
+            suspect.is_copy = repeats(slow);
+            if (suspect.is_copy) continue;
+            suspect.hidden_share = hidden_share(code_, slow);
+            suspect.step = step_of(slow);
+        }
+    }
+
+    // How far its address moves from one round of a loop to the next.
+    Formula step_of(const Instruction& slow) {
+        SymbolicCpu cpu = new_cpu();
+        if (slow.position == pc_) cpu.reach_sample();
+        const Value address = cpu.execute(slow)[0].address;
+        if (slow.position != pc_) cpu.reach_sample();
+        CodePosition position = slow.position == pc_ ? slow.end() : pc_;
+        for (int length = 0; length < kSearchPerPath; ++length) {
+            const auto instruction = code_.at(position);
+            if (!instruction || instruction->flow == Flow::leave) break;
+            const MemoryAccesses accesses = cpu.execute(*instruction);
+            if (position == slow.position) {
+                const Value step = graph_.apply(Operation::subtract, accesses[0].address, address);
+                return graph_.formula_for(step).value_or(Formula{});
+            }
+            position = instruction->likely_successor();
+        }
+        return {};
+    }
+
+    void find_address_of(const Instruction& slow) {
         SymbolicCpu cpu = new_cpu();
         MemoryAccesses accesses = cpu.execute(slow);
         cpu.reach_sample();
@@ -133,6 +183,10 @@ private:
             if (accuse(slow, accesses, {cpu, pc_}) || blame_stand_in(slow, {cpu, pc_})) return;
         }
         accuse_unknown();
+        if (const MemoryAccess::Place& place = accesses[0].place; place.index) {
+            const Value offset = graph_.apply(Operation::multiply, *place.index, place.scale);
+            recipe_.back().offset = graph_.formula_for(offset).value_or(Formula{});
+        }
     }
 
     SymbolicCpu cpu_after_lead_up_to(const Instruction& last) {
@@ -161,7 +215,7 @@ private:
             const auto instruction = code_.at(path.position);
             if (!instruction || ++path.length > kSearchPerPath) continue;
             const MemoryAccesses accesses = path.cpu.execute(*instruction);
-            path.position = likely_successor(*instruction);
+            path.position = instruction->likely_successor();
             if (instruction->position == slow.position) {
                 if (accuse(slow, accesses, path)) return true;
                 continue;
@@ -178,7 +232,7 @@ private:
             }
             paths.push_back(path);
         }
-        if (pointee) recipe_.push_back({std::move(*pointee), slow.position - pc_, only_if_});
+        if (pointee) recipe_.push_back({.address = std::move(*pointee), .only_if = only_if_});
         return pointee.has_value();
     }
 
@@ -191,13 +245,16 @@ private:
             const auto instruction = code_.at(path.position);
             if (!instruction) break;
             const MemoryAccesses accesses = path.cpu.execute(*instruction);
-            path.position = likely_successor(*instruction);
+            path.position = instruction->likely_successor();
             if (!accesses.empty()) {
                 switch (accesses[0].kind) {
                 case MemoryAccess::Kind::scattered: return accuse_unknown();
                 case MemoryAccess::Kind::data:
-                    if (accuse(*instruction, accesses, path)) return;
-                    break;
+                    if (!accuse(*instruction, accesses, path)) break;
+                    recipe_.back().hits_implied =
+                        kHitWeight /
+                        static_cast<float>(std::max(path.length + plain_instructions_behind(), 1));
+                    return;
                 case MemoryAccess::Kind::fixed:
                     if (!first_fixed) first_fixed = suspect_for(*instruction, accesses[0], path);
                     break;
@@ -207,6 +264,17 @@ private:
         }
         if (!first_fixed) return accuse_unknown();
         recipe_.push_back(std::move(*first_fixed));
+    }
+
+    // Those just before the pc that touch no memory.
+    int plain_instructions_behind() const {
+        int count = 0;
+        for (auto earlier = code_.ending_at(pc_);
+             earlier && falls_through(*earlier) && !touches_memory(*earlier) && count < kLookAhead;
+             earlier = code_.ending_at(earlier->position)) {
+            ++count;
+        }
+        return count;
     }
 
     // Says whether the addresses are known. `after` goes on from the instruction.
@@ -229,7 +297,10 @@ private:
         if (!address) return std::nullopt;
         const bool is_store =
             access.is_store || (instruction.flow == Flow::next && is_stored_soon(access, after));
-        return Suspect{std::move(*address), instruction.position - pc_, only_if_, is_store};
+        return Suspect{.address = std::move(*address),
+                       .instruction = instruction.position - pc_,
+                       .only_if = only_if_,
+                       .is_store = is_store};
     }
 
     // Of a load, a change and a store, it is the load that waits for a line that others write.
@@ -265,8 +336,8 @@ bool holds(Condition condition, uint64_t flags) {
     return tests[raw(condition) >> 1] != ((raw(condition) & 1) != 0);
 }
 
-Recipe assign_blame(const CodeMap& code, CodePosition pc) {
-    return Inquiry(code, pc).recipe();
+Recipe assign_blame(const CodeMap& code, CodePosition pc, Skid skid) {
+    return Inquiry(code, pc).recipe(skid);
 }
 
 }  // namespace numatop::timer::x86

@@ -9,6 +9,6 @@ namespace numatop::timer::x86 {
 bool holds(Condition condition, uint64_t flags);
 
 // Works out which access the samples at `pc` wait for, and how to compute its address.
-Recipe assign_blame(const CodeMap& code, CodePosition pc);
+Recipe assign_blame(const CodeMap& code, CodePosition pc, Skid skid);
 
 }  // namespace numatop::timer::x86

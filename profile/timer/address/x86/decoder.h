@@ -25,12 +25,21 @@ struct Outline {
     CodePosition target = 0;  // of a branch or jump; it may lie outside the code
 
     CodePosition end() const { return position + length; }
+
+    // Loops are taken to go on, and other branches to fall through, as compilers lay code out.
+    CodePosition likely_successor() const {
+        return flow == Flow::jump || (flow == Flow::branch && target <= position) ? target : end();
+    }
 };
 
 struct Instruction : Outline {
     ZydisDecodedInstruction decoded;
     std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
 };
+
+inline std::span<const ZydisDecodedOperand> operands_of(const Instruction& instruction) {
+    return {instruction.operands.data(), instruction.decoded.operand_count};
+}
 
 // Zydis, for 64- or 32-bit code. Nothing is decoded from invalid bytes, or outside the code.
 class Decoder {

@@ -16,10 +16,6 @@ std::optional<size_t> index_of(ZydisRegister name) {
     return whole - ZYDIS_REGISTER_RAX;
 }
 
-std::span<const ZydisDecodedOperand> operands_of(const Instruction& instruction) {
-    return {instruction.operands.data(), instruction.decoded.operand_count};
-}
-
 bool is_written(const ZydisDecodedOperand& operand) {
     return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
 }

@@ -1,0 +1,34 @@
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "common/base/safe_text.h"
+#include "test/support/programs.h"
+
+namespace numatop::test {
+namespace {
+
+// From a CPU of node 0, with all new pages on node 1.
+TEST(KernelCopies, AreOnTheNodeOfTheKernelsSide) {
+    const Ran ran = run(fmt::format(R"sh(
+        trap 'rm /dev/shm/copied' EXIT
+        {} report --format json --no-chains -F 500 -- numactl -N 0 -m 1 perl -e '
+            open my $file, "+>", "/dev/shm/copied"; my $data = "x" x 65536;
+            syswrite $file, $data for 1 .. 1024;
+            sysread $file, $data, 65536 or sysseek $file, 0, 0 until (times)[1] > 3')sh",
+                                    shell_word(numatop_path())));
+    ASSERT_EQ(ran.status, 0) << ran.err;
+    const auto process = nlohmann::json::parse(ran.out).at("processes").at(0);
+    const auto& file = process.at("regions").at(0);
+    EXPECT_EQ(file.at("name"), "/dev/shm/copied");
+    EXPECT_EQ(file.at("kind"), "page-cache");
+    EXPECT_EQ(file.at("local"), 0);
+    EXPECT_GT(file.at("remote").get<double>(), 0.3 * process.at("samples").get<double>());
+    // An emulator's interrupts say nothing of wait.
+    EXPECT_TRUE(process.at("wait_seconds").is_null());
+    EXPECT_TRUE(process.at("wait_share").is_null());
+}
+
+}  // namespace
+}  // namespace numatop::test
