@@ -2,6 +2,7 @@
 
 #include "common/base/mix.h"
 #include "profile/engine/maps_reader.h"
+#include "profile/engine/reweigh.h"
 #include "profile/snapshot/latency.h"
 #include "profile/timer/wait.h"
 
@@ -124,25 +125,29 @@ void AccessQueue::conclude(Access& access, const MemoryUse& use) {
 
 void AccessQueue::settle() {
     uses_.clear();
-    for (Access& access : accesses_) {
+    bool has_doubts = false;
+    while (uses_.size() < accesses_.size()) {
+        Access& access = accesses_[uses_.size()];
         if (access.awaits_page) break;
         drop_unproven_region(access);
+        has_doubts |= access.key.doubt != Doubt::none && !access.is_offset;
         uses_.push_back(use_of(access));
         needs_cache_model_ |= access.is_timed() || access.is_store;
     }
     if (!uses_.empty() && accesses_[uses_.size() - 1].pairs_with_next) uses_.pop_back();
+    if (has_doubts) reweigh_for_missed_pages(accesses_, uses_.size());
     if (needs_cache_model_) working_sets_.classify(uses_);
     bool is_passed_over = false;  // the faster side of a copy
     for (size_t at = 0; at < uses_.size(); ++at) {
-        Access& access = accesses_.front();
+        Access& access = accesses_[at];
         if (access.pairs_with_next)
             is_passed_over = !first_side_is_slower(uses_[at], uses_[at + 1]);
         if (!is_passed_over) conclude(access, uses_[at]);
         is_passed_over = access.pairs_with_next && !is_passed_over;
         auto& unconfirmed = access.process->activity->unconfirmed;
         if (!unconfirmed.empty() && unconfirmed.front() == &access) unconfirmed.pop_front();
-        accesses_.pop_front();
     }
+    accesses_.pop_front(uses_.size());
     adder_.flush();
 }
 

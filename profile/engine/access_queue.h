@@ -1,8 +1,8 @@
 #pragma once
 
-#include <deque>
 #include <vector>
 
+#include "common/base/stable_queue.h"
 #include "profile/engine/node_table.h"
 #include "profile/engine/tracked_process.h"
 #include "profile/snapshot/tally_adder.h"
@@ -18,7 +18,7 @@ public:
         : nodes_(nodes), working_sets_(topology) {}
 
     // The process must have an activity. Both stay where they are until the access is settled.
-    Access& add(const Access& access) { return accesses_.emplace_back(access); }
+    Access& add(const Access& access) { return accesses_.push_back(access); }
     bool is_long() const { return accesses_.size() >= 65'536; }
 
     // Tallies the accesses before the first that awaits its page.
@@ -38,7 +38,7 @@ private:
     WorkingSets working_sets_;
     TallyAdder adder_;
     bool needs_cache_model_ = false;  // hardware says by itself where a load was served
-    std::deque<Access> accesses_;
+    StableQueue<Access> accesses_;
     std::vector<MemoryUse> uses_;  // of those being settled
 };
 

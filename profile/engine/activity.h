@@ -30,6 +30,9 @@ struct Activity {
         slice_samples;
     absl::flat_hash_map<WriterKey, TallySums> shared_line_writes;
 
+    // Where something else was mapped, and how many regions had been listed by then.
+    RangeMap<size_t> replaced;
+
     // Both oldest first.
     std::deque<PageQuery> queries;
     std::deque<Access*> unconfirmed;  // since the last reading of its maps

@@ -106,6 +106,10 @@ void Engine::on_mmap(const perf::Mmap& mmap) {
         attribute(*process, held.sample(), held.meaning());
         return true;
     });
+    if (const auto* old = process->activity ? mappings.find(mapping.range.start) : nullptr;
+        old != nullptr && old->value->contents != contents_of(mapping)) {
+        process->activity->replaced.assign(mapping.range, process->activity->regions.size());
+    }
     if (process->first_touches.size() > 0) {
         for (const AddressRange range : mappings.renewed_by(mapping)) {
             process->first_touches.forget(range);
@@ -158,11 +162,7 @@ void Engine::finish_batch(Time until) {
 }
 
 void Engine::prepare_to_close() {
-    for (TrackedProcess* process : processes_.all()) {
-        if (process->activity && !process->activity->unconfirmed.empty()) {
-            maps_.read(*process, MapsReader::Need::routine);
-        }
-    }
+    for (TrackedProcess* process : processes_.all()) maps_.confirm(*process);
 }
 
 bool Engine::is_full() const {

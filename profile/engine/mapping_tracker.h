@@ -60,6 +60,13 @@ public:
     // Changes with the code mappings, and is unique among processes.
     uint64_t code_epoch() const { return code_epoch_; }
 
+    // For a mapping that is seen to be gone.
+    void unmap(AddressRange range) {
+        space().unmap(range);
+        regions_.erase(range);
+    }
+
+    bool is_empty() const { return size() == 0 && deferred_.empty(); }
     bool is_known() const { return is_known_; }
     size_t size() const { return regions_.size(); }
     // Whether most of what it holds may have been unmapped.

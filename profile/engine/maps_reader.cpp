@@ -46,6 +46,20 @@ void MapsReader::read(TrackedProcess& process, Need need) {
     waiting_.push_back(process.key);
 }
 
+void MapsReader::confirm(TrackedProcess& process) {
+    if (!process.activity || process.activity->unconfirmed.empty() || process.ended_at) return;
+    read(process, Need::routine);
+    if (process.reading) return;
+    std::set<VirtualAddress> looked_at;
+    for (const Access* access : process.activity->unconfirmed) {
+        if (access->proof != Access::Proof::if_gone) continue;
+        const auto* entry = process.mappings->find(access->address);
+        if (entry == nullptr || !looked_at.insert(entry->range.start).second) continue;
+        if (!probe_->maps_a_file_at(process.key.pid, entry->range))
+            process.mappings->unmap(entry->range);
+    }
+}
+
 void MapsReader::watch(Access& access, const MappingTracker::Entry* entry) {
     if (probe_ == nullptr) return;
     TrackedProcess& process = *access.process;

@@ -20,6 +20,10 @@ public:
     // The reading takes effect with apply(), once the records have reached it.
     void read(TrackedProcess& process, Need need);
 
+    // For the end of an interval: has its samples confirmed by a reading or, if that would cost too
+    // much, by a look at each file that they lay in.
+    void confirm(TrackedProcess& process);
+
     // Has the next reading check this access, and asks for one soon if that may matter.
     void watch(Access& access, const MappingTracker::Entry* entry);
     void apply(TrackedProcess& process);

@@ -19,6 +19,9 @@ public:
     virtual Time now() = 0;
     // Empty for a process that is gone, and for a kernel thread.
     virtual std::vector<os::MemoryMapping> mappings(ProcessId pid) = 0;
+    // Whether one mapping of a file has just these bounds. It costs the same however many there
+    // are.
+    virtual bool maps_a_file_at(ProcessId pid, AddressRange range) = 0;
     // Of the process, or of one of its threads.
     virtual std::optional<os::TaskStat> stat(ProcessId pid, std::optional<ThreadId> thread) = 0;
     // kNoNode where there is no page. An error has the errno as its code.

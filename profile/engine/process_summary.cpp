@@ -65,8 +65,8 @@ std::vector<bool> needless_regions(const TrackedProcess& tracked, const Process&
         const Region& region = process.regions[row];
         if (!needless[row]) continue;
         const auto* now = tracked.ended_at ? nullptr : tracked.mappings->find(region.range.start);
-        needless[row] = (now == nullptr || now->value->name != region.name) &&
-                        tracked.first_touches.within(region.range).empty();
+        needless[row] =
+            (now == nullptr || now->value->name != region.name) && region.first_touches.empty();
     }
     return needless;
 }
@@ -160,9 +160,15 @@ Process take_summary(TrackedProcess& tracked, CodeBuilder& code) {
     process.threads = std::move(activity->threads);
     process.regions = std::move(activity->regions);
     add_strips(*activity, process.regions);
+    for (size_t row = 0; row < process.regions.size(); ++row) {
+        Region& region = process.regions[row];
+        const auto* later = activity->replaced.find(region.range.start);
+        const bool is_replaced =
+            later != nullptr && row < later->value && later->range.contains(region.range);
+        if (!is_replaced) add_first_touches(tracked, region, code);
+    }
     activity->region_positions.join_overlapping(process, needless_regions(tracked, process));
     name_thread_stacks(tracked, process.regions);
-    for (Region& region : process.regions) add_first_touches(tracked, region, code);
     tracked.first_touches.forget_if([&](VirtualAddress page) {
         return !tracked.mappings || tracked.mappings->find(page) == nullptr;
     });

@@ -42,6 +42,11 @@ TrackedProcess* ProcessTable::follow(ProcessId pid) {
 
 TrackedProcess* ProcessTable::follow_sample(ProcessId pid, Time time) {
     TrackedProcess* process = find(pid);
+    // A fork outside the sampled cgroup may have given the pid away unseen.
+    if (process == nullptr && probe_ != nullptr && departed_.contains(pid)) {
+        if (const auto stat = probe_->stat(pid, {}); stat && stat->comm != departed_[pid].comm)
+            departed_.erase(pid);
+    }
     if (const auto departed =
             process == nullptr ? departed_.extract(pid) : decltype(departed_)::node_type{}) {
         const ProcessKey key = departed.mapped().key;
@@ -170,6 +175,12 @@ void ProcessTable::on_exec(TrackedProcess& old, const perf::Comm& comm) {
 void ProcessTable::on_exit(const perf::Exit& exit) {
     TrackedProcess* process = find(exit.pid);
     if (process == nullptr || process->ended_at) return;
+    // A setuid program gets an exit record as it starts, when the kernel takes its events away.
+    if (probe_ != nullptr && process->threads_are_known && process->mappings &&
+        process->mappings->is_empty()) {
+        leaderless_.insert(process->key);
+        return;
+    }
     if (const auto thread = process->threads.find(exit.tid); thread != process->threads.end()) {
         if (thread->second.index) {
             thread->second.exited = true;
@@ -199,7 +210,9 @@ void ProcessTable::end_those_gone(Time time) {
         TrackedProcess* process = find(key);
         if (process == nullptr) return true;
         const auto stat = probe_->stat(key.pid, {});
-        if (stat && !stat->has_exited() && stat->start_ticks == process->start_ticks) return false;
+        if (stat && !stat->has_exited() &&
+            stat->start_ticks == process->start_ticks.value_or(stat->start_ticks))
+            return false;
         end(*process, time);
         return true;
     });
@@ -242,11 +255,10 @@ void ProcessTable::retire(Time now) {
         displace(departed.key.pid, time);
         departed_[departed.key.pid] = departed;
     }
-    constexpr Time kRemembered = std::chrono::seconds(3);
-    if (now - departed_swept_at_ < kRemembered) return;
-    departed_swept_at_ = now;
-    absl::erase_if(departed_,
-                   [&](const auto& entry) { return now - entry.second.at > kRemembered; });
+    constexpr size_t kMostDeparted = 16'384;
+    if (departed_.size() < kMostDeparted) return;
+    const Time middle = (std::exchange(departed_swept_at_, now) + now) / 2;
+    absl::erase_if(departed_, [&](const auto& entry) { return entry.second.at <= middle; });
 }
 
 bool ProcessTable::any_running() const {

@@ -19,6 +19,12 @@ public:
         if (!read) log_problem("{}", read.error().message);
         return std::move(read).value_or(std::vector<os::MemoryMapping>{});
     }
+    bool maps_a_file_at(ProcessId pid, AddressRange range) override {
+        return root_
+            .read_link(fmt::format("proc/{}/map_files/{:x}-{:x}", raw(pid), raw(range.start),
+                                   raw(range.end)))
+            .has_value();
+    }
     std::optional<os::TaskStat> stat(ProcessId pid, std::optional<ThreadId> thread) override {
         return thread ? os::read_thread_stat(root_, pid, *thread)
                       : os::read_process_stat(root_, pid);

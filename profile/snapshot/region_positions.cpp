@@ -11,9 +11,13 @@ namespace numatop {
 
 void RegionPositions::join_overlapping(Process& process, const std::vector<bool>& needless) const {
     std::vector<Region>& regions = process.regions;
+    std::vector<uint32_t> last_seen(regions.size());
+    for (const auto& [serial, seen] : by_serial_) {
+        last_seen[raw(seen.row)] = std::max(last_seen[raw(seen.row)], seen.turn);
+    }
     std::vector<uint32_t> latest_first(regions.size());
     std::iota(latest_first.begin(), latest_first.end(), 0);
-    std::ranges::sort(latest_first, std::greater{}, [&](uint32_t row) { return last_seen_[row]; });
+    std::ranges::sort(latest_first, std::greater{}, [&](uint32_t row) { return last_seen[row]; });
 
     std::vector<uint32_t> heir(regions.size(), UINT32_MAX);
     std::map<std::pair<std::string_view, std::optional<Backing>>, RangeMap<uint32_t>> standing;
@@ -21,14 +25,15 @@ void RegionPositions::join_overlapping(Process& process, const std::vector<bool>
         if (!needless.empty() && needless[row]) continue;
         const AddressRange range = regions[row].range;
         RangeMap<uint32_t>& namesakes = standing[{regions[row].name, regions[row].backing}];
-        uint64_t largest = 0;
-        heir[row] = row;
+        uint64_t largest = 0, covered = 0;
         namesakes.for_each_overlapping(range, [&](const auto& later) {
             const uint64_t bytes = common_part(later.range, range).size();
             if (bytes > largest) heir[row] = later.value;
             largest = std::max(largest, bytes);
+            covered += bytes;
         });
-        if (heir[row] == row) namesakes.assign(range, row);
+        if (2 * covered <= range.size()) heir[row] = row;
+        if (covered == 0) namesakes.assign(range, row);
     }
     if (std::ranges::equal(heir, std::views::iota(size_t{0}, heir.size()))) return;
 

@@ -16,18 +16,17 @@ public:
     template <typename Describe>
     RegionIndex find_or_add(uint64_t serial, AddressRange range, std::vector<Region>& regions,
                             Describe describe) {
-        RegionIndex& index = by_serial_.try_emplace(serial, kNoRegion).first->second;
+        auto& [index, last_seen] = by_serial_[serial];
         if (index == kNoRegion || regions[raw(index)].range != range) {
             index = place(describe(), index, regions);
-            last_seen_.resize(regions.size());
         }
-        last_seen_[raw(index)] = ++sightings_;
+        last_seen = ++sightings_;
         return index;
     }
 
-    // An area that the kernel has joined or split has been seen with several bounds. Each row goes
-    // into the later one of its name that it overlaps most. Nothing may be added afterwards.
-    // The `needless` rows, to which nothing may refer, are dropped.
+    // An area that the kernel has joined or split has been seen with several bounds. A row that
+    // later ones of its name mostly cover goes into the one that it overlaps most. Nothing may be
+    // added afterwards. The `needless` rows, to which nothing may refer, are dropped.
     void join_overlapping(Process& process, const std::vector<bool>& needless = {}) const;
 
 private:
@@ -49,10 +48,14 @@ private:
         return index = static_cast<RegionIndex>(regions.size() - 1);
     }
 
-    absl::flat_hash_map<uint64_t, RegionIndex> by_serial_;
+    struct Sighting {
+        RegionIndex row = kNoRegion;
+        uint32_t turn = 0;
+    };
+
+    absl::flat_hash_map<uint64_t, Sighting> by_serial_;
     absl::flat_hash_map<std::pair<VirtualAddress, VirtualAddress>, RegionIndex> by_range_;
-    std::vector<uint64_t> last_seen_;  // by row
-    uint64_t sightings_ = 0;
+    uint32_t sightings_ = 0;
 };
 
 }  // namespace numatop

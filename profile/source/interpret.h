@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/os/cpu_model.h"
+#include "common/perf/data_source.h"
 #include "profile/source/record_source.h"
 
 namespace numatop {
@@ -27,8 +27,19 @@ constexpr SourceTraits traits_of(Source source) {
     return {};
 }
 
-// `period` is what the sample stands for: seconds for a timer or clock, else events.
-SampleMeaning interpret(const perf::Sample& sample, SampleRole role, double period,
-                        const SourceTraits& traits, os::Vendor vendor);
+// Fills in `meaning`. `period` is what the sample stands for: seconds for a timer or clock, else
+// events.
+inline void interpret(const perf::Sample& sample, SampleRole role, double period,
+                      const SourceTraits& traits, os::Vendor vendor, SampleMeaning& meaning) {
+    meaning.role = role;
+    meaning.weight = period;
+    if (role != SampleRole::memory) return;
+    const uint64_t origin = sample.data_source.value_or(0);
+    const perf::MemoryOperation operation = perf::decode_memory_operation(origin);
+    if (traits.samples_every_op && operation == perf::MemoryOperation::other)
+        meaning.role = SampleRole::ignored;
+    meaning.level = perf::decode_data_source(origin, vendor);
+    meaning.is_store = operation == perf::MemoryOperation::store;
+}
 
 }  // namespace numatop

@@ -231,8 +231,8 @@ private:
     }
 
     SampleMeaning meaning_of(const perf::Sample& sample, SampleRole role, double weight) {
-        SampleMeaning meaning =
-            interpret(sample, role, weight, traits_of(survey_.native), survey_.cpu.vendor);
+        SampleMeaning meaning;
+        interpret(sample, role, weight, traits_of(survey_.native), survey_.cpu.vendor, meaning);
         if (role == SampleRole::timer || role == SampleRole::clock) {
             window_busy_seconds_ += weight;
             busy_seconds_ += weight;

@@ -176,12 +176,11 @@ void RingReader::seal() {
         dropped_ = 0;
     }
 
-    for (const auto& [thread, time] : std::exchange(execs_, {})) {
-        const auto exit = detached_.find(thread);
-        if (exit != detached_.end() && exit->second < time) has_lost_a_thread_ = true;
-    }
-    absl::erase_if(detached_,
-                   [&](const auto& task) { return until - task.second > kSealInterval; });
+    absl::erase_if(lately_, [&](const auto& thread) {
+        const auto [exec, mmap, exit] = thread.second;
+        if (mmap < exec && exec <= exit && exit <= until) has_lost_a_thread_ = true;
+        return until - std::max({exec, mmap, exit}) > kSealInterval;
+    });
 
     const std::lock_guard lock(queue_mutex_);
     sealed_.lacks_records |= std::exchange(lacks_records_, false);
@@ -227,10 +226,13 @@ void RingReader::take_in(Bytes bytes, Time time, Watched& watched) {
         count = watched.losses.enter_record(count);
         if (count == 0) return;
     } else if (const auto* comm = std::get_if<perf::Comm>(&record); comm && comm->exec) {
-        execs_.emplace_back(comm->tid, time);
-    } else if (watched.tracks == Tracks::mappings && !std::holds_alternative<perf::Mmap>(record)) {
-        if (const auto* exit = std::get_if<perf::Exit>(&record)) detached_[exit->tid] = time;
-        return;  // another ring tells of every task
+        lately_[comm->tid].exec = time;
+    } else if (watched.tracks == Tracks::mappings) {
+        if (const auto* exit = std::get_if<perf::Exit>(&record)) lately_[exit->tid].exit = time;
+        const auto* mmap = std::get_if<perf::Mmap>(&record);
+        if (mmap == nullptr) return;  // another ring tells of every task
+        Time& mapped_at = lately_[mmap->tid].mmap;
+        mapped_at = std::max(mapped_at, time);
     }
     queue(time, {std::move(record)});
 }

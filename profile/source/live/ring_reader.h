@@ -83,8 +83,11 @@ private:
     absl::flat_hash_map<int, Watched> rings_;
     absl::flat_hash_map<uint64_t, std::shared_ptr<Stream>> streams_;
     StackLimits stack_limits_;
-    absl::flat_hash_map<ThreadId, Time> detached_;  // lately, from their events for mappings
-    std::vector<std::pair<ThreadId, Time>> execs_;  // in the batch being filled
+    // When a thread last did each. A program cannot exit before it has mapped anything.
+    struct Milestones {
+        Time exec{}, mmap{}, exit{};
+    };
+    absl::flat_hash_map<ThreadId, Milestones> lately_;
     bool lacks_records_ = false;
     Time sealed_at_ = monotonic_now();
     RecordBatch filling_;

@@ -84,17 +84,33 @@ TEST_F(ChangingMemory, LibrariesLoadedInTurnAtOneAddressKeepTheirOwnVariables) {
 
 TEST_F(ChangingMemory, ABlockMovedOverAnUnmappedFileIsNotThatFile) {
     const std::string program = compile("app", R"(
-        int main() {
+        int main(int count, char** arguments) {
+            for (int more = 0; more < atoi(arguments[1]); ++more)
+                mmap(0, 4096, more % 2, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             int file = open("data", O_RDWR | O_CREAT, 0600);
             ftruncate(file, 16 * MIB);
             char* block = ANONYMOUS(0, 16 * MIB, MAP_POPULATE);
             char* place = mmap(0, 16 * MIB, 1, MAP_SHARED, file, 0);
+            scan(block, 16 * MIB, 0.6);
             munmap(place, 16 * MIB);
             scan(mremap(block, 16 * MIB, 16 * MIB, MREMAP_MAYMOVE | MREMAP_FIXED, place), 16 * MIB, 1);
         })");
-    const auto samples = samples_by_region(record_run("-F 1000", program).snapshot);
-    EXPECT_THAT(samples, testing::Not(testing::Contains(testing::Key(testing::EndsWith("/data")))));
-    EXPECT_GT(samples.at("[anon]"), 500);
+    // So many mappings are too many to read for every interval.
+    for (const std::string more_mappings : {" 0", " 25000"}) {
+        const auto samples = samples_by_region(
+            record_run("-F 1000 --interval 0.5", program + more_mappings).snapshot);
+        EXPECT_THAT(samples,
+                    testing::Not(testing::Contains(testing::Key(testing::EndsWith("/data")))));
+        EXPECT_GT(samples.at("[anon]"), more_mappings == " 0" ? 800 : 100);
+    }
+}
+
+// The kernel tells of its exit as it starts, and takes away the events that it inherited.
+TEST_F(ChangingMemory, ASetuidProgramKeepsItsRegions) {
+    const std::string program =
+        compile("app", "int main() { scan(ANONYMOUS(0, 16 * MIB, 0), 16 * MIB, 1); return 0; }");
+    ASSERT_EQ(run(fmt::format("chown 65534 {0} && chmod u+s {0}", program)).status, 0);
+    EXPECT_GT(samples_by_region(record_run("-F 1000", program).snapshot)["[anon]"], 500);
 }
 
 TEST_F(ChangingMemory, APageThatIsReadFirstIsPlacedByItsWriter) {

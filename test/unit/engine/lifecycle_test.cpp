@@ -86,7 +86,7 @@ TEST(Lifecycle, SamplesAfterTheExitRecordMakeNoSecondProcess) {
     replay.exec(10, "app");
     replay.exit(10, 10);
     for (int sample = 0; sample < 9; ++sample) {
-        replay.now += std::chrono::milliseconds(500);
+        replay.now += std::chrono::seconds(sample + 1);
         replay.engine.finish_batch(replay.now);
         replay.sample(10, 0x1010);
         if (sample % 3 == 2) merger.add(replay.close());

@@ -116,6 +116,33 @@ TEST(Regions, AreasThatTheKernelJoinsDoNotOverlap) {
     EXPECT_EQ(sum_tallies(process, {.region = RegionIndex{0}}).samples, 4);
 }
 
+TEST(Regions, ASmallBufferDoesNotInheritTheSamplesOfALargeOne) {
+    test::Replay replay;
+    replay.map(1, 16 * kMiB, 1024 * kMiB);
+    replay.sample(1, 0x10, 512 * kMiB, 1);
+    replay.map(1, 16 * kMiB, 17 * kMiB);
+    replay.sample(1, 0x10, 16 * kMiB, 0);
+    const Process process = replay.close().processes.at(0);
+    for (const auto& [region, counts] : by_region(process)) {
+        EXPECT_EQ(counts.remote, process[region].range.size() > kMiB ? 1 : 0);
+    }
+}
+
+TEST(FirstTouch, OfOneMappingIsNotShownForItsPredecessor) {
+    test::Replay replay;
+    replay.engine.on_record(perf::Mmap{
+        ProcessId{1}, ThreadId{1}, replay.now,
+        os::parse_memory_maps("1000000-2000000 rw-s 00000000 00:01 9 /memfd:old\n").at(0)});
+    replay.sample(1, 0x10, 16 * kMiB, 0);
+    replay.map(1, 16 * kMiB, 32 * kMiB);
+    replay.engine.on_sample(replay.sample_of(1, 0x20, 16 * kMiB), {SampleRole::page_fault});
+    const Process process = replay.close().processes.at(0);
+    ASSERT_EQ(process.regions.size(), 2);
+    for (const Region& region : process.regions) {
+        EXPECT_EQ(region.first_touches.size(), region.backing ? 0 : 1) << region.name;
+    }
+}
+
 TEST(FirstTouch, StaysBoundedAndStillCountsThePages) {
     constexpr uint64_t kPages = 500'000;
     FirstTouches touches;

@@ -27,6 +27,7 @@ public:
 
     Time now() override { return now_ += 1us; }
     std::optional<os::TaskStat> stat(ProcessId, std::optional<ThreadId>) override { return {}; }
+    bool maps_a_file_at(ProcessId, AddressRange) override { return false; }
     size_t read(ThreadId, VirtualAddress, std::span<std::byte>) override { return 0; }
 
     std::vector<os::MemoryMapping> mappings(ProcessId pid) override {
