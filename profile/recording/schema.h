@@ -18,7 +18,7 @@ concept Is = std::same_as<std::remove_const_t<T>, Struct>;
 template <typename T>
 void former_field(auto& it, auto& field, uint32_t number, auto migrate) {
     if constexpr (requires { field.reads_former_fields; }) {
-        field.former(number, T{}, [&](T value) { migrate(it, std::move(value)); });
+        field.former(number, T{}, [&](const T& value) { migrate(it, value); });
     }
 }
 

@@ -58,8 +58,8 @@ constexpr std::string_view name_of(Mode value) {
 constexpr std::string_view name_of(Outcome value) {
     switch (value) {
     case Outcome::local: return "local";
-    case Outcome::remote_same_socket: return "remote";
-    case Outcome::remote_other_socket: return "remote";
+    case Outcome::remote_same_socket:
+    case Outcome::remote_other_socket:
     case Outcome::remote_cpuless: return "remote";
     case Outcome::cached: return "cached";
     case Outcome::unknown: return "unknown";

@@ -10,7 +10,8 @@ namespace {
 std::string path_outside_library(TypeTable& types, const Field& field) {
     if (types.is_in_library(*field.type)) return {};
     size_t count = 0;
-    while (count < field.named_steps && !types.is_in_library(*field.steps[count++].type)) {
+    while (count < field.named_steps) {
+        if (types.is_in_library(*field.steps[count++].type)) break;
     }
     return field.path(count);
 }
@@ -50,7 +51,7 @@ FunctionTracer::Origin FunctionTracer::origin_in(const Row& row,
 
 FunctionTracer::Origin FunctionTracer::origin_of_load(const Slice::Node& load,
                                                       std::vector<NodeId>& visited) {
-    const Origin spilled = load.inputs.size() > 1 ? origin_of(load.inputs[1], visited) : Origin{};
+    Origin spilled = load.inputs.size() > 1 ? origin_of(load.inputs[1], visited) : Origin{};
     Origin holder = origin_of(load.inputs[0], visited);
     if (holder.name.empty()) return spilled;
     const auto views = views_of(known_[load.inputs[0]]);

@@ -55,7 +55,8 @@ FlushedChain::FlushedChain(std::span<std::byte> pages, size_t lane) {
         links_.push_back(reinterpret_cast<void**>(&pages[page + line * kLineBytes]));
     }
     std::ranges::shuffle(links_, random);
-    for (size_t i = 0; i < links_.size(); ++i) *links_[i] = links_[(i + 1) % links_.size()];
+    for (size_t i = 0; i < links_.size(); ++i)
+        *links_[i] = static_cast<void*>(links_[(i + 1) % links_.size()]);
 }
 
 #ifdef __x86_64__
@@ -63,12 +64,12 @@ FlushedChain::FlushedChain(std::span<std::byte> pages, size_t lane) {
 const bool FlushedChain::kIsSupported = true;
 
 void FlushedChain::flush() const {
-    for (void** link : links_) _mm_clflush(link);
+    for (void** link : links_) _mm_clflush(static_cast<void*>(link));
     _mm_mfence();
 }
 
 void FlushedChain::chase() const {
-    numatop_chase(links_.front(), links_.size());
+    numatop_chase(static_cast<void*>(links_.front()), links_.size());
 }
 
 FlushedChain::Loop FlushedChain::loop() {

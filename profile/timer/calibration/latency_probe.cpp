@@ -88,6 +88,7 @@ struct LatencyProbe {
     // The targets take turns, so that all meet the same load on the machine.
     std::vector<NodeLatency> measure_from(NodeId from, size_t lane) const {
         std::vector<FlushedChain> chains;
+        chains.reserve(targets.size());
         for (const Target& target : targets) chains.emplace_back(target.pages.bytes(), lane);
         std::vector<std::array<double, kRounds>> times(chains.size());
         for (size_t turn = 0; turn < kRounds * chains.size(); ++turn) {
