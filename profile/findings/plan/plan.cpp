@@ -167,6 +167,14 @@ private:
         }
         if (2 * cured < seconds_in(case_.flows) || !has_cpus_for(snapshot_, nodes_, pins))
             return std::nullopt;
+        // If the others run there already, this gathers the whole program on one node.
+        const NodeId node = pins.threads.front().second.node;
+        const bool gathers = std::ranges::all_of(flows_, [&](const Flow& flow) {
+            const auto pin = std::ranges::find(pins.threads, flow.user(),
+                                               [](auto& entry) { return entry.first; });
+            return (pin == pins.threads.end() ? flow.home : pin->second.node) == node;
+        });
+        if (gathers && !fits_on(node)) return std::nullopt;
         return on(kNoNode, {pins});
     }
 
