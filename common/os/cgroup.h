@@ -14,7 +14,7 @@ namespace numatop::os {
 
 // The nodes that one cgroup lets itself and those below it take memory from.
 struct CpusetLevel {
-    std::string file;  // that sets them; empty for the limit from above our cgroup namespace
+    std::string file;  // that sets them; empty where we cannot write it, or not safely
     std::vector<NodeId> nodes;
     bool operator==(const CpusetLevel&) const = default;
 };

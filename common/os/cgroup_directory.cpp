@@ -100,6 +100,21 @@ Result<std::string> find_cgroup_directory(const Root& root, std::string_view typ
     return find_by_last_part(root, mounts, path);
 }
 
+std::vector<std::string> overruled_cpusets_from(const std::string& directory) {
+    std::vector<std::string> files;
+    for (const std::string& cgroup : cgroups_from(directory)) {
+        const auto nodes_in = [&](std::string_view file) {
+            return parse_ranges(Root(cgroup).read_line(file).value_or(""))
+                .value_or(std::vector<int>{});
+        };
+        const std::vector<int> asked = nodes_in("cpuset.mems");
+        if (asked.empty() || std::ranges::includes(asked, nodes_in("cpuset.mems.effective")))
+            continue;
+        files.push_back(cgroup + "/cpuset.mems");
+    }
+    return files;
+}
+
 std::vector<ProcessId> processes_in_cgroup(const std::string& directory) {
     std::vector<ProcessId> pids;
     for (const std::string& cgroup : cgroups_from(directory)) {

@@ -24,6 +24,10 @@ std::vector<CgroupMount> read_cgroup_mounts(const Root& root);
 // line of /proc/PID/cgroup, or by a last part such as redis.service that only one cgroup has.
 Result<std::string> find_cgroup_directory(const Root& root, std::string_view typed);
 
+// On v2, a cgroup that names none of its parent's nodes gets them all. These are the cpuset.mems
+// files of such cgroups, at or below the directory.
+std::vector<std::string> overruled_cpusets_from(const std::string& directory);
+
 // Those in the cgroups below it too.
 std::vector<ProcessId> processes_in_cgroup(const std::string& directory);
 
