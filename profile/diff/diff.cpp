@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "common/base/path_name.h"
 #include "profile/snapshot/enum_names.h"
@@ -16,6 +17,7 @@ using RowsByName = std::map<std::pair<std::string, std::string>, DiffRow>;  // a
 struct ProcessRows {
     ProcessDiff diff;
     RowsByName functions, regions;
+    std::vector<const Process*> before, after;
 };
 
 // The name of a stack holds the id of its thread.
@@ -25,13 +27,13 @@ std::string lasting_name(const Region& region) {
 }
 
 void add_run(const Snapshot& run, Counts DiffRow::* side,
-             std::vector<ProcessId> ProcessDiff::* pids,
+             std::vector<const Process*> ProcessRows::* members,
              std::map<std::string, ProcessRows>& processes) {
     for (const Process& process : run.processes) {
         if (process.counts.samples == 0) continue;
         ProcessRows& rows = processes[process.comm];
         rows.diff.*side += process.counts;
-        (rows.diff.*pids).push_back(process.key.pid);
+        (rows.*members).push_back(&process);
         for (const auto& [id, counts] : by_function(run.code, process)) {
             if (counts.samples == 0) continue;
             const std::string file(base_name(run.code[run.code[id].module].path));
@@ -49,6 +51,35 @@ std::optional<Share> share_of_samples(const Counts& part, const Counts& whole) {
     return share_of(static_cast<double>(part.samples), static_cast<double>(whole.samples));
 }
 
+bool has_enough_samples(const DiffRow& row) {
+    return std::max(row.before.samples, row.after.samples) >= kFewestDiffSamples;
+}
+
+using Processes = std::vector<const Process*>;
+
+template <typename Predicate>
+Processes processes_where(const Snapshot& run, Predicate admits) {
+    Processes found;
+    for (const Process& process : run.processes) {
+        if (admits(process)) found.push_back(&process);
+    }
+    return found;
+}
+
+Usage usage_of(const Snapshot& run, const Processes& processes) {
+    Counts counts;
+    double cpu_seconds = 0;
+    for (const Process* process : processes) {
+        counts += process->counts;
+        cpu_seconds += process->cpu.total();
+    }
+    Usage usage{.wait = counts.wait_share()};
+    if (!run.measurement.has_cpu_time || processes.empty()) return usage;
+    usage.cpu_seconds = cpu_seconds;
+    if (run.duration > Time{}) usage.cores = cpu_seconds / seconds(run.duration);
+    return usage;
+}
+
 class Comparison {
 public:
     Comparison(const Snapshot& before, const Snapshot& after) : before_(before), after_(after) {}
@@ -63,6 +94,7 @@ public:
         std::vector<DiffRow> rows;
         rows.reserve(named.size());
         for (auto& [name, row] : named) {
+            if (!has_enough_samples(row)) continue;
             std::tie(row.name, row.detail) = name;
             work_out_shares(rows.emplace_back(std::move(row)), whole);
         }
@@ -73,9 +105,12 @@ public:
     template <typename Row>
     static void rank(std::vector<Row>& rows, const DiffRow& whole) {
         const auto part = [](double amount, double of) { return of > 0 ? amount / of : 0; };
+        const bool has_wait = whole.before.timed_seconds > 0 && whole.after.timed_seconds > 0;
+        const auto remote = has_wait ? &Counts::remote_wait_seconds : &Counts::remote_weight;
+        const auto all = has_wait ? &Counts::timed_seconds : &Counts::weight;
         std::ranges::stable_sort(rows, std::greater(), [&](const DiffRow& row) {
-            return std::pair(std::abs(part(row.after.remote_weight, whole.after.weight) -
-                                      part(row.before.remote_weight, whole.before.weight)),
+            return std::pair(std::abs(part(row.after.*remote, whole.after.*all) -
+                                      part(row.before.*remote, whole.before.*all)),
                              std::abs(part(row.after.samples, whole.after.samples) -
                                       part(row.before.samples, whole.before.samples)));
         });
@@ -101,23 +136,55 @@ Subject subject_of(const Finding& finding, const Snapshot& run) {
 }
 
 // A cgroup's finding names its costliest process, which may be another in the next run.
-bool is_also_in(const Snapshot& other_run, const Finding& finding, const Snapshot& run) {
-    const Subject subject = subject_of(finding, run);
-    return std::ranges::any_of(other_run.findings, [&](const Finding& other) {
-        if (other.kind != finding.kind) return false;
-        const auto [comm, cgroup] = subject_of(other, other_run);
-        return comm == subject.comm || (!cgroup.empty() && cgroup == subject.cgroup);
+const Finding* find_in(const Snapshot& run, FindingKind kind, const Subject& subject) {
+    const auto it = std::ranges::find_if(run.findings, [&](const Finding& other) {
+        const auto [comm, cgroup] = subject_of(other, run);
+        return other.kind == kind &&
+               (comm == subject.comm || (!cgroup.empty() && cgroup == subject.cgroup));
     });
+    return it == run.findings.end() ? nullptr : &*it;
+}
+
+Processes processes_of(const Snapshot& run, const Subject& subject) {
+    return processes_where(run, [&](const Process& process) {
+        if (subject.cgroup.empty()) return subject.comm.empty() || process.comm == subject.comm;
+        return process.cgroup && run.cgroups[*process.cgroup].name == subject.cgroup;
+    });
+}
+
+// It uses clearly fewer cores than before, and nearly all of those that it now may. Threads that
+// queue for one CPU keep it busy, while a cure for a steady load leaves some of it idle.
+bool is_squeezed(const UsageChange& usage, const Processes& later) {
+    constexpr double kNearlyAll = 0.85;
+    std::set<CpuId> allowed;
+    for (const Process* process : later)
+        allowed.insert(process->allowed_cpus.begin(), process->allowed_cpus.end());
+    if (!usage.before.cores || !usage.after.cores) return false;
+    // Only the main thread's CPUs are known. More cores than those show that others have their own.
+    const double cores = *usage.after.cores, cpus = allowed.size();
+    return cores >= kNearlyAll * cpus && kNearlyAll * cores <= cpus &&
+           std::max(cores, cpus) < kNearlyAll * *usage.before.cores;
 }
 
 std::vector<FindingChange> compare_findings(const Snapshot& before, const Snapshot& after) {
     using enum FindingChange::State;
+    const auto usage_change = [&](const Subject& subject) {
+        return UsageChange{usage_of(before, processes_of(before, subject)),
+                           usage_of(after, processes_of(after, subject))};
+    };
     std::vector<FindingChange> changes;
     for (const Finding& finding : before.findings) {
-        if (!is_also_in(after, finding, before)) changes.push_back({gone, finding});
+        const Subject subject = subject_of(finding, before);
+        if (find_in(after, finding.kind, subject)) continue;
+        const UsageChange usage = usage_change(subject);
+        changes.push_back({is_squeezed(usage, processes_of(after, subject)) ? squeezed : gone,
+                           finding, finding.gain, usage});
     }
     for (const Finding& finding : after.findings) {
-        changes.push_back({is_also_in(before, finding, after) ? remains : appeared, finding});
+        const Subject subject = subject_of(finding, after);
+        const Finding* earlier = find_in(before, finding.kind, subject);
+        changes.push_back({earlier ? remains : appeared, finding,
+                           earlier ? earlier->gain : std::nullopt, usage_change(subject)});
     }
     return changes;
 }
@@ -142,8 +209,8 @@ Result<Diff> diff_snapshots(const Snapshot& before, const Snapshot& after) {
             name_of(before.measurement.basis), name_of(after.measurement.basis));
     }
     std::map<std::string, ProcessRows> processes;
-    add_run(before, &DiffRow::before, &ProcessDiff::pids_before, processes);
-    add_run(after, &DiffRow::after, &ProcessDiff::pids_after, processes);
+    add_run(before, &DiffRow::before, &ProcessRows::before, processes);
+    add_run(after, &DiffRow::after, &ProcessRows::after, processes);
     Diff diff{.findings = compare_findings(before, after)};
     for (const auto& [name, rows] : processes) {
         diff.total.before += rows.diff.before;
@@ -154,9 +221,15 @@ Result<Diff> diff_snapshots(const Snapshot& before, const Snapshot& after) {
     }
     const Comparison comparison(before, after);
     comparison.work_out_shares(diff.total, diff.total);
+    diff.usage = {usage_of(before, processes_of(before, {})),
+                  usage_of(after, processes_of(after, {}))};
     for (auto& [name, rows] : processes) {
+        if (!has_enough_samples(rows.diff)) continue;
         ProcessDiff& process = diff.processes.emplace_back(std::move(rows.diff));
         process.name = name;
+        for (const Process* member : rows.before) process.pids_before.push_back(member->key.pid);
+        for (const Process* member : rows.after) process.pids_after.push_back(member->key.pid);
+        process.usage = {usage_of(before, rows.before), usage_of(after, rows.after)};
         comparison.work_out_shares(process, diff.total);
         process.functions = comparison.ranked_rows(rows.functions, process);
         process.regions = comparison.ranked_rows(rows.regions, process);

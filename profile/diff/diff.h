@@ -26,23 +26,39 @@ struct DiffRow {
     ShareChange samples;  // of the samples of its process or, for a process, of the run
 };
 
+// What some processes took in one run. Each figure is absent where it was not measured.
+struct Usage {
+    std::optional<Estimate> wait;
+    std::optional<double> cpu_seconds, cores;
+};
+struct UsageChange {
+    Usage before, after;
+};
+
 // Process ids and addresses do not survive a restart, so rows are matched by name: all processes
 // of one name are one row, and so are all its anonymous regions and all its threads' stacks.
 struct ProcessDiff : DiffRow {
     std::vector<ProcessId> pids_before, pids_after;
     std::vector<DiffRow> functions, regions;
+    UsageChange usage;
 };
 
 struct FindingChange {
-    enum class State : uint8_t { gone, remains, appeared };
+    // A squeezed one is gone only because its subject now has fewer CPUs than it can use.
+    enum class State : uint8_t { gone, remains, appeared, squeezed };
     State state;
-    Finding finding;  // the later run's, unless it is gone
+    Finding finding;                // the later run's, if that has it
+    std::optional<Gain> predicted;  // by the earlier run
+    UsageChange usage;              // of its subject
 };
 
-// Lists are ranked by the change in remote weight, as a share of each run's whole weight, and then
-// by the change in their share of samples.
+// Lists are ranked by the change in remote wait or, without that, remote weight, as a share of each
+// run's whole, and then by the change in their share of samples. A row needs kFewestDiffSamples in
+// one run at least.
+constexpr uint64_t kFewestDiffSamples = 20;
 struct Diff {
     DiffRow total;
+    UsageChange usage;
     std::vector<ProcessDiff> processes;
     std::vector<FindingChange> findings;
 };

@@ -1,6 +1,8 @@
 #include "profile/findings/findings.h"
 
-#include "profile/findings/diagnose/diagnose.h"
+#include <cmath>
+
+#include "profile/findings/plan/gain.h"
 #include "profile/findings/wording/wording.h"
 
 namespace numatop {
@@ -15,13 +17,24 @@ std::vector<Finding> find_problems(const Snapshot& snapshot) {
     find_misplacements(diagnosis);
     find_machine_problems(diagnosis);
 
-    std::ranges::stable_sort(diagnosis.problems, std::greater{}, &findings::Problem::cost);
-    std::vector<Finding> found;
+    std::vector<findings::Story> stories;
     for (const findings::Problem& problem : diagnosis.problems) {
-        if (found.size() == kMostFindings) break;
-        found.push_back(
-            findings::put_in_words({snapshot, nodes, problem, plan_for(snapshot, nodes, problem)}));
+        findings::Plan plan = plan_for(snapshot, nodes, problem);
+        const findings::Prospect prospect = predict(diagnosis, problem, plan);
+        if (prospect.is_worth_raising)
+            stories.push_back({snapshot, nodes, problem, std::move(plan), prospect});
     }
+    // On a tie the machine's finding leads, since it is the cause of the program's.
+    std::vector<const findings::Story*> ranked;
+    for (const findings::Story& story : stories) ranked.push_back(&story);
+    std::ranges::stable_sort(ranked, std::greater{}, [](auto* story) {
+        return std::pair(std::llround(story->prospect.seconds * 1e6),
+                         story->problem.processes.empty());
+    });
+    ranked.resize(std::min(ranked.size(), kMostFindings));
+    std::vector<Finding> found;
+    found.reserve(ranked.size());
+    for (const findings::Story* story : ranked) found.push_back(put_in_words(*story));
     return found;
 }
 

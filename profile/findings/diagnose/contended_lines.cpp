@@ -49,8 +49,7 @@ std::vector<NodeId> contending_nodes(std::span<const LineWrite> writes) {
     return threads.size() > 1 ? contenders : std::vector<NodeId>{};
 }
 
-std::optional<Problem> judge_line(const Snapshot& snapshot, const Nodes& nodes,
-                                  const std::vector<LineWrite>& writes) {
+std::optional<Problem> judge_line(const Snapshot& snapshot, const std::vector<LineWrite>& writes) {
     ContendedLine line{.writes = writes, .nodes = contending_nodes(writes)};
     if (line.nodes.size() < 2) return std::nullopt;
     std::ranges::stable_sort(line.writes, std::greater{}, &LineWrite::seconds);
@@ -69,10 +68,6 @@ std::optional<Problem> judge_line(const Snapshot& snapshot, const Nodes& nodes,
         return std::nullopt;
     }
     problem.share_of_cpu_time = problem.seconds / std::max(cpu_seconds, problem.seconds);
-    for (const NodeId node : line.nodes) {
-        problem.cost = std::max(problem.cost,
-                                problem.seconds * nodes.distance_factor(line.nodes.front(), node));
-    }
     problem.details = std::move(line);
     return problem;
 }
@@ -81,7 +76,7 @@ std::optional<Problem> judge_line(const Snapshot& snapshot, const Nodes& nodes,
 
 void find_contended_lines(Diagnosis& diagnosis) {
     for (const auto& [key, writes] : gather_writes(diagnosis.snapshot)) {
-        auto problem = judge_line(diagnosis.snapshot, diagnosis.nodes, writes);
+        auto problem = judge_line(diagnosis.snapshot, writes);
         if (!problem) continue;
         diagnosis.problems.push_back(*std::move(problem));
         for (const LineWrite& write : writes) {

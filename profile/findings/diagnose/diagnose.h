@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include <map>
+
 #include "profile/findings/diagnose/problem.h"
 
 // The families of problem. Each remote access has one cause at most, so no time is blamed twice.
@@ -11,8 +13,6 @@ namespace numatop::findings {
 constexpr uint64_t kFewestSamples = 25;
 // Less than this share of a program's CPU time is not worth a finding.
 constexpr double kLeastShareOfCpuTime = 0.03;
-// The kernel's work is not measured by cause. This order of magnitude serves only for ranking.
-constexpr double kSecondsPerPage = 3e-6;
 
 // Each family adds to this, and learns from it what earlier ones account for.
 struct Diagnosis {
@@ -24,6 +24,7 @@ struct Diagnosis {
     Flows remote;  // all but those that are interleaved, exempt or explained
     // Remote accesses to memory that has no right node: several use it, or its user keeps moving.
     Flows homeless;
+    std::map<Backing, Flows> uses;  // of each shared object, local ones too
 };
 
 // In this order.

@@ -31,13 +31,10 @@ public:
         // A process that mostly waits for its GPU is slowed while the GPU works.
         const double busy = far.agent->busy_share.value_or(0) * seconds(snapshot_.duration);
         const double affected = far.worst().share() * std::max(process_.cpu.total(), busy);
-        const double factor =
-            nodes_.distance_factor(far.worst().nodes.front(), far.agent->numa_node);
         return Problem{.kind = FindingKind::far_gpu,
                        .details = far,
                        .processes = {&process_},
-                       .seconds = affected,
-                       .cost = affected * factor};
+                       .seconds = affected};
     }
 
 private:

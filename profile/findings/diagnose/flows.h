@@ -27,8 +27,17 @@ struct Flow {
     bool to_slow_tier = false;
     uint64_t samples = 0;
     double seconds = 0;
+    // The CPU time that they held up, and that they may have. Where wait was not measured, the
+    // first is its upper bound, `seconds`.
+    double wait = 0, doubtful_wait = 0;
 
     const Region* mapping() const { return region == kNoRegion ? nullptr : &(*process)[region]; }
+
+    bool is_in(RegionKind kind) const { return mapping() && mapping()->kind == kind; }
+    // The kernel copies from or to memory that the process does not map, and so cannot move.
+    bool is_unmapped() const {
+        return is_in(RegionKind::cached_file) || is_in(RegionKind::kernel_buffer);
+    }
 
     const Thread* user() const { return &(*process)[thread]; }
 
@@ -50,9 +59,6 @@ void append_flows(const Snapshot& snapshot, const Nodes& nodes, const Process& p
 
 uint64_t samples_in(std::span<const Flow> flows);
 double seconds_in(std::span<const Flow> flows);
-
-// CPU seconds of the remote flows, weighed by distance.
-double cost_of(const Nodes& nodes, std::span<const Flow> flows);
 
 template <typename Key>
 struct Part {

@@ -47,14 +47,9 @@ private:
         return per_second(diagnosis_.snapshot, counter);
     }
 
-    // One page more, so that it ranks above a program's finding about the very same accesses.
     void add(FindingKind kind, KernelWork work, const Flows& remote) {
         diagnosis_.problems.push_back(
-            {.kind = kind,
-             .details = work,
-             .flows = remote,
-             .seconds = seconds_in(remote),
-             .cost = kSecondsPerPage * (work.pages + 1) + cost_of(nodes_, remote)});
+            {.kind = kind, .details = work, .flows = remote, .seconds = seconds_in(remote)});
     }
 
     bool has_cpus(const NodeState& node) const {
@@ -83,7 +78,7 @@ private:
     // Page cache fills every busy node in time. That matters only once allocations suffer.
     bool is_out_of_memory(const NodeState& node, bool zone_reclaim) const {
         if (!has_cpus(node) || !nodes_.is_full(node.id)) return false;
-        if (!nodes_.has_room(node.id, 0)) return true;
+        if (!nodes_.has_cache_to_spare(node.id)) return true;
         return !zone_reclaim &&
                rate(node.counters.spilled_out) + rate(machine_.counters.swapped_out_pages) >=
                    kLeastPagesPerSecond;

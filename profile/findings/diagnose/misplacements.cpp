@@ -7,13 +7,16 @@
 namespace numatop::findings {
 namespace {
 
-// Of the accesses that left the caches, after taking off the sampling error.
+// Of the accesses that left the caches, after taking off the sampling error. Where wait was
+// measured, the gain decides instead.
 constexpr double kLeastRemoteShare = 0.15;
 
-// Who a finding is about: a process, or the processes of a service that run on one node.
+// Who a finding is about: a process, those of a service that run on one node, or those of a
+// program.
 struct Owner {
     const Process* process = nullptr;
     std::optional<uint32_t> service;
+    std::string_view program;
     NodeId home = kNoNode;
     auto operator<=>(const Owner&) const = default;
 };
@@ -36,12 +39,13 @@ struct CaseKey {
 };
 
 bool is_in_file(const Flow& flow) {
-    return flow.mapping() && flow.mapping()->kind == RegionKind::file;
+    return flow.is_in(RegionKind::file) || flow.is_in(RegionKind::cached_file);
 }
 
 // A policy places only new pages. A file that was cached before stays where it is.
 bool is_interleaved(const Flow& flow) {
     if (flow.policy().find("interleave") == std::string::npos) return false;
+    if (flow.is_in(RegionKind::cached_file)) return false;
     constexpr uint64_t kSmallestSpreadFile = 16 << 20;
     const Region* file = is_in_file(flow) ? flow.mapping() : nullptr;
     return !file || !file->residency || file->residency->nodes.size() != 1 ||
@@ -68,16 +72,25 @@ bool is_on_one_node(std::span<const Flow> flows) {
     return parts_by(flows, &Flow::memory).front().share >= kDominantShare;
 }
 
+uint64_t resident_bytes(const Region& region) {
+    if (!region.residency) return region.range.size();
+    uint64_t sum = 0;
+    for (const NodeBytes& entry : region.residency->nodes) sum += entry.bytes;
+    return sum;
+}
+
 std::optional<Placer> find_placer(const Nodes& nodes, std::span<const Region* const> regions) {
-    constexpr uint64_t kSmallestPage = 4096;
+    constexpr uint64_t kSmallestPage = 4096, kHugePage = 2 << 20;
     std::map<ThreadId, std::pair<Placer, uint64_t>> by_thread;
     uint64_t pages = 0;
-    uint64_t unseen_bytes = 0;
+    uint64_t touched_bytes = 0, bytes = 0;
     for (const Region* region : regions) {
         if (faults_name_no_placer(*region)) return std::nullopt;
-        if (region->predates_attach) unseen_bytes = std::max(unseen_bytes, region->range.size());
+        bytes = std::max(bytes, resident_bytes(*region));
+        const uint64_t likely_page = region->predates_attach ? kSmallestPage : kHugePage;
         for (const FirstTouch& touch : region->first_touches) {
             pages += touch.pages;
+            touched_bytes += touch.bytes > 0 ? touch.bytes : touch.pages * likely_page;
             // Otherwise a policy or a full node chose the place, and not this thread.
             if (touch.memory_node != nodes.home(touch.cpu_node) && touch.memory_node != kNoNode) {
                 continue;
@@ -87,8 +100,8 @@ std::optional<Placer> find_placer(const Nodes& nodes, std::span<const Region* co
             placed += touch.pages;
         }
     }
-    // A few late faults say nothing of who placed the bulk of older memory.
-    if (pages == 0 || pages * kSmallestPage < unseen_bytes / 4) return std::nullopt;
+    // A few faults, such as for malloc's header, say nothing of who placed the bulk.
+    if (pages == 0 || touched_bytes < bytes / 4) return std::nullopt;
     for (auto& [tid, entry] : by_thread) {
         entry.first.share = static_cast<double>(entry.second) / static_cast<double>(pages);
         if (entry.first.share >= kDominantShare) return entry.first;
@@ -127,6 +140,8 @@ public:
     explicit CauseFinder(Diagnosis& diagnosis)
         : diagnosis_(diagnosis), snapshot_(diagnosis.snapshot), nodes_(diagnosis.nodes) {
         for (const Process& process : snapshot_.processes) {
+            programs_[process.comm].push_back(&process);
+            if (process.exited) short_lived_.insert(process.comm);
             for (const Region& region : process.regions) {
                 if (const auto backing = shared_backing(&region))
                     mappings_[*backing].push_back(&region);
@@ -139,25 +154,39 @@ public:
             if (std::ranges::any_of(flows, &Flow::remote)) judge(key, flows);
         }
         for (auto& [key, found] : cases_) {
-            if (weigh(found)) diagnosis_.problems.push_back(std::move(found));
+            if (weigh(key, found)) diagnosis_.problems.push_back(std::move(found));
         }
     }
 
 private:
-    Owner owner_of(const Process& process) const {
+    // The processes of one program read the same files, and what cures one cures them all.
+    Owner owner_of(const Process& process, bool reads_file = false) const {
         const auto service = service_of(snapshot_, process);
-        if (!service || process.cpu.nodes.empty()) return {.process = &process};
+        if (!service && is_one_of_many_runs(process)) return {.program = process.comm};
+        if ((!service && !reads_file) || process.cpu.nodes.empty()) return {.process = &process};
         const NodeId node = std::ranges::max(process.cpu.nodes, {}, &NodeSeconds::seconds).node;
-        return {.service = service, .home = nodes_.home(node)};
+        return {.service = service,
+                .program = service ? std::string_view() : process.comm,
+                .home = nodes_.home(node)};
     }
 
-    std::map<MemoryKey, Flows> gather_memory() const {
+    // One that lives through the run and has samples enough stands alone.
+    bool is_one_of_many_runs(const Process& process) const {
+        const bool is_brief = process.exited || process.counts.remote < kFewestSamples;
+        return is_brief && short_lived_.contains(process.comm);
+    }
+
+    std::map<MemoryKey, Flows> gather_memory() {
         Flows flows;
         for (const Process& process : snapshot_.processes) {
             // We run on any node, and would otherwise be a healthy machine's only finding.
             const bool is_exempt = process.key.pid == kOtherProcesses || process.comm == "numatop";
             if (is_exempt || diagnosis_.explained.contains(&process)) continue;
             append_flows(snapshot_, nodes_, process, flows);
+        }
+        for (const Flow& flow : flows) {
+            if (const auto backing = shared_backing(flow.mapping()))
+                diagnosis_.uses[*backing].push_back(flow);
         }
         std::erase_if(flows, is_interleaved);
 
@@ -178,7 +207,7 @@ private:
             } else if (region && !backing && region_samples[region] >= kFewestSamples) {
                 key.region = region;
             } else {
-                key.owner = owner_of(*flow.process);
+                key.owner = owner_of(*flow.process, flow.is_in(RegionKind::cached_file));
             }
             memory[key].push_back(flow);
         }
@@ -234,22 +263,22 @@ private:
     }
 
     // The process that placed a shared object may never use it.
-    std::vector<const Region*> regions_of(const MemoryKey& key, const Flows& flows) const {
-        if (key.backing) return mappings_.at(*key.backing);
-        std::vector<const Region*> regions;
-        for (const auto& part : parts_by(flows, &Flow::mapping)) {
-            if (part.key) regions.push_back(part.key);
-        }
-        return regions;
+    std::optional<Placer> placer_of(const MemoryKey& key) const {
+        if (key.backing) return find_placer(nodes_, mappings_.at(*key.backing));
+        return key.region ? find_placer(nodes_, std::span(&key.region, 1)) : std::nullopt;
     }
 
     void judge(const MemoryKey& key, const Flows& flows) {
         if (is_mostly_contended_lines(flows)) return;
-        const bool is_shared = key.backing && parts_by(flows, &Flow::process).size() > 1;
+        // A program may read hundreds of files, so those make one finding for each reader.
+        const bool is_read = std::ranges::any_of(
+            flows, [](auto& flow) { return flow.is_in(RegionKind::cached_file); });
+        const bool is_shared =
+            key.backing && !is_read && parts_by(flows, &Flow::process).size() > 1;
         const Flows remote = misplaced(flows, is_shared);
         if (remote.empty()) return;
 
-        const auto placer = find_placer(nodes_, regions_of(key, flows));
+        const auto placer = placer_of(key);
         const bool is_one_object = key.backing || key.region;
         const bool first_touch = placer ? placed_for_others(nodes_, *placer, remote)
                                         : is_one_object && is_on_one_node(flows) &&
@@ -262,51 +291,71 @@ private:
                 kind = FindingKind::thread_migration;
                 diagnosis_.homeless.push_back(flow);
             } else if (!is_forced(flow)) {
-                if (first_touch) kind = FindingKind::first_touch;
+                if (first_touch && !flow.is_unmapped()) kind = FindingKind::first_touch;
                 if (key.is_file) kind = FindingKind::page_cache;
             }
-            Problem& found = cases_[is_shared ? CaseKey{kind, key.backing}
-                                              : CaseKey{kind, {}, owner_of(*flow.process)}];
+            Problem& found =
+                cases_[is_shared ? CaseKey{kind, key.backing}
+                                 : CaseKey{kind, {}, owner_of(*flow.process, is_read)}];
             auto& details = std::get<Misplacement>(found.details);
             found.kind = kind;
             details.is_shared_object = is_shared;
             found.flows.push_back(flow);
             diagnosis_.remote.push_back(flow);
-            if (placer &&
-                (!details.placer || placer->touch->pages > details.placer->touch->pages)) {
-                details.placer = placer;
-            }
+            if (placer) placers_[flow.mapping()] = *placer;
         }
     }
 
+    // Worst first. A short process may have no remote sample by chance, and still counts.
+    std::vector<const Process*> subject_of(const CaseKey& key, const Flows& flows) const {
+        std::vector<const Process*> processes;
+        for (const auto& part : parts_by(flows, &Flow::process)) processes.push_back(part.key);
+        absl::flat_hash_set<const Process*> seen(processes.begin(), processes.end());
+        absl::flat_hash_set<std::string_view> programs;
+        for (size_t index = 0, known = processes.size(); index < known; ++index) {
+            const Process& process = *processes[index];
+            if (!is_one_of_many_runs(process) || !programs.insert(process.comm).second) continue;
+            for (const Process* other : programs_.at(process.comm)) {
+                const bool belongs = other->counts.samples > 0 && is_one_of_many_runs(*other) &&
+                                     (key.shared_object || owner_of(*other) == key.owner);
+                if (belongs && seen.insert(other).second) processes.push_back(other);
+            }
+        }
+        return processes;
+    }
+
     // Fills in its figures, and says whether they are large and certain enough.
-    bool weigh(Problem& found) const {
+    bool weigh(const CaseKey& key, Problem& found) const {
         if (samples_in(found.flows) < kFewestSamples) return false;
+        found.processes = subject_of(key, found.flows);
         double cpu_seconds = 0;
         double memory_seconds = 0;
         uint64_t memory_samples = 0;
-        for (const auto& part : parts_by(found.flows, &Flow::process)) {
-            const Counts& counts = part.key->counts;
-            const double scale = seconds_per_weight(snapshot_, *part.key);
-            found.processes.push_back(part.key);
+        for (const Process* process : found.processes) {
+            const Counts& counts = process->counts;
+            const double scale = seconds_per_weight(snapshot_, *process);
             cpu_seconds += counts.weight * scale;
             memory_seconds += (counts.local_weight + counts.remote_weight) * scale;
             memory_samples += counts.local + counts.remote;
         }
         found.seconds = seconds_in(found.flows);
-        const auto samples = static_cast<double>(memory_samples);
-        Share& share = std::get<Misplacement>(found.details).share;
-        share = share_of(std::min(found.seconds / memory_seconds, 1.0) * samples, samples);
         found.share_of_cpu_time = found.seconds / cpu_seconds;
-        found.cost = cost_of(nodes_, found.flows);
-        return share.value - share.error >= kLeastRemoteShare &&
-               found.share_of_cpu_time >= kLeastShareOfCpuTime;
+        auto& details = std::get<Misplacement>(found.details);
+        const auto samples = static_cast<double>(memory_samples);
+        details.share = share_of(std::min(found.seconds / memory_seconds, 1.0) * samples, samples);
+        const auto placer = placers_.find(parts_by(found.flows, &Flow::mapping).front().key);
+        if (placer != placers_.end()) details.placer = placer->second;
+        return snapshot_.measurement.has_wait ||
+               details.share.value - details.share.error >= kLeastRemoteShare;
     }
 
     Diagnosis& diagnosis_;
     const Snapshot& snapshot_;
     const Nodes& nodes_;
     std::map<Backing, std::vector<const Region*>> mappings_;
+    absl::flat_hash_map<std::string_view, std::vector<const Process*>> programs_;
+    absl::flat_hash_set<std::string_view> short_lived_;  // programs of which a process has ended
+    absl::flat_hash_map<const Region*, Placer> placers_;
     std::map<CaseKey, Problem> cases_;
 };
 

@@ -12,6 +12,14 @@ uint64_t reserve_of(uint64_t total) {
     return std::max(total / 40, std::min(total / 8, uint64_t{128} << 20));
 }
 
+bool fits(const os::NodeMemory& memory, uint64_t cache, uint64_t bytes) {
+    if (!memory.free || !memory.total) return true;
+    const auto less = [](uint64_t whole, uint64_t part) { return whole - std::min(whole, part); };
+    const uint64_t unmapped_cache =
+        less(cache, less(memory.mapped.value_or(0), memory.shmem.value_or(0)));
+    return *memory.free + unmapped_cache > bytes + reserve_of(*memory.total);
+}
+
 NodeId find_home(const os::Topology& topology, const os::Node& node) {
     if (node.has_memory()) return node.id;
     for (const os::Node& other : topology.nodes) {
@@ -47,7 +55,12 @@ bool is_slower(const Machine& machine, NodeId memory, NodeId ordinary) {
     const auto bandwidth = ratio(&os::NodeSpeed::read_megabytes_per_second);
     if (bandwidth > 1) return latency > kLatencyThatBandwidthExcuses;
     if (latency || bandwidth) return latency > 1 || bandwidth.value_or(1) < 1;
-    // These come second: before Linux 6.7, HBM is put in a slow tier like any added memory.
+    const auto far = latency_ns(machine, ordinary, memory),
+               near = latency_ns(machine, ordinary, ordinary);
+    if (has_measured_latencies(machine) && far && near &&
+        *far > kLatencyThatBandwidthExcuses * *near)
+        return true;
+    // These come last: before Linux 6.7, HBM is put in a slow tier like any added memory.
     if (own.tier && other.tier && own.tier != other.tier) return own.tier > other.tier;
     return machine.topology.distance(ordinary, memory).value_or(INT_MAX) >= 2 * os::kLocalDistance;
 }
@@ -122,13 +135,13 @@ bool Nodes::is_full(NodeId node) const {
 
 bool Nodes::has_room(NodeId node, uint64_t bytes) const {
     const os::NodeMemory& memory = state_of(snapshot_.machine, node).memory;
-    if (!memory.free || !memory.total) return true;
-    const auto less = [](uint64_t whole, uint64_t part) { return whole - std::min(whole, part); };
-    // Recordings of version 1 do not tell tmpfs from other files.
-    const uint64_t cache = memory.evictable.value_or(memory.file_pages.value_or(0));
-    const uint64_t unmapped_cache =
-        less(cache, less(memory.mapped.value_or(0), memory.shmem.value_or(0)));
-    return *memory.free + unmapped_cache > bytes + reserve_of(*memory.total);
+    return fits(memory, memory.evictable.value_or(0), bytes);
+}
+
+// Recordings of version 1 do not tell tmpfs from other files.
+bool Nodes::has_cache_to_spare(NodeId node) const {
+    const os::NodeMemory& memory = state_of(snapshot_.machine, node).memory;
+    return fits(memory, memory.evictable.value_or(memory.file_pages.value_or(0)), 0);
 }
 
 bool names_nodes(std::string_view policy) {

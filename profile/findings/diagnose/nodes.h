@@ -34,6 +34,8 @@ public:
     // Counts page cache that nobody maps as room, but not tmpfs. True where the node's memory is
     // unknown.
     bool has_room(NodeId node, uint64_t bytes) const;
+    // Whether it has page cache to give up, or may have.
+    bool has_cache_to_spare(NodeId node) const;
 
 private:
     const Snapshot& snapshot_;
@@ -51,6 +53,12 @@ bool may_allocate_on(const Snapshot& snapshot, const Process& process, NodeId no
 
 // The cgroup that makes it part of one service or container, if any does.
 std::optional<uint32_t> service_of(const Snapshot& snapshot, const Process& process);
+
+inline bool has_measured_latencies(const Machine& machine) {
+    return !machine.latencies.empty() && std::ranges::all_of(machine.latencies, [](auto& latency) {
+        return latency.origin == NodeLatency::Origin::measured;
+    });
+}
 
 inline double per_second(const Snapshot& snapshot, std::optional<uint64_t> counter) {
     return snapshot.duration > Time{} ? counter.value_or(0) / seconds(snapshot.duration) : 0;

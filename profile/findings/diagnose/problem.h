@@ -18,8 +18,8 @@ struct Placer {
 // Remote accesses with one cause, by one process, one cgroup, or the users of one shared object.
 struct Misplacement {
     bool is_shared_object = false;
-    std::optional<Placer> placer;
-    Share share;  // of those processes' accesses that left the caches
+    std::optional<Placer> placer;  // of the region that most of the flows go to
+    Share share;                   // of those processes' accesses that left the caches
 };
 
 struct LineWrite {
@@ -68,7 +68,6 @@ struct Problem {
     Flows flows;                            // the remote accesses that it causes
     double seconds = 0;                     // of CPU time affected
     double share_of_cpu_time = 0;           // of those processes
-    double cost = 0;
 };
 
 }  // namespace numatop::findings

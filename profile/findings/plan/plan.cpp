@@ -16,11 +16,18 @@ public:
             append_flows(snapshot, nodes, *process, flows_);
             if (!process->exited) running_.push_back(process);
         }
+        // A command for the few that happen to run now would not cure a stream of short processes.
+        if (mostly([](const Flow& flow) { return flow.process->exited; })) running_.clear();
         homes_ = main_nodes(flows_, &Flow::home);
         sources_ = main_nodes(found.flows, &Flow::memory);
     }
 
     Plan plan() const {
+        // migratepages moves only what a running process maps.
+        const bool outlives = running_.empty() && case_.kind == FindingKind::page_cache;
+        if (outlives ||
+            (mostly(&Flow::is_unmapped) && !has_policy() && is_allowed_on(homes_.front())))
+            return for_unmapped_pages();
         if (homes_.size() > 1) return for_several_nodes();
         const NodeId home = homes_.front();
         // Threads move at no cost, and new pages then follow them even under a policy. But where
@@ -54,9 +61,11 @@ private:
                                    [](const Flow& flow) { return names_nodes(flow.policy()); });
     }
 
-    bool has_own_policy() const {
-        return !case_.flows.empty() && parts_by(case_.flows, &Flow::has_own_policy).front().key;
+    template <typename Predicate>
+    bool mostly(Predicate holds) const {
+        return !case_.flows.empty() && parts_by(case_.flows, holds).front().key;
     }
+    bool has_own_policy() const { return mostly(&Flow::has_own_policy); }
 
     // Also where its affinity is unknown, so that no affinity is overwritten unseen.
     bool is_pinned_to(NodeId home) const {
@@ -132,19 +141,56 @@ private:
             plan.actions.emplace_back(*widen);
         }
         if (running_.empty()) {
-            // A file's pages outlive the process, and would be found in the same place again.
-            const Region* file = case_.kind == FindingKind::page_cache
-                                     ? parts_by(case_.flows, &Flow::mapping).front().key
-                                     : nullptr;
-            // A path that leads through the process has ended with it.
-            if (file && file->evictable_path == file->name)
-                plan.actions.emplace_back(DropFromCache{file->name});
             plan.actions.emplace_back(Restart{});
             return plan;
         }
         if (with_threads) plan.actions.emplace_back(PinThreads{node, nodes_.cpus_at(node, first_)});
         plan.actions.emplace_back(MovePages{from, node});
         return plan;
+    }
+
+    // The threads go to the pages, and take their own memory along.
+    std::optional<Plan> join_unmapped_pages() const {
+        const auto node = home_of_memory(case_.flows);
+        if (!node || !fits_on(*node)) return std::nullopt;
+        const Flows left_behind = flows_where(flows_, [&](const Flow& flow) {
+            return !flow.is_unmapped() && nodes_.home(flow.memory) != node;
+        });
+        if (running_.empty() || samples_in(left_behind) == 0) return move_threads_to(*node);
+        Plan plan = move_memory_to(*node, main_nodes(left_behind, &Flow::memory), true);
+        return plan.obstacle == Obstacle::none ? std::optional(plan) : std::nullopt;
+    }
+
+    // The next read then caches them where it runs.
+    std::optional<Plan> drop_files_for(NodeId node) const {
+        constexpr size_t kMostFiles = 16;
+        const auto path_of = [&](const Flow& flow) -> std::string_view {
+            const Region* file = flow.mapping();
+            // A path that leads through the process has ended with it.
+            return file && (!flow.process->exited || file->evictable_path == file->name)
+                       ? file->evictable_path
+                       : std::string_view();
+        };
+        DropFromCache drop;
+        double covered = 0;
+        for (const auto& part : parts_by(case_.flows, path_of)) {
+            if (part.key.empty() || drop.paths.size() == kMostFiles) continue;
+            drop.paths.emplace_back(part.key);
+            covered += part.share;
+        }
+        if (covered < 0.5 || !nodes_.has_room(node, 0)) return std::nullopt;
+        Plan plan = on(node, {drop});
+        if (running_.empty()) plan.actions.emplace_back(Restart{});
+        return plan;
+    }
+
+    // Reading a file again from disk has its price, so threads that are free to move go first.
+    Plan for_unmapped_pages() const {
+        const NodeId home = parts_by(flows_, &Flow::home).front().key;
+        const auto joined = join_unmapped_pages();
+        if (joined && (homes_.size() > 1 || !is_pinned_to(home))) return *joined;
+        if (homes_.size() > 1) return on(kNoNode, {}, Obstacle::no_cpus);
+        return drop_files_for(home).value_or(joined.value_or(on(home, {}, Obstacle::stays_cached)));
     }
 
     // For threads that each use memory of their own, on another node than they run on.

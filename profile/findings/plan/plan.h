@@ -23,7 +23,7 @@ struct WidenCpuset {
     std::vector<NodeId> nodes;       // to add to what each holds
 };
 struct DropFromCache {
-    std::string path;
+    std::vector<std::string> paths;
 };
 // It has no command: a program's arguments may hold secrets, and are not kept.
 struct Restart {};
@@ -38,7 +38,8 @@ using Action = std::variant<PinThreads, MovePages, PinEachThread, WidenCpuset, D
 enum class Obstacle : uint8_t {
     none,
     cpuset,
-    own_policy,  // see Flow::has_own_policy
+    own_policy,    // see Flow::has_own_policy
+    stays_cached,  // in a file that we cannot drop from the cache, or in the kernel's buffers
     no_room,
     no_huge_pages,
     no_cpus,  // there or, without a node, on any one

@@ -62,9 +62,14 @@ struct StepWriter {
     }
     // Another user may have put a link or a pipe in the file's place.
     Step operator()(const DropFromCache& drop) const {
-        return {
-            "drop the file from the cache",
-            fmt::format("dd if={} iflag=nocache,nofollow,nonblock count=0", shell_word(drop.path))};
+        std::vector<std::string> commands;
+        for (const std::string& path : drop.paths) {
+            commands.push_back(
+                fmt::format("dd if={} iflag=nocache,nofollow,nonblock count=0", shell_word(path)));
+        }
+        return {fmt::format("drop the {} from the cache, to be read from disk again",
+                            commands.size() > 1 ? "files" : "file"),
+                joined(commands, " && ")};
     }
     Step operator()(const Restart&) const { return {}; }
     Step operator()(const SetSysctl& set) const {
@@ -72,7 +77,7 @@ struct StepWriter {
     }
 };
 
-std::string lasting_cure(const Plan& plan) {
+std::string lasting_cure(const Plan& plan, const Flows& flows) {
     switch (plan.obstacle) {
     case Obstacle::none: break;
     case Obstacle::cpuset:
@@ -90,6 +95,11 @@ std::string lasting_cure(const Plan& plan) {
             "Set aside huge pages on node {0}, under /sys/devices/system/node/node{0}/hugepages, "
             "since pages of this size move only into a free pool",
             raw(plan.node));
+    case Obstacle::stays_cached:
+        return fmt::format(
+            "Run whatever writes or first reads this data on node {}, since its pages stay where "
+            "that happened",
+            raw(plan.node));
     case Obstacle::no_room:
         return fmt::format(
             "Free memory on node {}, which has no room for this, or start the program on a node "
@@ -101,14 +111,21 @@ std::string lasting_cure(const Plan& plan) {
                                raw(plan.node));
         return fmt::format(
             "Give each node its own share of the data and the threads, since no one node has CPUs "
-            "free for "
-            "them all; if every thread needs all the data, numactl --interleave={} at least "
-            "spreads "
-            "the load",
-            format_id_list(plan.homes));
+            "free for them all; {}",
+            std::ranges::any_of(flows, &Flow::has_own_policy)
+                ? "that takes a change to its mbind call, which numactl does not override"
+                : fmt::format("if every thread needs all the data, numactl --interleave={} at "
+                              "least spreads the load",
+                              format_id_list(plan.homes)));
     }
     if (plan.node == kNoNode)
         return "Keep each thread on one node, and let it take its memory there";
+    if (!plan.actions.empty() && std::holds_alternative<DropFromCache>(plan.actions.front()) &&
+        !plan.running.empty()) {
+        return fmt::format(
+            "Keep whatever first reads such files, such as a backup or a warm-up, on node {}",
+            raw(plan.node));
+    }
     return fmt::format("Put numactl --cpunodebind={0} --preferred={0} before its command",
                        raw(plan.node));
 }
@@ -124,7 +141,7 @@ void advise(const Story& story, Finding& finding) {
         commands.push_back(std::move(step.command));
         finding.needs_restart |= std::holds_alternative<Restart>(action);
     }
-    if (finding.advice.empty()) finding.advice = lasting_cure(story.plan);
+    if (finding.advice.empty()) finding.advice = lasting_cure(story.plan, story.problem.flows);
     const std::string now = joined(clauses, " and ");
     finding.advice +=
         now.empty()

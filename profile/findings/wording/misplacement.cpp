@@ -36,8 +36,6 @@ public:
         case FindingKind::slow_tier: as_slow_tier(finding); break;
         default: as_remote_memory(finding);
         }
-        finding.evidence.push_back(
-            explain_cost(case_.cost, case_.seconds, "CPU time on that memory"));
     }
 
 private:
@@ -95,9 +93,14 @@ private:
     }
 
     void as_page_cache(Finding& finding) const {
-        finding.text = fmt::format("The file {} is cached on {}, but {} {} it from {}", what(),
-                                   name_nodes(memory_), who_,
-                                   case_.processes.size() == 1 ? "uses" : "use", name_nodes(cpus_));
+        const auto files = parts_by(
+            case_.flows, [](const Flow& flow) { return std::string_view(flow.mapping()->name); });
+        const bool is_one = files.front().share >= kDominantShare;
+        finding.text =
+            fmt::format("{} cached on {}, but used by {} from {}",
+                        is_one ? fmt::format("The file {} is", what())
+                               : fmt::format("{} files, such as {}, are", files.size(), what()),
+                        name_nodes(memory_), who_, name_nodes(cpus_));
         finding.evidence.emplace_back(
             "a file stays on the node that first read it, across restarts, until it is dropped "
             "from the cache");
@@ -128,6 +131,33 @@ private:
         }
     }
 
+    std::string how_far(NodeId cpu, NodeId memory) const {
+        const Machine& machine = snapshot_.machine;
+        const auto far = latency_ns(machine, cpu, memory),
+                   near = latency_ns(machine, cpu, nodes_.home(cpu));
+        if (snapshot_.measurement.has_wait && far && near) {
+            return fmt::format(
+                " ({:.0f} ns against {:.0f}, {})", *far, *near,
+                has_measured_latencies(machine) ? "measured" : "by the firmware's figures");
+        }
+        const auto distance = machine.topology.distance(cpu, memory);
+        return distance ? fmt::format(" (distance {})", *distance) : "";
+    }
+
+    // With PEBS or IBS, a share of the samples is no share of the time.
+    std::string extent() const {
+        if (!snapshot_.measurement.has_wait) {
+            return fmt::format(
+                "which is {} of all {}", percent(case_.share_of_cpu_time),
+                snapshot_.measurement.basis == Basis::cpu_time ? "CPU time" : "that were sampled");
+        }
+        double wait = 0, timed = 0;
+        for (const Flow& flow : case_.flows) wait += flow.wait;
+        for (const Process* process : case_.processes) timed += process->counts.timed_seconds;
+        return fmt::format("and waiting for it takes {} of all CPU time",
+                           percent(wait > 0 ? wait / timed : 0));
+    }
+
     std::string routes() const {
         constexpr size_t kMostRoutes = 4;
         std::vector<std::string> routes;
@@ -135,10 +165,8 @@ private:
                  case_.flows, [](const Flow& flow) { return std::pair(flow.cpu, flow.memory); })) {
             if (routes.size() == kMostRoutes) break;
             const auto [cpu, memory] = part.key;
-            const auto distance = snapshot_.machine.topology.distance(cpu, memory);
             routes.push_back(fmt::format("{} from node {} to {}{}", percent(part.share), raw(cpu),
-                                         name_nodes({memory}),
-                                         distance ? fmt::format(" (distance {})", *distance) : ""));
+                                         name_nodes({memory}), how_far(cpu, memory)));
         }
         return fmt::to_string(fmt::join(routes, ", "));
     }
@@ -147,10 +175,13 @@ private:
         constexpr size_t kMostRegions = 3;
         if (details_.is_shared_object) return "all in " + what();
         std::vector<std::string> names;
-        for (const auto& part : parts_by(case_.flows, &Flow::mapping)) {
+        // Each process has a region of its own for what is one file, or one array of a program.
+        const auto name_of_region = [](const Flow& flow) {
+            return flow.mapping() ? name_region(*flow.mapping()) : "no known region";
+        };
+        for (const auto& part : parts_by(case_.flows, name_of_region)) {
             if (names.size() == kMostRegions || (!names.empty() && part.share < 0.05)) break;
-            names.push_back(fmt::format("{} in {}", percent(part.share),
-                                        part.key ? name_region(*part.key) : "no known region"));
+            names.push_back(fmt::format("{} in {}", percent(part.share), part.key));
         }
         return fmt::to_string(fmt::join(names, ", "));
     }
@@ -166,13 +197,11 @@ private:
     }
 
     std::vector<std::string> evidence() const {
-        const bool is_time = snapshot_.measurement.basis == Basis::cpu_time;
         std::vector<std::string> lines{
-            fmt::format("{} (±{:.0f}) of {} goes there, which is {} of all {}; {} samples",
+            fmt::format("{} (±{:.0f}) of {} goes there, {}; {} samples",
                         percent(details_.share.value), std::ceil(100 * details_.share.error),
-                        name_accesses(snapshot_.measurement.basis),
-                        percent(case_.share_of_cpu_time),
-                        is_time ? "CPU time" : "that were sampled", samples_in(case_.flows)),
+                        name_accesses(snapshot_.measurement.basis), extent(),
+                        samples_in(case_.flows)),
             routes(), regions(), payer()};
         if (const auto& placer = details_.placer) {
             lines.push_back(fmt::format(

@@ -26,15 +26,46 @@ bool is_system_code(const Code& code, FrameId id) {
            file.starts_with("ld-") || file.starts_with("libstdc++");
 }
 
+// What only starts a program or a thread, or passes a call on.
+bool is_runtime_code(const Code& code, FrameId id) {
+    constexpr std::string_view kNames[] = {"_start",
+                                           "start_thread",
+                                           "clone",
+                                           "clone3",
+                                           "__clone",
+                                           "__clone3",
+                                           "execute_native_thread_routine",
+                                           "gomp_thread_start",
+                                           "GOMP_parallel",
+                                           "runtime.goexit",
+                                           "runtime.main"};
+    constexpr std::string_view kPrefixes[] = {"__libc_start_",
+                                              "__kmp",
+                                              "std::__invoke",
+                                              "std::thread::",
+                                              "std::jthread::",
+                                              "std::_Function_handler",
+                                              "std::function<",
+                                              "std::__1::__thread_proxy",
+                                              "std::rt::",
+                                              "std::sys",
+                                              "core::ops::function::",
+                                              "runtime.goexit."};
+    std::string_view name = code[code[id].function].name;
+    if (std::ranges::count(kNames, name) > 0) return true;
+    if (name.starts_with("void ")) name.remove_prefix(5);
+    return std::ranges::any_of(kPrefixes,
+                               [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+bool is_own_code(const Code& code, FrameId id) {
+    return !is_system_code(code, id) && !is_runtime_code(code, id);
+}
+
 }  // namespace
 
 std::string percent(double share) {
     return fmt::format("{:.0f}%", 100 * share);
-}
-
-std::string explain_cost(double cost, double seconds, std::string_view what) {
-    return fmt::format("the cost is {:.2f} s of {}, times {:.1f} for the distance", seconds, what,
-                       seconds > 0 ? cost / seconds : 1);
 }
 
 std::string name_nodes(const std::vector<NodeId>& nodes) {
@@ -45,15 +76,21 @@ std::string name_nodes(const std::vector<NodeId>& nodes) {
 std::string name_processes(const Snapshot& snapshot, std::span<const Process* const> processes) {
     const Process& first = *processes.front();
     auto name = fmt::format("{} ({})", first.comm, raw(first.key.pid));
-    if (processes.size() == 1) return name;
+    size_t count = 0;
+    for (const Process* process : processes) count += std::max(process->grouped, 1U);
+    if (count == 1) return name;
     if (const auto service = common_service(snapshot, processes)) {
-        return fmt::format("{} processes of {}", processes.size(), snapshot.cgroups[*service].name);
+        return fmt::format("{} processes of {}", count, snapshot.cgroups[*service].name);
     }
-    return fmt::format("{} and {} more {}", name, processes.size() - 1,
-                       processes.size() == 2 ? "process" : "processes");
+    if (std::ranges::all_of(processes,
+                            [&](auto* process) { return process->comm == first.comm; })) {
+        return fmt::format("{} processes of {}", count, first.comm);
+    }
+    return fmt::format("{} and {} more {}", name, count - 1, count == 2 ? "process" : "processes");
 }
 
 std::string name_region(const Region& region) {
+    if (region.range.size() == 0) return region.name;  // it is read, not mapped
     return fmt::format("{} ({})", region.name, format_size(region.range.size()));
 }
 
@@ -61,18 +98,22 @@ std::string name_chain(const Code& code, StackId stack) {
     constexpr size_t kMostFrames = 8;
     const auto frames = code.frames_of(stack);
     std::vector<std::string> names;
-    for (const FrameId id : frames.first(std::min(frames.size(), kMostFrames))) {
-        names.push_back(name_frame(code, id));
+    for (size_t index = 0; index < frames.size() && names.size() <= kMostFrames; ++index) {
+        // Of the system's code, what the program called tells as much as all that lies below it.
+        const bool is_called = index + 1 < frames.size() && is_own_code(code, frames[index + 1]);
+        const bool tells = is_own_code(code, frames[index]) ||
+                           (is_called && !is_runtime_code(code, frames[index]));
+        if (index == 0 || tells)
+            names.push_back(names.size() < kMostFrames ? name_frame(code, frames[index]) : "...");
     }
-    if (frames.size() > kMostFrames) names.emplace_back("...");
     return fmt::to_string(fmt::join(names, " < "));
 }
 
 std::string name_own_function(const Code& code, StackId stack) {
     const auto frames = code.frames_of(stack);
     const auto own =
-        std::ranges::find_if(frames, [&](FrameId id) { return !is_system_code(code, id); });
-    return name_frame(code, own == frames.end() ? frames.front() : *own);
+        std::ranges::find_if(frames, [&](FrameId id) { return is_own_code(code, id); });
+    return own == frames.end() ? "" : name_frame(code, *own);
 }
 
 std::optional<uint32_t> common_service(const Snapshot& snapshot,

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "common/base/text.h"
-#include "profile/findings/diagnose/diagnose.h"
 #include "profile/findings/wording/phrases.h"
 
 namespace numatop::findings {
@@ -41,8 +40,6 @@ void describe(const Story& story, const ContendedLine& line, Finding& finding) {
             "thread {} on node {} writes it in {}", raw(write.writer->tid), raw(write.writer->node),
             name_chain(story.snapshot.code, write.writer->stack)));
     }
-    finding.evidence.push_back(
-        explain_cost(problem.cost, problem.seconds, "CPU time on this line"));
     finding.advice =
         "Give each field that the threads write a cache line of its own (alignas(64)) or, if they "
         "write the same one, keep a copy for each thread or node; moving the page does not help";
@@ -69,9 +66,7 @@ void describe(const Story& story, const FarGpu& far, Finding& finding) {
                                     percent(far.memory.share()),
                                     format_size(static_cast<uint64_t>(far.memory.total))));
     }
-    lines.emplace_back(
-        "transfers are not sampled, and buffers pinned for them move only with a restart");
-    lines.push_back(explain_cost(problem.cost, problem.seconds, "CPU or GPU work from afar"));
+    lines.emplace_back("buffers that are pinned for transfers move only with a restart");
     if (story.plan.obstacle != Obstacle::cpuset) return;
     finding.advice = fmt::format(
         "Give its cpuset CPUs and memory on node {}, or give it a GPU of its own socket with "
@@ -120,7 +115,7 @@ void describe_full_node(const Story& story, const KernelWork& work, Finding& fin
         const double rate = per_second(story.snapshot, counter);
         if (rate >= 1) finding.evidence.push_back(fmt::format("{:.0f} {}", rate, what));
     }
-    finding.advice = story.nodes.has_room(work.full->id, 0)
+    finding.advice = story.nodes.has_cache_to_spare(work.full->id)
                          ? "Run the jobs that fill it with page cache under numactl "
                            "--interleave=all, or cap their cache with MemoryHigh="
                          : fmt::format(
@@ -156,22 +151,42 @@ void describe(const Story& story, const KernelWork& work, Finding& finding) {
     case FindingKind::node_full: describe_full_node(story, work, finding); break;
     default: describe_thrashing(story, finding);
     }
-    finding.evidence.push_back(
-        fmt::format("{}, and an assumed {:.0f} µs for each of {:.0f} pages and faults",
-                    explain_cost(cost_of(story.nodes, problem.flows), problem.seconds,
-                                 "CPU time on remote memory"),
-                    kSecondsPerPage * 1e6, work.pages));
+    if (problem.kind == FindingKind::autonuma_thrashing && finding.gain) {
+        finding.evidence.emplace_back("the gain assumes 1 to 10 µs for each fault and each move");
+    }
+}
+
+std::string_view why_no_gain(const Story& story) {
+    switch (story.problem.kind) {
+    case FindingKind::far_gpu:
+        return "The gain is unknown, since transfers to and from the GPU are not sampled.";
+    case FindingKind::node_full:
+    case FindingKind::zone_reclaim:
+        return "The gain is unknown, since time lost to reclaim and to reading from disk is not "
+               "measured.";
+    case FindingKind::autonuma_thrashing:
+        return "The gain is unknown, so this rests on the kernel's counters.";
+    case FindingKind::shared_line:
+        return "The gain is unknown, since the time on this line was not measured, so this rests "
+               "on its share of the samples.";
+    default:
+        return "The gain is unknown, since the wait for memory was not measured, so this rests on "
+               "the share of remote accesses.";
+    }
 }
 
 }  // namespace
 
 Finding put_in_words(const Story& story) {
     const Problem& problem = story.problem;
-    Finding finding{.kind = problem.kind, .cost = problem.cost};
+    Finding finding{
+        .kind = problem.kind, .cost = story.prospect.seconds, .gain = story.prospect.gain};
+    if (!finding.gain) finding.why_no_gain = why_no_gain(story);
     if (!problem.processes.empty()) finding.process = problem.processes.front()->key;
     if (problem.processes.size() > 1)
         finding.cgroup = common_service(story.snapshot, problem.processes);
     std::visit([&](const auto& details) { describe(story, details, finding); }, problem.details);
+    finding.text += '.';
     advise(story, finding);
     return finding;
 }

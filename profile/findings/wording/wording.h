@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/findings/plan/plan.h"
+#include "profile/findings/plan/gain.h"
 
 namespace numatop::findings {
 
@@ -9,6 +9,7 @@ struct Story {
     const Nodes& nodes;
     const Problem& problem;
     Plan plan;
+    Prospect prospect;
 };
 
 Finding put_in_words(const Story& story);

@@ -16,13 +16,12 @@ TEST_F(Findings, the_profiler_itself_raises_none) {
 TEST_F(Findings, pinned_threads_get_their_memory_moved) {
     misplaced_program().allowed_cpus = {CpuId{0}};
     const Finding finding = only("remote-memory");
-    EXPECT_EQ(finding.text, "Threads of app (10) run on node 0 but use memory on node 1");
+    EXPECT_EQ(finding.text, "Threads of app (10) run on node 0 but use memory on node 1.");
     EXPECT_EQ(finding.command, "migratepages 10 1 0");
     EXPECT_THAT(finding.evidence, Contains("100% paid in scan < main"));
     EXPECT_FALSE(finding.needs_restart);
-    EXPECT_NEAR(finding.cost, 0.9 * 2.1, 1e-9);
-    EXPECT_EQ(finding.evidence.back(),
-              "the cost is 0.90 s of CPU time on that memory, times 2.1 for the distance");
+    EXPECT_EQ(finding.gain, std::nullopt);
+    EXPECT_THAT(gain_sentence(finding), HasSubstr("rests on the share"));
 }
 
 TEST_F(Findings, chains_leave_out_only_the_arguments_of_cpp_names) {
@@ -35,6 +34,87 @@ TEST_F(Findings, chains_leave_out_only_the_arguments_of_cpp_names) {
     EXPECT_THAT(only("remote-memory").evidence,
                 Contains("100% paid in Map<int>::find < operator< < <T as Iterator>::next < "
                          "run (app.js:3)"));
+}
+
+TEST_F(Findings, chains_drop_the_frames_of_the_runtime) {
+    program();
+    access({900,
+            0,
+            1,
+            {"scan", "void std::__invoke_impl<void, void (*)()>(void (*&&)())", "serve",
+             "std::thread::_State_impl<T>::_M_run()", "main", "__libc_start_call_main", "_start"}});
+    EXPECT_THAT(only("remote-memory").evidence, Contains("100% paid in scan < serve < main"));
+}
+
+TEST_F(Findings, a_placer_is_named_only_for_the_data_that_the_finding_is_about) {
+    Process& app = program();
+    app.regions[0].first_touches = {
+        {stack({"sysmalloc"}), ThreadId{10}, NodeId{1}, NodeId{1}, 1, 1}};
+    access({900, 0, 1});
+    region("[heap]", 132 << 10).first_touches = {
+        {stack({"sysmalloc", "_dl_init"}), ThreadId{10}, NodeId{1}, NodeId{1}, 30, 30}};
+    access({40, 0, 1});
+    EXPECT_THAT(only("remote-memory").evidence, testing::Not(Contains(HasSubstr("sysmalloc"))));
+}
+
+TEST_F(Findings, many_short_processes_of_one_program_make_one_finding) {
+    const auto run = [&](int pid, uint64_t samples, int memory_node) {
+        program(pid).exited = true;
+        access({samples, 0, memory_node});
+    };
+    for (int pid = 100; pid < 300; ++pid) run(pid, 2, 1);
+    EXPECT_THAT(only("remote-memory").text, HasSubstr("200 processes of app"));
+    for (int pid = 300; pid < 305; ++pid) run(pid, 40, 1);
+    program(305);  // the one that runs now
+    access({2, 0, 1});
+    EXPECT_THAT(only("remote-memory").text, HasSubstr("206 processes of app"));
+    EXPECT_EQ(only("remote-memory").command, "");
+    for (int pid = 1000; pid < 6000; ++pid) run(pid, 2, 0);
+    EXPECT_THAT(kinds(), ElementsAre()) << "the unlucky few do not speak for the program";
+}
+
+TEST_F(Findings, files_that_are_read_are_dropped_or_joined_but_never_migrated) {
+    for (const int pid : {10, 11}) {
+        program(pid).allowed_cpus = {CpuId{0}};
+        access({100, 0, 0});
+        for (const uint64_t inode : {1, 2}) {
+            Region& file = region(fmt::format("/db/{}", inode), 0, RegionKind::cached_file);
+            file.backing = Backing{1, inode};
+            file.evictable_path = file.name;
+            access({250 - 50 * inode, 0, 1});
+        }
+    }
+    EXPECT_EQ(only("page-cache").text,
+              "2 files, such as /db/1, are cached on node 1, but used by 2 processes of app from "
+              "node 0.");
+    EXPECT_THAT(only("page-cache").command,
+                testing::MatchesRegex("dd if=/db/1 [^&]*&& dd if=/db/2 [^&]*"));
+    for (Process& process : snapshot().processes) {
+        for (Region& file : process.regions) file.evictable_path.clear();  // as in tmpfs
+    }
+    EXPECT_EQ(only("page-cache").command,
+              "for pid in 10 11; do taskset -acp 2-3 $pid; done && for pid in 10 11; do "
+              "migratepages $pid 0 1; done");
+    machine().nodes[1].busy_seconds = 2;
+    EXPECT_EQ(only("page-cache").command, "");
+}
+
+TEST_F(Findings, nothing_to_mend_is_said_only_where_enough_was_judged) {
+    const auto verdict = [&] { return why_no_findings(build()); };
+    program();
+    EXPECT_EQ(verdict(), "None, but no memory access was measured.");
+    access({30, 0, 0});
+    EXPECT_THAT(verdict(), HasSubstr("too few"));
+    access({2000, 0, 0});
+    EXPECT_EQ(verdict(), "Nothing to mend was found.");
+    process(20, "sqlite3");
+    access({100, 0, 0});
+    access({300, 0, -1}).key.mode = Mode::kernel;
+    EXPECT_THAT(
+        verdict(),
+        HasSubstr("75% of the samples of sqlite3 could not be judged: they fell in the kernel"));
+    snapshot().quality.lost = 5000;
+    EXPECT_THAT(verdict(), HasSubstr("were lost"));
 }
 
 TEST_F(Findings, free_threads_go_to_their_memory_unless_its_cpus_are_busy) {
@@ -140,7 +220,7 @@ TEST_F(Findings, shared_memory_gives_one_answer_for_all_its_users) {
         region("counter", 8, RegionKind::variable).backing = Backing{1, 8};
         access({1, 1, 1});
     }
-    EXPECT_THAT(only("remote-memory").text, HasSubstr("299 more processes"));
+    EXPECT_THAT(only("remote-memory").text, HasSubstr("300 processes of postgres"));
     const Snapshot built = build();
     const auto objects = shared_objects(built);
     ASSERT_EQ(objects.size(), 1);
@@ -155,6 +235,7 @@ TEST_F(Findings, a_hot_file_is_named_and_evicted_before_a_new_run) {
     access({900, 1, 0});
     EXPECT_THAT(only("page-cache").text, HasSubstr("/models/a b.bin (1G) is cached on node 0"));
     app.exited = true;
+    app.allowed_cpus = {CpuId{2}};
     EXPECT_EQ(only("page-cache").command, "") << "it may be in tmpfs, or in a container";
     app.regions.back().evictable_path = "/models/a b.bin";
     EXPECT_EQ(only("page-cache").command,
@@ -210,7 +291,7 @@ TEST_F(Findings, a_node_full_of_cache_matters_once_allocations_suffer) {
     machine().settings.zone_reclaim_mode = 1;
     EXPECT_THAT(kinds(), ElementsAre());
     machine().nodes[0].counters.spilled_out = 5000;
-    EXPECT_EQ(only("node-full").text, "Node 0 is out of memory while node 1 has 8G free");
+    EXPECT_EQ(only("node-full").text, "Node 0 is out of memory while node 1 has 8G free.");
     machine().counters.direct_reclaimed_pages = 5000;
     EXPECT_EQ(only("zone-reclaim").command, "sysctl -w vm.zone_reclaim_mode=0");
     machine().nodes[1].memory.free = kGiB / 10;
@@ -226,7 +307,7 @@ TEST_F(Findings, a_process_far_from_the_gpu_that_it_really_uses) {
     app.allowed_cpus = {CpuId{0}};
     app.residency = Residency{{{NodeId{0}, kGiB}}};
     EXPECT_EQ(only("far-gpu").text,
-              "app (10) uses GPU 3 (gfx90a) on node 1, but has its threads and memory on node 0");
+              "app (10) uses GPU 3 (gfx90a) on node 1, but has its threads and memory on node 0.");
     EXPECT_EQ(only("far-gpu").command, "taskset -acp 2-3 10 && migratepages 10 0 1");
     app.gpus[0].queues = 1;
     EXPECT_THAT(kinds(), ElementsAre()) << "it feeds GPUs on both sockets";
@@ -304,7 +385,9 @@ TEST(FindingsOfAnySnapshot, are_ranked_bounded_and_say_what_to_do) {
         }
         const auto findings = find_problems(builder.build());
         EXPECT_LE(findings.size(), 50);
-        EXPECT_TRUE(std::ranges::is_sorted(findings, std::greater{}, &Finding::cost));
+        EXPECT_TRUE(std::ranges::is_sorted(findings, std::greater{}, [](auto& finding) {
+            return std::llround(finding.cost * 1e6);
+        }));
         for (const Finding& finding : findings) {
             EXPECT_TRUE(finding.cost > 0 && !finding.advice.empty()) << finding.text;
             EXPECT_THAT(finding.text + finding.advice, testing::Not(HasSubstr(" -1")));

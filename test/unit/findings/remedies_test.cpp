@@ -79,6 +79,8 @@ TEST_F(Remedies, page_cache_is_room_and_tmpfs_is_not) {
               .shmem = 12 * kGiB,
               .evictable = 0};
     EXPECT_EQ(command(), "");
+    memory.shmem = memory.evictable = std::nullopt;
+    EXPECT_EQ(command(), "") << "a recording of version 1 does not tell which it is";
     memory.shmem = memory.mapped = memory.evictable = 6 * kGiB;
     EXPECT_EQ(command(), "migratepages 10 1 0");
 }
@@ -127,6 +129,13 @@ TEST_F(Remedies, a_mappings_own_policy_is_not_met_with_numactl) {
     app.exited = true;
     machine().nodes[1].busy_seconds = 0;
     EXPECT_THAT(advice(), HasSubstr("numactl --cpunodebind=1"));
+    for (const int tid : {11, 12, 13}) {
+        thread(tid, "worker");
+        access({900, 1, 1});
+    }
+    access({900, 0, 1});
+    EXPECT_THAT(advice(), HasSubstr("mbind"));
+    EXPECT_THAT(advice(), Not(HasSubstr("--interleave")));
 }
 
 TEST_F(Remedies, an_ended_program_gets_advice_and_no_command) {

@@ -76,6 +76,39 @@ TEST(Diff, RegionsAreNotComparedWithARunThatHasNoDataAddresses) {
     EXPECT_TRUE(diff_snapshots(without, run_of_server(10, 500))->processes[0].regions.empty());
 }
 
+// Two threads that each run for a share of the second, on the CPUs from 0 up to `cpus`.
+Snapshot run_of_stencil(uint64_t samples_each, int cpus) {
+    test::SnapshotBuilder builder;
+    Process& stencil = builder.process(10, "stencil");
+    for (int cpu = 0; cpu < cpus; ++cpu) stencil.allowed_cpus.push_back(CpuId{cpu});
+    builder.access({samples_each}).key.wait = Wait::waiting;
+    builder.thread(11, "worker");
+    builder.access({samples_each}).key.wait = Wait::computing;
+    builder.access({.samples = 3, .chain = {"rare"}});
+    return builder.build();
+}
+
+TEST(Diff, SetsThePredictionBesideWhatChangedAndTellsASqueezeFromACure) {
+    Snapshot before = run_of_stencil(900, 2);
+    before.findings = {{.kind = FindingKind::first_touch,
+                        .process = before.processes[0].key,
+                        .gain = Gain{0.2, 0.1, 0.3}}};
+    const FindingChange cured = diff_snapshots(before, run_of_stencil(700, 2))->findings.at(0);
+    EXPECT_EQ(cured.state, FindingChange::State::gone);
+    EXPECT_EQ(cured.predicted, before.findings[0].gain);
+    EXPECT_NEAR(cured.usage.before.cores.value(), 1.8, 0.01);
+    EXPECT_NEAR(cured.usage.after.cpu_seconds.value(), 1.4, 0.01);
+    EXPECT_NEAR(cured.usage.after.wait.value().value, 0.5, 0.01);
+    EXPECT_EQ(diff_snapshots(before, run_of_stencil(490, 1))->findings.at(0).state,
+              FindingChange::State::squeezed);
+}
+
+TEST(Diff, LeavesOutRowsWithTooFewSamples) {
+    const Diff diff = diff_snapshots(run_of_stencil(900, 2), run_of_stencil(900, 2)).value();
+    ASSERT_EQ(diff.processes.at(0).functions.size(), 1U);
+    EXPECT_EQ(diff.processes[0].functions[0].name, "main");
+}
+
 TEST(Diff, RefusesDifferentBases) {
     Snapshot by_loads = run_of_server(10, 1);
     by_loads.measurement.basis = Basis::sampled_loads;

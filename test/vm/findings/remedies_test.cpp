@@ -74,6 +74,14 @@ TEST_F(Remedy, a_cpuset_is_widened_only_once_tmpfs_has_left_room_on_the_node) {
     expect_widening_to_cure(first_finding("remote-memory"));
 }
 
+// The neighbour names only node 1, and gets node 0 for as long as the parent lacks that.
+TEST_F(Remedy, a_parent_is_not_widened_where_that_would_take_a_neighbours_node_away) {
+    make_cgroup("system.slice/neighbour", "0", "1");
+    const json finding = start_container();
+    EXPECT_EQ(text_at(finding, "command"), "");
+    EXPECT_THAT(text_at(finding, "advice"), HasSubstr("cpuset"));
+}
+
 TEST_F(Remedy, a_process_whose_main_thread_has_exited_is_reached_by_another) {
     start("numactl --physcpubind=0 --preferred=3", "leave=1");
     const json whole = report();
@@ -100,8 +108,7 @@ TEST_F(Remedy, threads_do_not_go_to_a_cpu_that_other_work_keeps_busy) {
 }
 
 TEST_F(Remedy, the_file_of_an_ended_program_is_dropped_from_the_cache) {
-    const std::string library =
-        "/usr/lib/x86_64-linux-gnu/libLLVM.so.19.1";  // large, and not in tmpfs
+    const std::string library = kLargeFileOnDisk;
     if (!std::filesystem::exists(library)) GTEST_SKIP() << "needs " << library;
     const std::string table = "mib=40 file=" + library;
     must_run(fmt::format("numactl --physcpubind=1 {} {} ms=0", workload_path("placement"), table));

@@ -36,7 +36,9 @@ private:
     void count(const Snapshot& interval) {
         for (const Process& process : interval.processes) {
             for (const auto& [thread, counts] : by_thread(process)) {
-                placed_[process[thread].tid] += counts.local + counts.remote + counts.cached;
+                // Short processes count together, as one.
+                placed_[process.exited ? ThreadId{} : process[thread].tid] +=
+                    counts.local + counts.remote + counts.cached;
             }
         }
     }

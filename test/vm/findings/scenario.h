@@ -20,6 +20,7 @@ using testing::HasSubstr;
 
 constexpr const char* kBalancing = "/proc/sys/kernel/numa_balancing";
 constexpr const char* kZoneReclaim = "/proc/sys/vm/zone_reclaim_mode";
+constexpr const char* kLargeFileOnDisk = "/usr/lib/x86_64-linux-gnu/libLLVM.so.19.1";
 
 std::string must_run(const std::string& command);
 std::string text_at(const json& finding, const char* key);
