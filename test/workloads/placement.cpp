@@ -39,7 +39,7 @@
 
 namespace placement {
 
-constexpr int kStepsPerRound = 10'000;
+constexpr int kStepsPerRound = 1000;
 
 // A type of its own keeps the functions' names short.
 struct Table : std::span<uint64_t> {};
