@@ -3,11 +3,12 @@ groups:
   - name: numatop
     rules:
       # Findings already leave out interleaving, cached data and too few samples, and they are the
-      # same whatever the source. Prefer them to a threshold on the remote share.
+      # same whatever the source. Prefer them to a threshold on the remote share. Where wait is
+      # not measured there is no gain: use numatop_findings.
       - alert: NumaPlacementProblem
         expr: >
           sum by (instance, kind, cgroup) (
-            avg_over_time(numatop_finding_weighted_cpus{cgroup!=""}[5m])) > 1
+            avg_over_time(numatop_finding_saved_cpus{cgroup!=""}[5m])) > 0.25
         for: 15m
         labels:
           severity: warning
@@ -18,7 +19,7 @@ groups:
       - alert: NumaKernelProblem
         expr: >
           max_over_time(
-            numatop_finding_weighted_cpus{kind=~"node-full|zone-reclaim|autonuma-thrashing"}[5m])
+            numatop_findings{kind=~"node-full|zone-reclaim|autonuma-thrashing"}[5m])
         for: 15m
         labels:
           severity: warning

@@ -55,13 +55,15 @@ Line top_line(const Controls& controls, size_t width) {
     return with_right_end(line, line.width() + host.width() < width ? host : Line(), width);
 }
 
-// The costliest finding, then what the user can do to see more. The first of each is always shown.
+// The first finding, then what the user can do to see more. The first of each is always shown.
 Lines alerts(const Snapshot& snapshot, size_t width, size_t spare) {
     constexpr size_t kMostLines = 3, kMostUrgentLines = 5;
     Lines lines;
     if (const size_t count = snapshot.findings.size(); count > 0) {
-        const std::string label = count > 1 ? fmt::format("Finding 1 of {}: ", count) : "Finding: ";
-        lines = Line(label, Tone::strong)
+        std::string label = count > 1 ? fmt::format("Finding 1 of {}", count) : "Finding";
+        if (const auto& gain = snapshot.findings.front().gain)
+            label += ", worth " + gain_phrase(*gain);
+        lines = Line(label + ": ", Tone::strong)
                     .add(snapshot.findings.front().text, Tone::warning)
                     .wrapped(width, kMostLines);
     }

@@ -43,6 +43,18 @@ void write_share_change(JsonWriter& json, std::string_view name, const ShareChan
     });
 }
 
+void write_usage_change(JsonWriter& json, const UsageChange& usage) {
+    const auto write = [&](std::string_view name, auto figure_of) {
+        json.key(name).object([&] {
+            json.field("before", figure_of(usage.before));
+            json.field("after", figure_of(usage.after));
+        });
+    };
+    write("wait_share", [](const Usage& run) { return part_of(run.wait, &Share::value); });
+    write("cpu_seconds", [](const Usage& run) { return run.cpu_seconds; });
+    write("cores", [](const Usage& run) { return run.cores; });
+}
+
 void write_row_fields(JsonWriter& json, const DiffRow& row) {
     json.field("samples_before", row.before.samples);
     json.field("samples_after", row.after.samples);
@@ -73,9 +85,15 @@ void write_text_diff(TextSink& out, const ComparedRun& before, const ComparedRun
         write_wrapped(out, "", Line(caveat), width);
     out << "\n";
     write_wrapped(out, "", Line(diff_headline(diff, after.snapshot.measurement.basis)), width);
+    if (const std::string usage = usage_text(diff.usage); !usage.empty())
+        write_wrapped(out, "In all: ", Line(usage + "."), width);
     if (!diff.findings.empty()) out << "\nFindings\n";
-    for (const auto& [state, finding] : diff.findings)
-        write_wrapped(out, fmt::format("  {:<8} ", name_of(state)), Line(finding.text), width);
+    for (const FindingChange& change : diff.findings) {
+        const std::string label = fmt::format("  {:<8} ", name_of(change.state));
+        write_wrapped(out, label, Line(change.finding.text), width);
+        if (const std::string outcome = outcome_text(change); !outcome.empty())
+            write_wrapped(out, std::string(label.size(), ' '), Line(outcome), width);
+    }
     for (const Table& table : diff_tables(diff, most_rows)) {
         out << "\n";
         write_wrapped(out, "", Line(table.title), width);
@@ -95,6 +113,7 @@ void write_json_diff(TextSink& out, const ComparedRun& before, const ComparedRun
         json.field("pids_before", process.pids_before);
         json.field("pids_after", process.pids_after);
         write_row_fields(json, process);
+        write_usage_change(json, process.usage);
         json.objects("functions", first_rows(process.functions, most_rows),
                      [&](const DiffRow& row) {
                          json.field("name", row.name);
@@ -112,11 +131,19 @@ void write_json_diff(TextSink& out, const ComparedRun& before, const ComparedRun
         json.key("before").object([&] { write_run_fields(json, before); });
         json.key("after").object([&] { write_run_fields(json, after); });
         write_share_change(json, "remote_share", diff.total.remote);
+        write_usage_change(json, diff.usage);
         json.objects("processes", first_rows(diff.processes, most_rows), write_process);
         json.objects("findings", diff.findings, [&](const FindingChange& change) {
             json.field("state", name_of(change.state));
             json.field("kind", name_of(change.finding.kind));
             json.field("text", change.finding.text);
+            for (const auto& [name, part] : {std::pair("gain", &Gain::value),
+                                             {"gain_low", &Gain::low},
+                                             {"gain_high", &Gain::high}}) {
+                json.field(
+                    name, change.predicted ? std::optional(*change.predicted.*part) : std::nullopt);
+            }
+            write_usage_change(json, change.usage);
         });
     });
 }

@@ -1,5 +1,6 @@
 #include "ui/export/json_report.h"
 
+#include "profile/findings/findings.h"
 #include "profile/snapshot/periods.h"
 #include "profile/snapshot/query.h"
 #include "ui/export/json_machine.h"
@@ -34,6 +35,8 @@ public:
                           [&](const Process* process) { write_process(*process); });
             json_.objects("findings", snapshot_.findings,
                           [&](const Finding& finding) { write_finding(finding); });
+            json_.field("why_no_findings",
+                        only_if(snapshot_.findings.empty(), why_no_findings(snapshot_)));
         });
     }
 
@@ -302,7 +305,12 @@ private:
         json_.field("advice", finding.advice);
         json_.field("command", finding.command);
         json_.field("needs_restart", finding.needs_restart);
-        json_.field("cost", finding.cost);
+        const Gain gain = finding.gain.value_or(Gain{});
+        const bool has_gain = finding.gain.has_value();
+        json_.field("gain", only_if(has_gain, gain.value));
+        json_.field("gain_low", only_if(has_gain, gain.low));
+        json_.field("gain_high", only_if(has_gain, gain.high));
+        json_.field("saved_seconds", only_if(has_gain, finding.cost));
         json_.field("holds_on_average", finding.holds_on_average);
         json_.objects("episodes", finding.episodes, [&](const Period& episode) {
             const auto write_time = [&](std::string_view name, Time time) {

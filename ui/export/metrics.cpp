@@ -6,6 +6,7 @@
 
 #include "common/base/safe_text.h"
 #include "common/base/text.h"
+#include "profile/snapshot/enum_names.h"
 #include "profile/snapshot/query.h"
 #include "ui/views/sums.h"
 
@@ -392,7 +393,7 @@ private:
 
     void write_findings() {
         if (interval_.duration <= Time{}) return;
-        std::map<Labels, double> costs;
+        std::map<Labels, std::vector<const Finding*>> groups;
         for (const Finding& finding : interval_.findings) {
             const Process* process = finding.process ? interval_.find(*finding.process) : nullptr;
             // The costliest process of a cgroup changes, and would start a new series each time.
@@ -402,14 +403,21 @@ private:
                                       : Labels{};
             if (process != nullptr && !lasts(*process))
                 std::erase_if(labels, [](const auto& label) { return label.name == "pid"; });
-            costs[with_label(labels, "kind", std::string(name_of(finding.kind)))] += finding.cost;
+            groups[with_label(labels, "kind", std::string(name_of(finding.kind)))].push_back(
+                &finding);
         }
-        for (const auto& [labels, cost] : costs) {
+        for (const auto& [labels, findings] : groups) {
+            series_.gauge("findings", "Findings of the last interval.", labels, findings.size());
+            if (!findings.front()->gain) continue;
+            double saved = 0;
+            for (const Finding* finding : findings) saved += finding->gain ? finding->cost : 0;
             series_.gauge(
-                "finding_weighted_cpus",
-                "A finding of the last interval: the CPUs' worth of time that it affects, "
-                "weighed by node distance.",
-                labels, cost / seconds(interval_.duration));
+                "finding_gain_ratio",
+                "The share of its subject's CPU time that mending the first of them would save.",
+                labels, findings.front()->gain->value);
+            series_.gauge("finding_saved_cpus",
+                          "The CPUs' worth of time that mending them would save.", labels,
+                          saved / seconds(interval_.duration));
         }
     }
 

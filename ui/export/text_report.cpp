@@ -49,7 +49,8 @@ void write_findings(TextSink& out, const Snapshot& snapshot, const ReportStyle& 
             out << fmt::format("  and {} more\n", snapshot.findings.size() - rank);
             break;
         }
-        out << fmt::format("  {}. {}, cost {:.2f}\n", ++rank, name_of(finding.kind), finding.cost);
+        out << fmt::format("  {}. {}{}\n", ++rank, name_of(finding.kind),
+                           finding.gain ? ": " + gain_phrase(*finding.gain) : "");
         std::vector<Line> lines = finding_lines(finding);
         if (rank > extent_of(style).findings) lines.resize(1);
         for (const Line& line : lines) write_wrapped(out, kIndent, line, style.width);

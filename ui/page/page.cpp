@@ -166,7 +166,7 @@ void write_html_diff(TextSink& out, const PageRun& before, const PageRun& after,
             json.objects("findings", diff.findings | std::views::take(kMostFindings),
                          [&](const FindingChange& change) {
                              json.field("state", name_of(change.state));
-                             json.field("text", change.finding.text);
+                             json.field("text", change.finding.text + " " + outcome_text(change));
                          });
             write_tables(json, "tables", diff_tables(diff, kMostChangedProcesses), most_rows);
         });

@@ -1,5 +1,7 @@
 #include "ui/views/diff_views.h"
 
+#include <fmt/ranges.h>
+
 #include "ui/views/phrases.h"
 
 namespace numatop::ui {
@@ -58,8 +60,36 @@ std::string_view name_of(FindingChange::State state) {
     case FindingChange::State::gone: return "gone";
     case FindingChange::State::remains: return "remains";
     case FindingChange::State::appeared: return "new";
+    case FindingChange::State::squeezed: return "squeezed";
     }
     return {};
+}
+
+std::string usage_text(const UsageChange& usage) {
+    const auto& [before, after] = usage;
+    std::vector<std::string> parts;
+    if (before.wait && after.wait)
+        parts.push_back(fmt::format("wait {:.0f}% to {:.0f}%", 100 * before.wait->value,
+                                    100 * after.wait->value));
+    if (before.cpu_seconds && after.cpu_seconds)
+        parts.push_back(
+            fmt::format("CPU time {:.2f} s to {:.2f} s", *before.cpu_seconds, *after.cpu_seconds));
+    if (before.cores && after.cores)
+        parts.push_back(fmt::format("cores used {:.2f} to {:.2f}", *before.cores, *after.cores));
+    return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string outcome_text(const FindingChange& change) {
+    std::vector<std::string> sentences;
+    if (change.predicted)
+        sentences.push_back(
+            fmt::format("Predicted: {} for the same work.", gain_phrase(*change.predicted)));
+    if (const std::string usage = usage_text(change.usage); !usage.empty())
+        sentences.push_back(fmt::format("Measured: {}.", usage));
+    if (change.state == FindingChange::State::squeezed)
+        sentences.emplace_back(
+            "This is no cure: it now has fewer CPUs than it used before, and fills them.");
+    return fmt::to_string(fmt::join(sentences, " "));
 }
 
 std::string diff_headline(const Diff& diff, Basis basis) {

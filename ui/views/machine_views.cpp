@@ -229,13 +229,20 @@ Table findings_view(const Scene& scene) {
     const Snapshot& snapshot = scene.snapshot;
     const std::vector<Finding>& rows = snapshot.findings;
     Table table;
-    table.title = scene.titled("Findings, costliest first");
+    table.title = scene.titled("Findings, by CPU time saved");
     table.is_prose = true;
     table.if_empty = why_no_findings(scene.snapshot);
     table.row_count = rows.size();
-    table.ranked_by = "COST";
-    table.add({"COST", Format::hundredths, Need::always, true, 0, 0, "s"},
-              [&rows](size_t row) { return rows[row].cost; });
+    table.ranked_by = "SAVED";
+    for (const auto& [heading, need, part] : {std::tuple("GAIN%", Need::always, &Gain::value),
+                                              {"LOW%", Need::medium, &Gain::low},
+                                              {"HIGH%", Need::medium, &Gain::high}}) {
+        table.add({heading, Format::whole, need}, [&rows, part = part](size_t row) {
+            return rows[row].gain ? Cell(100 * (*rows[row].gain).*part) : Cell();
+        });
+    }
+    table.add({"SAVED", Format::hundredths, Need::high, true, 0, 0, "s"},
+              [&rows](size_t row) { return rows[row].gain ? Cell(rows[row].cost) : Cell(); });
     table.add({"KIND", Format::name},
               [&rows](size_t row) { return Cell(name_of(rows[row].kind), Tone::warning); });
     table.add({"PID", Format::id, Need::high}, [&snapshot, &rows](size_t row) {

@@ -174,26 +174,17 @@ static std::string episodes_text(const Finding& finding) {
 
 std::vector<Line> finding_lines(const Finding& finding) {
     std::vector<Line> lines{Line(finding.text, Tone::strong)};
-    if (!finding.episodes.empty())
-        lines.push_back(Line("When: ", Tone::label).add(episodes_text(finding)));
-    for (const std::string& evidence : finding.evidence) lines.emplace_back("- " + evidence);
+    if (const std::string gain = gain_sentence(finding); !gain.empty()) lines.emplace_back(gain);
     if (!finding.advice.empty()) lines.push_back(Line("Try: ", Tone::label).add(finding.advice));
     if (!finding.command.empty()) {
         lines.push_back(Line("Run: ", Tone::label).add_command(finding.command, Tone::good));
     }
     lines.emplace_back(finding.needs_restart ? "This needs a restart." : "This needs no restart.",
                        Tone::faint);
+    if (!finding.episodes.empty())
+        lines.push_back(Line("When: ", Tone::label).add(episodes_text(finding)));
+    for (const std::string& evidence : finding.evidence) lines.emplace_back("- " + evidence);
     return lines;
-}
-
-std::string_view why_no_findings(const Snapshot& snapshot) {
-    if (snapshot.measurement.source == Source::gpu) return "GPU samples are not judged.";
-    if (snapshot.machine.topology.nodes.size() == 1)
-        return "None: with one node, nothing is remote.";
-    const bool was_judged = std::ranges::any_of(snapshot.processes, [](const Process& process) {
-        return process.counts.local + process.counts.remote + process.counts.cached > 0;
-    });
-    return was_judged ? "Nothing to mend was found." : "None, but no memory access was measured.";
 }
 
 std::string agent_name(gpu::AgentId agent) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "profile/findings/findings.h"
 #include "ui/views/names.h"
 #include "ui/views/scene.h"
 #include "ui/views/table.h"
@@ -41,7 +42,6 @@ std::string chain_text(const Code& code, StackId stack, Parameters parameters,
 std::vector<Line> chain_lines(const Code& code, StackId stack);
 
 std::vector<Line> finding_lines(const Finding& finding);
-std::string_view why_no_findings(const Snapshot& snapshot);
 
 // "gpu2"
 std::string agent_name(gpu::AgentId agent);

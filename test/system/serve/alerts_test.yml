@@ -2,9 +2,9 @@ rule_files: [../../../contrib/alerts.yml]
 tests:
   - interval: 1m
     input_series:
-      - series: numatop_finding_weighted_cpus{instance="db1",kind="remote-memory",cgroup="/db"}
+      - series: numatop_finding_saved_cpus{instance="db1",kind="remote-memory",cgroup="/db"}
         values: 3x30
-      - series: numatop_finding_weighted_cpus{instance="db1",kind="first-touch",cgroup="/brief"}
+      - series: numatop_finding_saved_cpus{instance="db1",kind="first-touch",cgroup="/brief"}
         values: _x10 3x5 stale
     alert_rule_test:
       - eval_time: 20m

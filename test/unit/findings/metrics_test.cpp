@@ -9,7 +9,10 @@
 #include "test/support/programs.h"
 #include "test/support/scratch.h"
 #include "test/support/snapshot_builder.h"
+#include "test/unit/ui/outputs.h"
+#include "ui/export/json_report.h"
 #include "ui/export/metrics_server.h"
+#include "ui/export/text_report.h"
 
 namespace numatop::ui {
 namespace {
@@ -51,7 +54,23 @@ TEST(Metrics, counters_sum_intervals_and_gauges_show_the_last) {
     const std::string app = R"(pid="1",comm="app",cgroup="/app0")";
     EXPECT_EQ(value_in(scrape, "process_samples_total{" + app + R"(,outcome="remote"})"), 1000);
     EXPECT_NEAR(*value_in(scrape, "process_remote_cpu_time_ratio{" + app + "}"), 0.8, 1e-9);
-    EXPECT_EQ(value_in(scrape, "finding_weighted_cpus{" + app + R"(,kind="remote-memory"})"), 1.05);
+    EXPECT_EQ(value_in(scrape, "findings{" + app + R"(,kind="remote-memory"})"), 1);
+    EXPECT_THAT(scrape, testing::Not(testing::HasSubstr("finding_gain")))
+        << "wait was not measured";
+}
+
+TEST(Metrics, a_finding_has_its_gain_here_and_in_the_reports) {
+    Snapshot snapshot = busy_machine(1);
+    snapshot.findings.at(0).gain = Gain{0.18, 0.12, 0.24};
+    snapshot.findings[0].cost = 0.5;
+    const std::string labels = R"({pid="1",comm="app",cgroup="/app0",kind="remote-memory"})";
+    EXPECT_NEAR(value_in(scrape_of({snapshot}), "finding_gain_ratio" + labels).value(), 0.18, 1e-9);
+    EXPECT_EQ(value_in(scrape_of({snapshot}), "finding_saved_cpus" + labels), 0.5);
+    EXPECT_THAT(written_by([&](TextSink& out) { write_text_report(out, snapshot, {}); }),
+                testing::HasSubstr("1. remote-memory: about 18% (12 to 24) less CPU time\n"));
+    EXPECT_THAT(
+        written_by([&](TextSink& out) { write_json_report(out, snapshot, 1); }),
+        testing::ContainsRegex(R"("gain": ?0.18,.*"gain_low": ?0.12,.*"gain_high": ?0.24,)"));
 }
 
 TEST(Metrics, counters_outlast_a_sleep_but_not_an_exit) {
@@ -74,7 +93,7 @@ TEST(Metrics, a_process_that_starts_later_has_series_only_once_it_has_lasted) {
     both.duration = one.duration = std::chrono::seconds(15);
     const std::string young = scrape_of({one, both, both});
     EXPECT_THAT(young, testing::Not(testing::HasSubstr(R"(pid="2")")));
-    EXPECT_THAT(young, testing::HasSubstr(R"(finding_weighted_cpus{comm="app",cgroup="/app1")"));
+    EXPECT_THAT(young, testing::HasSubstr(R"(findings{comm="app",cgroup="/app1")"));
     EXPECT_EQ(value_in(scrape_of({one, both, one, one, one}), series), std::nullopt);
     EXPECT_EQ(value_in(scrape_of({one, both, one, both}), series), 1.25);
     both.processes[1].exited = true;
