@@ -220,7 +220,9 @@ private:
             counts.share_of_time(std::max(saved - overlapped_, 0.0), 0).value_or(Estimate{}).low;
         const Gain gain{share->value, low * (1 - spread),
                         std::min(share->high * (1 + spread), 1.0)};
-        return {gain, gain.value * cpu, gain.value >= kLeastShareOfCpuTime};
+        // Work that only computes can show a few points of wait, and the range then starts at 0.
+        const double least = gain.low > 0 ? kLeastShareOfCpuTime : 2 * kLeastShareOfCpuTime;
+        return {gain, gain.value * cpu, gain.value >= least};
     }
 
     const Diagnosis& diagnosis_;

@@ -120,7 +120,7 @@ std::string why_no_findings(const Snapshot& snapshot) {
     Counts all;
     for (const Process& process : snapshot.processes) all += process.counts;
     if (const auto wait = all.remote_wait_share();
-        wait && wait->value >= findings::kLeastShareOfCpuTime) {
+        wait && wait->low >= findings::kLeastShareOfCpuTime) {
         return fmt::format(
             "Nothing to mend was found: {} of the CPU time waits for remote memory, but no move "
             "would save a program {}.",

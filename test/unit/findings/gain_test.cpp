@@ -41,8 +41,8 @@ TEST_F(Gains, a_pointer_chase_at_twice_the_latency_gains_half) {
 
 TEST_F(Gains, work_that_hardly_waits_raises_none_and_neither_do_equally_fast_nodes) {
     program();
-    spend(Wait::waiting, 50, 0, 1);
-    spend(Wait::computing, 950, 0, 1);
+    spend(Wait::waiting, 70, 0, 1);
+    spend(Wait::computing, 930, 0, 1);
     EXPECT_THAT(kinds(), ElementsAre());
     spend(Wait::waiting, 900, 0, 1);
     EXPECT_THAT(kinds(), ElementsAre("remote-memory"));
@@ -53,9 +53,9 @@ TEST_F(Gains, work_that_hardly_waits_raises_none_and_neither_do_equally_fast_nod
 
 TEST_F(Gains, few_remote_accesses_matter_if_they_are_the_ones_that_wait) {
     program();
-    spend(Wait::computing, 900, 0, 0);
-    spend(Wait::waiting, 100, 0, 1);
-    EXPECT_NEAR(gain().value, 0.05, 1e-9);
+    spend(Wait::computing, 860, 0, 0);
+    spend(Wait::waiting, 140, 0, 1);
+    EXPECT_NEAR(gain().value, 0.07, 1e-9);
 }
 
 TEST_F(Gains, a_doubtful_stall_widens_the_range_and_saves_no_more_than_the_wait) {
