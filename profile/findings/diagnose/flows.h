@@ -25,6 +25,7 @@ struct Flow {
     NodeId memory = kNoNode;
     bool remote = false;
     bool to_slow_tier = false;
+    bool reads_file = false;  // or writes one, through the kernel's copy
     uint64_t samples = 0;
     double seconds = 0;
     // The CPU time that they held up, and that they may have. Where wait was not measured, the

@@ -39,13 +39,38 @@ struct CaseKey {
 };
 
 bool is_in_file(const Flow& flow) {
-    return flow.is_in(RegionKind::file) || flow.is_in(RegionKind::cached_file);
+    return flow.is_in(RegionKind::file) || flow.reads_file;
+}
+
+bool passes_through_page_cache(const Code& code, StackId stack) {
+    constexpr std::string_view kCopiers[] = {"filemap_read", "shmem_file_read_iter",
+                                             "generic_perform_write", "iomap_write_iter"};
+    return std::ranges::any_of(code.frames_of(stack), [&](FrameId id) {
+        return std::ranges::count(kCopiers, code[code[id].function].name) > 0;
+    });
+}
+
+// A process may close a file, or end, before its descriptor has been looked up. Such a copy is from
+// a file if its chain says so, or if that node holds files that the program was seen to read.
+void mark_file_reads(const Code& code, Flows& flows) {
+    absl::flat_hash_set<std::pair<std::string_view, NodeId>> readers;
+    for (const Flow& flow : flows) {
+        if (flow.is_in(RegionKind::cached_file)) readers.emplace(flow.process->comm, flow.memory);
+    }
+    for (Flow& flow : flows) {
+        const bool is_unnamed =
+            flow.is_in(RegionKind::kernel_buffer) && flow.mapping()->name == "[kernel buffer]";
+        flow.reads_file = flow.is_in(RegionKind::cached_file) ||
+                          (is_unnamed && (readers.contains(std::pair<std::string_view, NodeId>(
+                                              flow.process->comm, flow.memory)) ||
+                                          passes_through_page_cache(code, flow.stack)));
+    }
 }
 
 // A policy places only new pages. A file that was cached before stays where it is.
 bool is_interleaved(const Flow& flow) {
     if (flow.policy().find("interleave") == std::string::npos) return false;
-    if (flow.is_in(RegionKind::cached_file)) return false;
+    if (flow.reads_file) return false;
     constexpr uint64_t kSmallestSpreadFile = 16 << 20;
     const Region* file = is_in_file(flow) ? flow.mapping() : nullptr;
     return !file || !file->residency || file->residency->nodes.size() != 1 ||
@@ -141,7 +166,10 @@ public:
         : diagnosis_(diagnosis), snapshot_(diagnosis.snapshot), nodes_(diagnosis.nodes) {
         for (const Process& process : snapshot_.processes) {
             programs_[process.comm].push_back(&process);
-            if (process.exited) short_lived_.insert(process.comm);
+            if (process.exited) {
+                double& longest = longest_runs_[process.comm];
+                longest = std::max(longest, process.cpu.total());
+            }
             for (const Region& region : process.regions) {
                 if (const auto backing = shared_backing(&region))
                     mappings_[*backing].push_back(&region);
@@ -170,10 +198,12 @@ private:
                 .home = nodes_.home(node)};
     }
 
-    // One that lives through the run and has samples enough stands alone.
+    // One that still runs stands alone once it has samples enough, and has outlasted those that
+    // ended.
     bool is_one_of_many_runs(const Process& process) const {
-        const bool is_brief = process.exited || process.counts.remote < kFewestSamples;
-        return is_brief && short_lived_.contains(process.comm);
+        const auto longest = longest_runs_.find(process.comm);
+        return longest != longest_runs_.end() && (process.counts.remote < kFewestSamples ||
+                                                  process.cpu.total() <= 2 * longest->second);
     }
 
     std::map<MemoryKey, Flows> gather_memory() {
@@ -188,6 +218,7 @@ private:
             if (const auto backing = shared_backing(flow.mapping()))
                 diagnosis_.uses[*backing].push_back(flow);
         }
+        mark_file_reads(snapshot_.code, flows);
         std::erase_if(flows, is_interleaved);
 
         absl::flat_hash_map<const Region*, uint64_t> region_samples;
@@ -207,7 +238,7 @@ private:
             } else if (region && !backing && region_samples[region] >= kFewestSamples) {
                 key.region = region;
             } else {
-                key.owner = owner_of(*flow.process, flow.is_in(RegionKind::cached_file));
+                key.owner = owner_of(*flow.process, flow.reads_file);
             }
             memory[key].push_back(flow);
         }
@@ -271,8 +302,7 @@ private:
     void judge(const MemoryKey& key, const Flows& flows) {
         if (is_mostly_contended_lines(flows)) return;
         // A program may read hundreds of files, so those make one finding for each reader.
-        const bool is_read = std::ranges::any_of(
-            flows, [](auto& flow) { return flow.is_in(RegionKind::cached_file); });
+        const bool is_read = std::ranges::any_of(flows, &Flow::reads_file);
         const bool is_shared =
             key.backing && !is_read && parts_by(flows, &Flow::process).size() > 1;
         const Flows remote = misplaced(flows, is_shared);
@@ -354,7 +384,8 @@ private:
     const Nodes& nodes_;
     std::map<Backing, std::vector<const Region*>> mappings_;
     absl::flat_hash_map<std::string_view, std::vector<const Process*>> programs_;
-    absl::flat_hash_set<std::string_view> short_lived_;  // programs of which a process has ended
+    absl::flat_hash_map<std::string_view, double>
+        longest_runs_;  // in CPU seconds, of those that ended
     absl::flat_hash_map<const Region*, Placer> placers_;
     std::map<CaseKey, Problem> cases_;
 };

@@ -37,12 +37,16 @@ struct Rerouter {
         if (!flow.is_unmapped() && std::ranges::any_of(move.from, takes)) route.memory = move.to;
     }
     void operator()(const DropFromCache& drop) {
-        if (flow.mapping() && std::ranges::count(drop.paths, flow.mapping()->evictable_path) > 0)
+        const bool is_unnamed = flow.reads_file && flow.is_in(RegionKind::kernel_buffer);
+        if (is_unnamed ||
+            (flow.mapping() && std::ranges::count(drop.paths, flow.mapping()->evictable_path) > 0))
             route.memory = plan.node;
     }
     void operator()(const Restart&) {
         run_on(plan.node);
-        if (!flow.is_in(RegionKind::file) && !flow.is_in(RegionKind::cached_file)) allocate_anew();
+        if (!flow.is_in(RegionKind::file) && !flow.is_in(RegionKind::cached_file) &&
+            !flow.reads_file)
+            allocate_anew();
     }
     void operator()(const WidenCpuset&) {}
     void operator()(const SetSysctl&) {}

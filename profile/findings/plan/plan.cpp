@@ -173,7 +173,9 @@ private:
         };
         DropFromCache drop;
         double covered = 0;
-        for (const auto& part : parts_by(case_.flows, path_of)) {
+        const Flows named = flows_where(
+            case_.flows, [](auto& flow) { return !flow.is_in(RegionKind::kernel_buffer); });
+        for (const auto& part : parts_by(named, path_of)) {
             if (part.key.empty() || drop.paths.size() == kMostFiles) continue;
             drop.paths.emplace_back(part.key);
             covered += part.share;

@@ -93,14 +93,17 @@ private:
     }
 
     void as_page_cache(Finding& finding) const {
-        const auto files = parts_by(
-            case_.flows, [](const Flow& flow) { return std::string_view(flow.mapping()->name); });
-        const bool is_one = files.front().share >= kDominantShare;
-        finding.text =
-            fmt::format("{} cached on {}, but used by {} from {}",
-                        is_one ? fmt::format("The file {} is", what())
-                               : fmt::format("{} files, such as {}, are", files.size(), what()),
-                        name_nodes(memory_), who_, name_nodes(cpus_));
+        const Flows named = flows_where(
+            case_.flows, [](auto& flow) { return !flow.is_in(RegionKind::kernel_buffer); });
+        const auto files =
+            parts_by(named, [](const Flow& flow) { return name_region(*flow.mapping()); });
+        const std::string subject =
+            files.empty() ? "Files that were closed too soon to be named are"
+            : files.front().share >= kDominantShare
+                ? fmt::format("The file {} is", files.front().key)
+                : fmt::format("{} files, such as {}, are", files.size(), files.front().key);
+        finding.text = fmt::format("{} cached on {}, but used by {} from {}", subject,
+                                   name_nodes(memory_), who_, name_nodes(cpus_));
         finding.evidence.emplace_back(
             "a file stays on the node that first read it, across restarts, until it is dropped "
             "from the cache");

@@ -99,6 +99,26 @@ TEST_F(Findings, files_that_are_read_are_dropped_or_joined_but_never_migrated) {
     EXPECT_EQ(only("page-cache").command, "");
 }
 
+TEST_F(Findings, a_file_that_was_closed_too_soon_to_be_named_is_still_page_cache) {
+    const auto run = [&](int pid, const std::string& caller) {
+        Process& dd = program(pid);
+        dd.exited = true;
+        region("[kernel buffer]", 0, RegionKind::kernel_buffer);
+        access({40, 0, 1, {"copy_user", caller}});
+    };
+    run(10, "filemap_read");
+    EXPECT_THAT(only("page-cache").text, HasSubstr("closed too soon to be named"));
+    run(11, "read");
+    program(12);  // it still runs
+    Region& file = region("/data", 0, RegionKind::cached_file);
+    file.backing = Backing{1, 2};
+    file.evictable_path = file.name;
+    access({30, 0, 1});
+    EXPECT_THAT(only("page-cache").text,
+                HasSubstr("/data is cached on node 1, but used by 3 processes"));
+    EXPECT_THAT(only("page-cache").command, HasSubstr("dd if=/data "));
+}
+
 TEST_F(Findings, nothing_to_mend_is_said_only_where_enough_was_judged) {
     const auto verdict = [&] { return why_no_findings(build()); };
     program();

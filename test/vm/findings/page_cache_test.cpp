@@ -21,7 +21,7 @@ protected:
 
 TEST_F(PageCache, many_runs_of_dd_are_cured_by_dropping_their_file) {
     if (!std::filesystem::exists(kLargeFileOnDisk)) GTEST_SKIP() << "needs " << kLargeFileOnDisk;
-    const auto dd = fmt::format("busybox dd if={} of=/dev/null bs=64k count=640", kLargeFileOnDisk);
+    const auto dd = fmt::format("busybox dd if={} of=/dev/null bs=64k", kLargeFileOnDisk);
     must_run("taskset -c 1 " + dd);
     expect_finding_and_cure(fmt::format("busybox sh -c 'while {}; do :; done 2>/dev/null'", dd),
                             kLargeFileOnDisk, "dd if=");

@@ -5,7 +5,6 @@
 
 #include "common/base/text.h"
 #include "profile/recording/recording.h"
-#include "profile/snapshot/query.h"
 
 namespace numatop::test {
 namespace {
@@ -35,10 +34,11 @@ public:
 private:
     void count(const Snapshot& interval) {
         for (const Process& process : interval.processes) {
-            for (const auto& [thread, counts] : by_thread(process)) {
+            for (const auto& [key, sums] : process.tallies) {
+                if (key.outcome == Outcome::unknown || key.region == kNoRegion) continue;
+                if (process[key.region].kind == RegionKind::kernel_buffer) continue;
                 // Short processes count together, as one.
-                placed_[process.exited ? ThreadId{} : process[thread].tid] +=
-                    counts.local + counts.remote + counts.cached;
+                placed_[process.exited ? ThreadId{} : process[key.thread].tid] += sums.samples;
             }
         }
     }
