@@ -27,7 +27,8 @@ TEST_F(Scenario, one_thread_fills_the_table_that_all_use) {
                                                           " mib=64 fill=0 use=0,1 parts=1 ms=800");
     EXPECT_THAT(text_at(finding, "text"), testing::ContainsRegex("fill_table.* placed on node 0"));
     EXPECT_THAT(finding.value("evidence", json()).dump(),
-                testing::ContainsRegex("pages, in [^\"]*fill_table.* < "));
+                testing::AllOf(HasSubstr("pages, in placement::fill_table"),
+                               testing::Not(HasSubstr("std::thread"))));
     EXPECT_EQ(text_at(finding, "command"), "") << "a restart needs arguments that we do not keep";
     // The change to the code that it advises.
     with_chains_ = false;
