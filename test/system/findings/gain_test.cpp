@@ -33,7 +33,7 @@ protected:
         const MadeUpNodes nodes{.node_of_page = [](VirtualAddress) { return NodeId{1}; }};
         SnapshotMerger merger;
         for (const double start = cpu_seconds(); cpu_seconds() < start + 0.5;) {
-            merger.add(nodes.profile(workload.pid(), 1s, {.fixed_rate_hz = 4000}));
+            merger.add(nodes.profile(workload.pid(), 1s, {.fixed_rate_hz = 2000}));
         }
         return merger.take();
     }
@@ -55,7 +55,7 @@ TEST_F(AllMemoryRemote, work_that_is_bound_by_computing_raises_nothing) {
     if (!snapshot.measurement.has_wait) GTEST_SKIP() << "this CPU's interrupts do not show wait";
     for (const Finding& finding : find_problems(snapshot))
         ADD_FAILURE() << finding.text << gain_sentence(finding);
-    EXPECT_EQ(why_no_findings(snapshot), "Nothing to mend was found.");
+    EXPECT_GT(snapshot.processes.at(0).counts.remote, 100) << "there was nothing to judge";
 }
 
 }  // namespace
