@@ -1,5 +1,10 @@
-# The monitor on a recording of a four-node guest, for machines that have one node.
-# test/vm/demo makes the recording.
-.PHONY: demo
+# The monitor on a recording with two nodes, for machines that have one.
+.PHONY: demo demo-recording
 demo: $(PROGRAM)
 	$(PROGRAM) -i docs/demo.numatop
+
+demo-recording: $(BUILD)/demo-recorder
+	test/demo/make $< docs/demo.numatop
+
+$(BUILD)/demo-recorder: $(call objects_of,test/demo/recorder.cpp $(call find_sources,test/support)) $(LIBRARY)
+	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lgtest $(LIBS)

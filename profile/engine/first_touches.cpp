@@ -11,6 +11,7 @@
 namespace numatop {
 namespace {
 
+constexpr uint64_t kHugePage = 2 << 20;
 constexpr size_t kMaxPagesPerProcess = 16'384;
 
 }  // namespace
@@ -81,29 +82,60 @@ void FirstTouches::thin() {
     absl::erase_if(pages_, [this](const auto& page) { return !keeps(page.first); });
 }
 
+// A fault is sampled before its page exists, so the page's size is not known. A huge page takes one
+// fault, which leaves the sampled faults far apart for the number that they stand for.
+bool FirstTouches::looks_huge(Pages::const_iterator fault, AddressRange range) const {
+    const VirtualAddress block = fault->first - raw(fault->first) % kHugePage;
+    if (block < range.start || block + kHugePage > range.end) return false;
+    const uint64_t least_gap = 16 * reach_of(fault->second);
+    int neighbours = 0;
+    for (const auto other :
+         {fault == pages_.begin() ? pages_.end() : std::prev(fault), std::next(fault)}) {
+        if (other == pages_.end() || other->first < range.start || other->first >= range.end)
+            continue;
+        const uint64_t gap =
+            std::max(other->first, fault->first) - std::min(other->first, fault->first);
+        const bool shares_block = other->first >= block && other->first < block + kHugePage;
+        // Small pages may end where a huge one starts.
+        if (shares_block || (gap < least_gap && fault->first != block)) return false;
+        neighbours += gap >= least_gap ? 1 : 0;
+    }
+    return neighbours > 0;
+}
+
 std::vector<FirstTouch> FirstTouches::within(AddressRange range) const {
+    struct Sum {
+        double faults = 0, bytes = 0;
+        uint64_t samples = 0;
+    };
     using Toucher = std::tuple<StackId, ThreadId, NodeId, NodeId>;
-    absl::flat_hash_map<Toucher, std::pair<double, uint64_t>> sums;
-    double total = 0;
+    absl::flat_hash_map<Toucher, Sum> sums;
+    Sum total;
     for (auto it = pages_.lower_bound(range.start); it != pages_.end() && it->first < range.end;
          ++it) {
         const Fault& fault = it->second;
         if (fault.kind == Kind::only_reads) continue;
-        total += fault.faults;
-        auto& [faults, samples] = sums[{fault.stack, fault.tid, fault.cpu_node, fault.memory_node}];
-        faults += fault.faults;
-        ++samples;
+        const double page_bytes = looks_huge(it, range) ? kHugePage : kSmallestPage;
+        for (Sum* sum :
+             {&total, &sums[{fault.stack, fault.tid, fault.cpu_node, fault.memory_node}]}) {
+            sum->faults += fault.faults;
+            sum->bytes += fault.faults * page_bytes;
+            ++sum->samples;
+        }
     }
     // Pages that madvise gave back fault again, but there are no more pages than fit.
     const uint64_t most = (range.size() + kSmallestPage - 1) / kSmallestPage;
-    const double scale = std::min(std::ldexp(1, static_cast<int>(halvings_)), most / total);
+    const auto scaled = [&](double part, double whole, uint64_t limit) -> uint64_t {
+        return std::llround(part *
+                            std::min(std::ldexp(1, static_cast<int>(halvings_)), limit / whole));
+    };
     std::vector<FirstTouch> touches;
     touches.reserve(sums.size());
     for (const auto& [toucher, sum] : sums) {
         const auto& [stack, tid, cpu_node, memory_node] = toucher;
-        const auto pages = std::llround(sum.first * scale);
-        touches.push_back(
-            {stack, tid, cpu_node, memory_node, static_cast<uint64_t>(pages), sum.second});
+        touches.push_back({stack, tid, cpu_node, memory_node,
+                           scaled(sum.faults, total.faults, most), sum.samples,
+                           scaled(sum.bytes, total.bytes, most * kSmallestPage)});
     }
     std::ranges::sort(touches, {}, [](const FirstTouch& touch) {
         return std::tuple(~touch.pages, touch.stack, touch.tid, touch.cpu_node, touch.memory_node);

@@ -58,11 +58,14 @@ public:
     size_t size() const { return pages_.size(); }
 
 private:
+    using Pages = absl::btree_map<VirtualAddress, Fault>;
+
+    bool looks_huge(Pages::const_iterator fault, AddressRange range) const;
     bool keeps(VirtualAddress address) const;
     uint64_t reach_of(const Fault& fault) const;
 
     // The address within the page is kept, since a page may hold several variables.
-    absl::btree_map<VirtualAddress, Fault> pages_;
+    Pages pages_;
     unsigned halvings_ = 0;
 };
 

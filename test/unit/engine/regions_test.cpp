@@ -152,6 +152,23 @@ TEST(FirstTouch, StaysBoundedAndStillCountsThePages) {
                 kPages, kPages * 0.1);
 }
 
+TEST(FirstTouch, CountsTheBytesOfHugeAndOfSmallPages) {
+    constexpr uint64_t kHalf = 256 << 20;
+    for (const uint64_t period : {1, 8}) {
+        FirstTouches touches;
+        for (const uint32_t half : {0, 1}) {
+            const uint64_t step = period * (half == 0 ? 2 << 20 : 4096);
+            for (uint64_t offset = 0; offset < kHalf; offset += step) {
+                touches.add(VirtualAddress{half * kHalf + offset},
+                            {.stack = StackId{half}, .faults = static_cast<float>(period)});
+            }
+        }
+        const auto halves = touches.within({VirtualAddress{0}, VirtualAddress{2 * kHalf}});
+        ASSERT_EQ(halves.size(), 2U);
+        for (const FirstTouch& touch : halves) EXPECT_NEAR(touch.bytes, kHalf, 0.25 * kHalf);
+    }
+}
+
 TEST(Residency, EachMappingCountsInItsOwnPageSize) {
     const auto mappings = os::parse_numa_maps(
         "1000 default file=/bin/N0\\0753 mapped=3 N0=2 N1=1 kernelpagesize_kB=4\n"

@@ -47,7 +47,7 @@ function drawBand({ node, gpus, top, height, middle }, width) {
   return [
     svg("rect", { class: "band", x: 0, y: top, width, height, rx: 8 }),
     svg("text", { class: "strong", x: 10, y: middle + 4 }, `node ${node?.id ?? "?"}`),
-    node?.cpus && box(BOX.cpuLeft, middle, `CPUs ${node.cpus}`, node.cpuDetail),
+    node?.cpus && box(BOX.cpuLeft, middle, `${/^\d+$/.test(node.cpus) ? "CPU" : "CPUs"} ${node.cpus}`, node.cpuDetail),
     node?.memory && box(BOX.memoryLeft, middle, node.memory, node.memoryDetail),
     gpus.map((gpu) => [node && svg("path", { class: "wire", d: wire(gpu) }),
                        box(BOX.gpuLeft, gpu.middle, gpu.name, gpu.detail, gpu.text)]),

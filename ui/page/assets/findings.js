@@ -30,9 +30,10 @@ function findingCard(run, finding) {
           episodes.slice(0, EPISODES_SHOWN).map(episode),
           episodes.length > EPISODES_SHOWN && el("span.hint", `and ${episodes.length - EPISODES_SHOWN} more`)),
        finding.whyNoGain && el("p.faint", finding.whyNoGain),
-       finding.evidence.length > 0 && el("ul", finding.evidence.map((text) => el("li", text))),
-       finding.advice && el("p", el("span.strong", "Try: "), finding.advice),
-       finding.command && commandBox(finding.command, `copy${rank}`)),
+       finding.advice && el("p", finding.advice),
+       finding.command && commandBox(finding.command, `copy${rank}`),
+       finding.evidence.length > 0 &&
+         el("details", el("summary.hint", "Evidence"), el("ul", finding.evidence.map((text) => el("li", text))))),
     gainBox(finding));
 }
 

@@ -75,6 +75,7 @@ function setUpTheme() {
 
 function setUpKeys(runs) {
   document.getElementById("print").addEventListener("click", () => print());
+  addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((part) => (part.open = true)));
   addEventListener("keydown", (event) => {
     if (event.defaultPrevented || event.target.matches?.("input, select")) return;
     if (event.key === "Escape")

@@ -70,7 +70,7 @@ function sumsTable(run, names, rowsOf, ifEmpty) {
     ...names,
     measure.hasCost && figure(measure.costName, (sums) => costText(run, sums), measure.cost),
     figure(measure.allName, (sums) => measure.format(measure.all(sums)), measure.all),
-    { heading: "", content: (row) => meter(run, row.sums, most) },
+    { heading: "", style: "snug", content: (row) => meter(run, row.sums, most) },
     run.hasRemote && run.hasAddresses &&
       figure("Remote share", (sums) => run.shareText(sums), (sums) => sums.remoteShare?.value),
     run.hasSamples && figure("Samples", (sums) => whole(sums.samples), (sums) => sums.samples),

@@ -13,11 +13,14 @@ const peakOf = (run, sums) =>
 
 // The parts stacked, as rates. `place` turns a time into percent of the width.
 function plot(run, sums, peak, place) {
+  // It comes down to the base line only at a gap, so that no seam shows between bins.
   const outline = (parts) => run.bins.flatMap((bin, index) => {
     const amount = parts.reduce((total, part) => total + part.of(sums[index]), 0);
-    const top = 100 - ((100 * amount) / bin.seconds / peak || 0);
+    const top = (100 - ((100 * amount) / bin.seconds / peak || 0)).toFixed(2);
     const [left, right] = [place(bin.start), place(bin.end)];
-    return [[left, 100], [left, top], [right, top], [right, 100]];
+    const touches = (end, start) => place(start) - place(end) < 0.1;
+    return [...(touches(run.bins[index - 1]?.end, bin.start) ? [] : [[left, 100]]), [left, top], [right, top],
+            ...(touches(bin.end, run.bins[index + 1]?.start) ? [] : [[right, 100]])];
   });
   const { parts } = run.measure;
   const layers = parts.map((part, index) => ({ part, points: outline(parts.slice(0, index + 1)) })).reverse();
