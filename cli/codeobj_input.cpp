@@ -79,7 +79,7 @@ Result<int> for_each_chosen_object(const CodeObjectInput& input,
         if (input.index.value_or(index) != index) return Status{};
         if (found.object && !gpu::target_matches(found.object->target.name, input.target))
             return Status{};
-        const Status status = found.object ? use({index, found}) : Failure(found.object.error());
+        Status status = found.object ? use({index, found}) : Failure(found.object.error());
         used += status ? 1 : 0;
         if (status) return Status{};
         if (status.error().code == EPIPE) return status;

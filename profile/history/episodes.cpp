@@ -162,6 +162,7 @@ Finding EpisodeTracker::passing_finding(const Track& track, const Snapshot& sum)
 void EpisodeTracker::complete(Snapshot& sum) const {
     date(sum);
     std::vector<const Track*> left;
+    left.reserve(tracks_.size());
     for (const Track& track : tracks_) left.push_back(&track);
     const auto is_told_by = [](Topic topic) {
         return

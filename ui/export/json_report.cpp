@@ -181,6 +181,7 @@ private:
         json_.field("cpuless_weight", process.counts.cpuless_weight);
         write_counters(process.counts);
         write_residency(process.residency);
+        write_doubts(process);
         write_matrix(process);
         write_threads(process);
         write_code(process);
@@ -191,6 +192,20 @@ private:
 
     void write_cgroup_path(std::optional<uint32_t> cgroup) {
         json_.field("cgroup", cgroup ? known(snapshot_.cgroups[*cgroup].path) : std::nullopt);
+    }
+
+    void write_doubts(const Process& process) {
+        std::map<Doubt, uint64_t> samples;
+        for (const auto& [key, sums] : process.tallies) {
+            if (key.event == Event::access && key.outcome == Outcome::unknown &&
+                key.mode != Mode::kernel) {
+                samples[key.doubt] += sums.samples;
+            }
+        }
+        json_.objects("unknown_by_reason", samples, [&](const auto& entry) {
+            json_.field("reason", name_of(entry.first));
+            json_.field("samples", entry.second);
+        });
     }
 
     void write_matrix(const Process& process) {

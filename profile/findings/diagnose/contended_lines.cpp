@@ -22,7 +22,8 @@ std::map<LineKey, std::vector<LineWrite>> gather_writes(const Snapshot& snapshot
             // Writes to a mapped file usually go to a private copy.
             const bool is_shared = shared_backing(region) && region->kind != RegionKind::file;
             const LineKey key =
-                is_shared ? LineKey{region->backing, nullptr, line.address - region->range.start}
+                is_shared ? LineKey{region->backing, nullptr,
+                                    raw(region->offset + (line.address - region->range.start))}
                           : LineKey{std::nullopt, &process, raw(line.address)};
             for (const SharedLine::Writer& writer : line.writers) {
                 lines[key].push_back({&process, &line, &writer,
