@@ -142,6 +142,8 @@ TEST_P(EachCpu, TheClockGivesTheWaitAndTheHardwareDividesIt) {
     EXPECT_NEAR(counts.timed_seconds, process.cpu.total(), 1e-9);
     EXPECT_NEAR(counts.wait_share().value().value, 0.85, 0.15);
     EXPECT_NEAR(counts.remote_wait_seconds / counts.wait_seconds, 400.0 / (400 + 200), 1e-9);
+    EXPECT_NEAR(figure_in(snapshot, ui::Window::processes, "REM.WAIT").value_or(0),
+                counts.remote_wait_seconds, 1e-9);
     const Region& region = process[by_region(process).front().key];
     EXPECT_EQ(region.kind, RegionKind::kernel_buffer);
     EXPECT_EQ(region.range, AddressRange());

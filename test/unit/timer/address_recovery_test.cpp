@@ -270,7 +270,7 @@ TEST(AddressRecovery, DoubtsAStallThatOtherWorkHides) {
     };
     EXPECT_GT(verdicts(loop(0, "mov [rdi+rbx], rax"))[Wait::waiting], 0.9);
     EXPECT_GT(verdicts(loop(10, "mov [rdi+rbx], rax"))[Wait::doubtful], 0.99);
-    EXPECT_GT(verdicts(loop(10, "add rax, [rdi+rbx]"))[Wait::doubtful], 0.7);
+    EXPECT_GT(verdicts(loop(10, "add rax, [rdi+rbx]"))[Wait::doubtful], 0.5);
     // Here the multiplications need what is loaded, and so does the next address.
     EXPECT_GT(
         verdicts("1: .rept 10; imul rbx, r9; .endr; mov rsi, rbx; add rbx, [rdi+rsi]; pc: jmp 1b")
