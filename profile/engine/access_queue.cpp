@@ -27,9 +27,11 @@ void add_to_strip(const Access& access) {
 void add_to_shared_line(const Access& access) {
     const TallyKey& key = access.key;
     const VirtualAddress line = access.address - raw(access.address) % kLineBytes;
-    access.process->activity
-        ->shared_line_writes[{line, key.region, key.thread, key.cpu_node, key.stack}] +=
-        sums_of(access);
+    Activity::LineWrites& writes =
+        access.process->activity
+            ->shared_line_writes[{line, key.region, key.thread, key.cpu_node, key.stack}];
+    writes.sums += sums_of(access);
+    writes.offsets |= uint64_t{1} << (access.address - line);
 }
 
 // Memory that several processes map is the same in all of them.

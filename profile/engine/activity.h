@@ -18,6 +18,10 @@ namespace numatop {
 // What one process did in the interval under way. Its stacks are ids in the engine's StackTable.
 struct Activity {
     using WriterKey = std::tuple<VirtualAddress, RegionIndex, ThreadIndex, NodeId, StackId>;
+    struct LineWrites {
+        TallySums sums;
+        uint64_t offsets = 0;  // as in SharedLine::Writer
+    };
 
     CpuTime cpu;
     std::vector<Thread> threads;
@@ -28,7 +32,7 @@ struct Activity {
     // By the CPU's node. Most regions are used from few nodes.
     absl::flat_hash_map<std::pair<RegionIndex, NodeId>, std::array<uint32_t, kStripSlices>>
         slice_samples;
-    absl::flat_hash_map<WriterKey, TallySums> shared_line_writes;
+    absl::flat_hash_map<WriterKey, LineWrites> shared_line_writes;
 
     // Where something else was mapped, and how many regions had been listed by then.
     RangeMap<size_t> replaced;

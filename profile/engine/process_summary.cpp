@@ -88,14 +88,14 @@ void add_strips(const Activity& activity, std::vector<Region>& regions) {
 std::vector<SharedLine> shared_lines_of(const Activity& activity, CodeBuilder& code) {
     std::vector<SharedLine> lines;
     const std::map sorted(activity.shared_line_writes.begin(), activity.shared_line_writes.end());
-    for (const auto& [key, sums] : sorted) {
+    for (const auto& [key, writes] : sorted) {
         const auto& [address, region, thread, node, stack] = key;
         // Where variables share the line, each is listed with its own writers.
         if (lines.empty() || lines.back().address != address || lines.back().region != region) {
             lines.push_back({.address = address, .region = region});
         }
-        lines.back().writers.push_back(
-            {activity.threads[raw(thread)].tid, node, code.add(stack), sums.samples, sums.weight});
+        lines.back().writers.push_back({activity.threads[raw(thread)].tid, node, code.add(stack),
+                                        writes.sums.samples, writes.sums.weight, writes.offsets});
     }
     return lines;
 }

@@ -296,6 +296,7 @@ void SnapshotSum::add_line(Process& process, Positions& positions, const SharedL
             positions.writers, {position, writer.tid, writer.node, writer.stack}, line.writers);
         writer.samples += line.writers[index].samples;
         writer.weight += line.writers[index].weight;
+        writer.offsets |= line.writers[index].offsets;
         line.writers[index] = writer;
     }
     rows_.touches += line.writers.size();

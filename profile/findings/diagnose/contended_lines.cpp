@@ -1,3 +1,4 @@
+#include <bit>
 #include <map>
 #include <set>
 
@@ -5,6 +6,8 @@
 
 namespace numatop::findings {
 namespace {
+
+constexpr uint64_t kFewestSamplesOfNode = 5;
 
 // A line of shared memory is the same line in every process, wherever each maps it.
 struct LineKey {
@@ -36,7 +39,6 @@ std::map<LineKey, std::vector<LineWrite>> gather_writes(const Snapshot& snapshot
 
 // The nodes that write it in earnest. One thread that moves does not fight itself.
 std::vector<NodeId> contending_nodes(std::span<const LineWrite> writes) {
-    constexpr uint64_t kFewestSamplesOfNode = 5;
     std::map<NodeId, uint64_t> samples;
     std::set<ThreadId> threads;
     for (const LineWrite& write : writes) {
@@ -48,6 +50,36 @@ std::vector<NodeId> contending_nodes(std::span<const LineWrite> writes) {
         if (count >= kFewestSamplesOfNode && node != kNoNode) contenders.push_back(node);
     }
     return threads.size() > 1 ? contenders : std::vector<NodeId>{};
+}
+
+void find_common_offsets(ContendedLine& line) {
+    constexpr unsigned kLineBytes = 64;
+    const auto is_unknown = [](const LineWrite& write) { return write.writer->offsets == 0; };
+    if (std::ranges::any_of(line.writes, is_unknown)) return;
+    std::map<ThreadId, uint64_t> samples_of_thread;
+    for (const LineWrite& write : line.writes)
+        samples_of_thread[write.writer->tid] += write.writer->samples;
+    for (unsigned byte = 0; byte < kLineBytes; ++byte) {
+        const uint64_t bit = uint64_t{1} << byte;
+        std::map<std::pair<ThreadId, NodeId>, double> samples;
+        for (const LineWrite& write : line.writes) {
+            const SharedLine::Writer& writer = *write.writer;
+            if ((writer.offsets & bit) != 0) samples[{writer.tid, writer.node}] += writer.samples;
+        }
+        std::set<ThreadId> threads;
+        std::set<NodeId> nodes;
+        for (const auto& [writer, count] : samples) {
+            if (count < kFewestSamplesOfNode ||
+                count < kLeastShareOfWrites * samples_of_thread[writer.first])
+                continue;
+            threads.insert(writer.first);
+            nodes.insert(writer.second);
+        }
+        if (threads.empty()) continue;
+        (threads.size() > 1 && nodes.size() > 1 ? line.common_offsets : line.own_offsets) |= bit;
+    }
+    // One place alone cannot be falsely shared.
+    if (line.common_offsets == 0 && std::has_single_bit(line.own_offsets)) line.own_offsets = 0;
 }
 
 std::optional<Problem> judge_line(const Snapshot& snapshot, const std::vector<LineWrite>& writes) {
@@ -69,6 +101,7 @@ std::optional<Problem> judge_line(const Snapshot& snapshot, const std::vector<Li
         return std::nullopt;
     }
     problem.share_of_cpu_time = problem.seconds / std::max(cpu_seconds, problem.seconds);
+    find_common_offsets(line);
     problem.details = std::move(line);
     return problem;
 }

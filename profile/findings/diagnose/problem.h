@@ -33,10 +33,16 @@ struct LineWrite {
     }
 };
 
+// A rarer write, such as a reset of every thread's counter, does not cause the contention.
+constexpr double kLeastShareOfWrites = 0.05;
+
 struct ContendedLine {
     std::vector<LineWrite> writes;  // longest first
     std::vector<NodeId> nodes;
     uint64_t samples = 0;
+    // As in SharedLine::Writer: where threads on different nodes write the same bytes, and where
+    // they do not. Both are 0 where that is unknown.
+    uint64_t common_offsets = 0, own_offsets = 0;
 };
 
 // Of a process's CPU time or memory, the part on other sockets than its GPUs.

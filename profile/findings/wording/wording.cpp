@@ -1,49 +1,10 @@
 #include "profile/findings/wording/wording.h"
 
-#include <fmt/ranges.h>
-
-#include <set>
-
 #include "common/base/text.h"
 #include "profile/findings/wording/phrases.h"
 
 namespace numatop::findings {
 namespace {
-
-std::string name_line(std::span<const LineWrite> writes) {
-    std::set<std::string_view> variables;
-    for (const LineWrite& write : writes) {
-        const Region* region = write.region();
-        if (region && region->kind == RegionKind::variable) variables.insert(region->name);
-    }
-    const LineWrite& write = writes.front();
-    const Region* region = write.region();
-    const auto address = fmt::format("{:#x}", raw(write.line->address));
-    if (!variables.empty())
-        return fmt::format("of {} ({})", fmt::join(variables, " and "), address);
-    if (!region) return "at " + address;
-    return fmt::format("at {} in {}", address, name_region(*region));
-}
-
-void describe(const Story& story, const ContendedLine& line, Finding& finding) {
-    constexpr size_t kMostWriters = 4;
-    const Problem& problem = story.problem;
-    finding.text = fmt::format("Threads of {} on {} all write the cache line {}",
-                               name_processes(story.snapshot, problem.processes),
-                               name_nodes(line.nodes), name_line(line.writes));
-    finding.evidence = {fmt::format("{} of their samples are writes to this one line; {} samples",
-                                    percent(problem.share_of_cpu_time), line.samples)};
-    std::set<ThreadId> named;
-    for (const LineWrite& write : line.writes) {
-        if (named.size() == kMostWriters || !named.insert(write.writer->tid).second) continue;
-        finding.evidence.push_back(fmt::format(
-            "thread {} on node {} writes it in {}", raw(write.writer->tid), raw(write.writer->node),
-            name_chain(story.snapshot.code, write.writer->stack)));
-    }
-    finding.advice =
-        "Give each field that the threads write a cache line of its own (alignas(64)) or, if they "
-        "write the same one, keep a copy for each thread or node; moving the page does not help";
-}
 
 void describe(const Story& story, const FarGpu& far, Finding& finding) {
     const Problem& problem = story.problem;

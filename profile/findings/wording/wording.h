@@ -16,6 +16,7 @@ Finding put_in_words(const Story& story);
 
 // Sets the text and the evidence, and the advice where the kind has a lasting cure of its own.
 void describe(const Story& story, const Misplacement& details, Finding& finding);
+void describe(const Story& story, const ContendedLine& line, Finding& finding);
 
 // Completes the advice from the plan, and sets the command.
 void advise(const Story& story, Finding& finding);
