@@ -84,6 +84,7 @@ Collection collection_for(const InputOptions& input, Purpose purpose) {
             .first_touch = !input.no_first_touch && !is_live_metrics,
             .detail = keeps_details                      ? CodeDetail::listings
                       : purpose == Purpose::report_lines ? CodeDetail::lines
+                      : purpose == Purpose::report       ? CodeDetail::fields
                                                          : CodeDetail::names,
             .idle_processes = is_monitor,
             .details_on_request = is_monitor && !input.file.empty(),

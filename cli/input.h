@@ -12,7 +12,8 @@ namespace numatop::cli {
 enum class Purpose : uint8_t {
     screen,        // the monitor on a terminal: COMMAND's output goes to a file
     dump,          // the monitor without one
-    report,        // chains with function names
+    report_names,  // chains with function names, and nothing from DWARF
+    report,        // and with fields
     report_lines,  // and with source lines
     recording,     // everything that the monitor could ask for later
     metrics,       // no chains

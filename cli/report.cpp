@@ -88,7 +88,11 @@ Purpose purpose_of(const ReportOptions& options) {
         return Purpose::recording;
     const bool has_lines = options.format == "text" || options.format == "html" ||
                            options.format == "pprof" || options.lines;
-    return has_lines && !options.no_lines ? Purpose::report_lines : Purpose::report;
+    if (options.no_lines) return Purpose::report_names;
+    if (has_lines) return Purpose::report_lines;
+    const bool has_fields =
+        options.format == "json" || options.view == "fields" || options.view == "layout";
+    return has_fields ? Purpose::report : Purpose::report_names;
 }
 
 Result<int> run_report(ReportOptions& options) {
@@ -140,7 +144,7 @@ void declare_report(Command& program) {
     declare_grouping(report, options->group_by);
     report.flag("--lines", options->lines,
                 "Add source lines and inlined frames, as text, html and pprof do");
-    report.flag("--no-lines", options->no_lines, "Do not read source lines");
+    report.flag("--no-lines", options->no_lines, "Do not read source lines or types");
     declare_input(report, options->input);
     report.on_run([options] { return run_report(*options); });
 }

@@ -11,11 +11,12 @@ enum class Chains : uint8_t {
     all,
 };
 
-// How much every snapshot says of code, beyond function names.
+// How much every snapshot says of code, beyond function names. Each includes those before it.
 enum class CodeDetail : uint8_t {
     names,
+    fields,  // what the sampled instructions access
     lines,
-    listings,  // lines, and the disassembly of the costliest functions
+    listings,  // the disassembly of the costliest functions
 };
 
 // What a command wants gathered. cli/ decides it once, and every layer below is given it whole.

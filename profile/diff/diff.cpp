@@ -7,7 +7,7 @@
 
 #include "common/base/path_name.h"
 #include "profile/snapshot/enum_names.h"
-#include "profile/snapshot/query.h"
+#include "profile/snapshot/fields.h"
 
 namespace numatop {
 namespace {
@@ -16,7 +16,7 @@ using RowsByName = std::map<std::pair<std::string, std::string>, DiffRow>;  // a
 
 struct ProcessRows {
     ProcessDiff diff;
-    RowsByName functions, regions;
+    RowsByName functions, regions, fields;
     std::vector<const Process*> before, after;
 };
 
@@ -38,6 +38,10 @@ void add_run(const Snapshot& run, Counts DiffRow::* side,
             if (counts.samples == 0) continue;
             const std::string file(base_name(run.code[run.code[id].module].path));
             rows.functions[{run.code[id].name, file}].*side += counts;
+        }
+        for (const auto& [id, counts] : by_field(run.code, process)) {
+            const DataField& field = run.code[id];
+            rows.fields[{run.code[field.type].name, field.path}].*side += counts;
         }
         for (const auto& [index, counts] : by_region(process)) {
             if (index != kNoRegion)
@@ -233,11 +237,13 @@ Result<Diff> diff_snapshots(const Snapshot& before, const Snapshot& after) {
         comparison.work_out_shares(process, diff.total);
         process.functions = comparison.ranked_rows(rows.functions, process);
         process.regions = comparison.ranked_rows(rows.regions, process);
-        // A run without data addresses did not measure regions, which is not a share of 0.
+        process.fields = comparison.ranked_rows(rows.fields, process);
+        // A run without data addresses or DWARF did not measure these, which is not a share of 0.
         for (const auto side : {&DiffRow::before, &DiffRow::after}) {
             const auto is_sampled = [&](const DiffRow& row) { return (row.*side).samples > 0; };
-            if ((process.*side).samples > 0 && std::ranges::none_of(process.regions, is_sampled)) {
-                process.regions.clear();
+            for (std::vector<DiffRow>* data : {&process.regions, &process.fields}) {
+                if ((process.*side).samples > 0 && std::ranges::none_of(*data, is_sampled))
+                    data->clear();
             }
         }
     }

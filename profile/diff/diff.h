@@ -40,6 +40,7 @@ struct UsageChange {
 struct ProcessDiff : DiffRow {
     std::vector<ProcessId> pids_before, pids_after;
     std::vector<DiffRow> functions, regions;
+    std::vector<DiffRow> fields;  // each named by its type, with the member as its detail
     UsageChange usage;
 };
 

@@ -24,10 +24,10 @@ public:
     void add_source_lines(Code& code, const Process* process,
                           const std::function<void()>& after_each) const;
     void add_listing(Code& code, FunctionId function) const;
-
-private:
+    // Null where it is not known.
     sym::Module* find(const CodeModule& name) const;
 
+private:
     // Null where two files share a path and have no build id to tell them apart.
     absl::flat_hash_map<std::pair<std::string, std::string>, std::shared_ptr<sym::Module>> modules_;
 };

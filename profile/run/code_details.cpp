@@ -1,11 +1,17 @@
 #include "profile/run/code_details.h"
 
+#include "profile/run/field_details.h"
 #include "profile/snapshot/query.h"
 
 namespace numatop {
 
 void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapshot& snapshot,
                       const std::function<void()>& meanwhile) {
+    if (detail >= CodeDetail::fields) {
+        add_fields(modules, snapshot.processes, snapshot.code, meanwhile);
+    } else {
+        add_contended_fields(modules, snapshot.processes, snapshot.code);
+    }
     if (detail >= CodeDetail::lines) modules.add_source_lines(snapshot.code, nullptr, meanwhile);
     if (detail < CodeDetail::listings) return;
 
@@ -31,6 +37,7 @@ void add_code_details(const ModuleDirectory& modules, const Focus& focus, Snapsh
     Code& code = snapshot.code;
     if (const Process* process = focus.process ? snapshot.find(*focus.process) : nullptr) {
         modules.add_source_lines(code, process, [] {});
+        add_fields(modules, {process, 1}, code, [] {});
     }
     if (const auto function = listed_function(code, focus)) modules.add_listing(code, *function);
 }

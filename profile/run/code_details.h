@@ -11,7 +11,7 @@ void add_code_details(
     const ModuleDirectory& modules, CodeDetail detail, Snapshot& snapshot,
     const std::function<void()>& meanwhile = [] {});
 
-// The source lines of the process being looked at, and the listing that is open.
+// The source lines and fields of the process being looked at, and the listing that is open.
 void add_code_details(const ModuleDirectory& modules, const Focus& focus, Snapshot& snapshot);
 
 // The function whose listing is open.

@@ -21,6 +21,7 @@ constexpr WindowKey kWindowKeys[] = {
     {'U', Window::gpus, "GPUs", "GPUs; Enter for processes, code objects and kernels"},
     {'Y', Window::status, "Source", "The source, its quality, and why anything is missing"},
     {'L', Window::regions, "Areas", "Memory areas, with who placed them and who pays"},
+    {'Z', Window::fields, "Fields", "Types and fields; Enter for a type's layout by cache line"},
     {'C', Window::chains, "Chains", "Call chains; Enter for one chain's frames"},
     {'F', Window::functions, "Functions", "Functions"},
     {'T', Window::tree, "Tree", "The call tree, or a function's callers and callees"},
@@ -87,6 +88,7 @@ bool is_suggested(Window window, const Snapshot& snapshot) {
     case Window::per_instruction: return snapshot.measurement.counts(Event::remote_dram);
     case Window::matrix: return snapshot.has_remote() && !is_gpu;
     case Window::first_touch: return snapshot.measurement.has_first_touch;
+    case Window::fields:
     case Window::regions: return !is_gpu;
     case Window::devices: return !snapshot.machine.devices.empty();
     default: return is_offered(window, &snapshot);
@@ -99,9 +101,9 @@ std::string_view suggested_keys(Window window) {
     case Window::processes:
     case Window::per_instruction: return "WULCN/FGSMIY";
     case Window::process:
-    case Window::threads: return "LCFWMXKTDEVO/";
+    case Window::threads: return "LCFWZMXKTDEVO/";
     case Window::regions:
-    case Window::region: return "CFEDMV/";
+    case Window::region: return "CFZEDMV/";
     case Window::chains:
     case Window::functions:
     case Window::tree: return "A1XCFT/";

@@ -120,6 +120,11 @@ void write_json_diff(TextSink& out, const ComparedRun& before, const ComparedRun
                          json.field("module", known(row.detail));
                          write_row_fields(json, row);
                      });
+        json.objects("fields", first_rows(process.fields, most_rows), [&](const DiffRow& row) {
+            json.field("type", row.name);
+            json.field("field", known(row.detail));
+            write_row_fields(json, row);
+        });
         json.objects("regions", first_rows(process.regions, most_rows), [&](const DiffRow& row) {
             json.field("name", row.name);
             write_row_fields(json, row);

@@ -1,6 +1,7 @@
 #include "ui/export/json_report.h"
 
 #include "profile/findings/findings.h"
+#include "profile/snapshot/fields.h"
 #include "profile/snapshot/periods.h"
 #include "profile/snapshot/query.h"
 #include "ui/export/json_machine.h"
@@ -186,6 +187,7 @@ private:
         write_threads(process);
         write_code(process);
         write_regions(process);
+        write_fields(process);
         if (snapshot_.measurement.has_latency) write_levels(process);
         if (!snapshot_.machine.gpus.empty() || process.sampled_agent) write_gpu_use(process);
     }
@@ -273,6 +275,19 @@ private:
                               json_.field("cpu_node", placed.cpu_node);
                               json_.field("memory_node", placed.memory_node);
                           });
+        });
+    }
+
+    void write_fields(const Process& process) {
+        json_.objects("fields", by_field(code_, process), [&](const Group<FieldId>& group) {
+            const DataField& field = code_[group.key];
+            json_.field("type", code_[field.type].name);
+            json_.field("field", known(field.path));
+            json_.field("offset", field.offset);
+            json_.field("bytes", field.size);
+            json_.field("type_bytes", code_[field.type].size);
+            write_counts(group.counts);
+            write_share(group.counts);
         });
     }
 

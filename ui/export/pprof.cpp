@@ -11,6 +11,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "common/base/safe_text.h"
+#include "profile/snapshot/fields.h"
 #include "ui/views/names.h"
 
 namespace numatop::ui {
@@ -42,10 +43,12 @@ enum class Label : uint8_t {
     outcome,
     region,
     level,
-    stall
+    stall,
+    type,
+    field
 };
-constexpr std::array kLabelNames{"comm",   "pid",     "tid",    "cpu_node", "memory_node",
-                                 "cgroup", "outcome", "region", "level",    "stall"};
+constexpr std::array kLabelNames{"comm",    "pid",    "tid",   "cpu_node", "memory_node", "cgroup",
+                                 "outcome", "region", "level", "stall",    "type",        "field"};
 
 struct SampleType {
     std::string name, unit;
@@ -220,6 +223,10 @@ private:
         if (key.region != kNoRegion) add_label(sample, Label::region, process[key.region].name);
         if (key.level != perf::MemoryLevel::unknown)
             add_label(sample, Label::level, name_of(key.level));
+        if (const FieldId field = field_of(code_, key); field != kNoField) {
+            add_label(sample, Label::type, code_[code_[field].type].name);
+            add_label(sample, Label::field, name_of(code_, field));
+        }
         if (key.stall != 0) add_label(sample, Label::stall, snapshot_.stall_reasons[key.stall - 1]);
     }
 

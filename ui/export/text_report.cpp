@@ -92,6 +92,7 @@ public:
             write("Threads", Window::threads, 2, subject);
         }
         write("Memory areas", Window::regions, 1, subject, extent_.detailed_rows);
+        write("Fields", Window::fields, 1, subject);
         write("Memory levels", Window::levels, 1, subject);
         write("Functions", Window::functions, 1, subject);
         write("Stall reasons", Window::stalls, 1, subject);
@@ -133,6 +134,7 @@ LeadingCells leading_cells(Window window, const Scene& scene) {
         cells.emplace_back("DESC", scene.region->name);
     }
     if (subject.function) cells.emplace_back("FUNCTION", subject.function->name);
+    if (subject.type) cells.emplace_back("OF", subject.type->name);
     if (subject.chain) cells.emplace_back("CHAIN", fmt::format("{:016x}", *subject.chain));
     if (subject.node) cells.emplace_back("NODE", raw(*subject.node));
     if (subject.agent) cells.emplace_back("GPU", agent_name(*subject.agent));

@@ -3,6 +3,7 @@
 #include "common/base/path_name.h"
 #include "ui/views/call_tree.h"
 #include "ui/views/columns.h"
+#include "ui/views/field_views.h"
 #include "ui/views/phrases.h"
 #include "ui/views/wait_columns.h"
 
@@ -376,6 +377,9 @@ Table listing_view(const Scene& scene) {
         const sym::ListingLine& line = rows[row].line;
         if (rows[row].is_source()) return Cell(line.text, Tone::good);
         return Cell("  " + line.text, rows[row].tallies.empty() ? Tone::plain : Tone::strong);
+    });
+    add_top_field(table, scene, [&rows](size_t row) {
+        return rows[row].is_source() ? Tallies() : rows[row].tallies;
     });
     table.first_selected =
         std::ranges::max_element(rows, {},

@@ -45,9 +45,11 @@ Table change_table(const std::vector<Row>& rows, std::string_view what, const st
     table.add({"SAMPLES", Format::code}, [&rows](size_t row) {
         return fmt::format("{} to {}", rows[row].before.samples, rows[row].after.samples);
     });
-    table.add_names({subject, Format::subject}, [&rows](size_t index, Parameters parameters) {
+    table.add_names({subject, Format::subject}, [&rows, is_field = subject == "FIELD"](
+                                                    size_t index, Parameters parameters) {
         const DiffRow& row = rows[index];
         if (row.detail.empty()) return row.name;
+        if (is_field) return fmt::format("{}.{}", row.name, row.detail);
         return fmt::format("{} ({})", function_text(row.name, parameters), row.detail);
     });
     return table;
@@ -113,6 +115,9 @@ std::vector<Table> diff_tables(const Diff& diff, size_t most_processes) {
         if (process.regions.empty()) continue;
         tables.push_back(
             change_table(process.regions, "Memory areas of " + process.name, "REGION", has_remote));
+        if (process.fields.empty()) continue;
+        tables.push_back(
+            change_table(process.fields, "Fields of " + process.name, "FIELD", has_remote));
     }
     return tables;
 }

@@ -40,6 +40,15 @@ enum class Window : uint8_t {
     kernels,
     stalls,
     status,
+    fields,
+    layout,
+};
+
+// Two types of one name are most likely not of one size.
+struct TypeName {
+    std::string name;
+    uint64_t size = 0;
+    bool operator==(const TypeName&) const = default;
 };
 
 // What a window or a row is about, in terms that last from one snapshot to the next.
@@ -54,6 +63,7 @@ struct Subject {
     std::optional<Backing> backing;
     std::optional<gpu::AgentId> agent;
     std::optional<std::string> code_object;  // its URI
+    std::optional<TypeName> type;
     bool operator==(const Subject&) const = default;
 };
 

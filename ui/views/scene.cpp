@@ -1,5 +1,7 @@
 #include "ui/views/scene.h"
 
+#include "profile/snapshot/fields.h"
+
 namespace numatop::ui {
 namespace {
 
@@ -21,6 +23,15 @@ Status find_in_process(Scene& scene) {
         }
         scene.region = &*it;
         scene.filter.region = RegionIndex(it - process.regions.begin());
+    }
+    if (subject.type) {
+        const Code& code = scene.snapshot.code;
+        for (const auto& [field, counts] : by_field(code, process)) {
+            const TypeId id = code[field].type;
+            if (!scene.type && TypeName{code[id].name, code[id].size} == subject.type)
+                scene.type = id;
+        }
+        if (!scene.type) return fail("{} was not sampled in this interval.", subject.type->name);
     }
     if (subject.function) {
         const Code& code = scene.snapshot.code;

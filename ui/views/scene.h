@@ -17,6 +17,7 @@ struct Scene {
     const Thread* thread = nullptr;
     const Region* region = nullptr;
     std::optional<FunctionId> function;
+    std::optional<TypeId> type;
     TallyFilter filter;  // the thread and the region
 
     const Measurement& measurement() const { return snapshot.measurement; }
@@ -72,6 +73,10 @@ Table chain_view(const Scene& scene);
 Table functions_view(const Scene& scene);
 Table tree_view(const Scene& scene);
 Table listing_view(const Scene& scene);
+
+// field_views.cpp
+Table fields_view(const Scene& scene);
+Table layout_view(const Scene& scene);
 
 // machine_views.cpp
 Table nodes_view(const Scene& scene);

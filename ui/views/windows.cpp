@@ -1,5 +1,6 @@
 #include "ui/views/windows.h"
 
+#include "ui/views/field_views.h"
 #include "ui/views/phrases.h"
 
 namespace numatop::ui {
@@ -27,6 +28,8 @@ constexpr WindowKind kWindows[] = {
     {Window::chain, "frames", chain_view, kProcess | kChain, kSamples},
     {Window::tree, "tree", tree_view, kProcess, kSamples | kFunction},
     {Window::listing, "instructions", listing_view, kProcess | kFunction, kSamples},
+    {Window::fields, "fields", fields_view, kProcess, kSamples},
+    {Window::layout, "layout", layout_view, kProcess | kType, kSamples},
     {Window::findings, "findings", findings_view},
     {Window::cgroups, "cgroups", cgroups_view},
     {Window::shared, "shared", shared_view},
@@ -62,6 +65,8 @@ std::vector<Subject> subjects_in(const Code& code, const Process& process, unsig
         for (const auto& group : top(by_chain(code, process))) {
             add().chain = chain_identity(code, group.key);
         }
+    } else if ((needs & kType) != 0) {
+        for (TypeName& type : top(sampled_types(code, process))) add().type = std::move(type);
     } else if ((needs & kCodeObject) != 0) {
         for (const auto& loaded : process.code_objects) add().code_object = loaded.uri;
     } else {
@@ -111,6 +116,7 @@ std::optional<Place> place_for(Window window, Subject subject) {
     check(subject.backing, kBacking);
     check(subject.agent, kAgent);
     check(subject.code_object, kCodeObject);
+    check(subject.type, kType);
     if (!is_complete) return std::nullopt;
     return Place{window, std::move(subject)};
 }

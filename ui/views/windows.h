@@ -20,6 +20,7 @@ enum Part : uint16_t {
     kBacking = 1 << 7,
     kAgent = 1 << 8,
     kCodeObject = 1 << 9,
+    kType = 1 << 10,
 };
 
 struct WindowKind {
