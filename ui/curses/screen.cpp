@@ -49,7 +49,10 @@ Line top_line(const Controls& controls, size_t width) {
     if (controls.status.has_ended) line.add(" EXITED ", Tone::selected).add(" ");
     if (const auto& position = controls.status.position)
         line.add(format_period(position->period) + "  ", Tone::strong);
-    if (snapshot != nullptr) line.add(measurement_line(*snapshot));
+    if (snapshot != nullptr) {
+        const Line whole = measurement_line(*snapshot);
+        line.add(line.width() + whole.width() <= width ? whole : sample_counts(*snapshot));
+    }
     if (controls.is_paused) return with_right_end(line, Line(" PAUSED ", Tone::selected), width);
     const Line host(snapshot != nullptr ? snapshot->machine.host_name : "", Tone::label);
     return with_right_end(line, line.width() + host.width() < width ? host : Line(), width);

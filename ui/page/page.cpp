@@ -132,6 +132,7 @@ void write_run(JsonWriter& json, const PageRun& run, size_t tree_bytes) {
     run.over_time.finish(whole.findings);
     write_origin(json, run);
     json.field("unit", unit_of(whole.measurement.basis));
+    json.field("hasCpuTime", whole.measurement.has_cpu_time);
     json.field("hasSamples", scene.has_samples());
     json.field("hasAddresses", scene.has_addresses());
     json.field("hasRemote", whole.has_remote());

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/base/path_name.h"
+#include "profile/snapshot/fields.h"
 #include "profile/snapshot/function_name.h"
 #include "ui/views/phrases.h"
 #include "ui/views/region_story.h"
@@ -50,6 +51,12 @@ public:
             trees_.calls.add(call_node(top_of(trees_.calls), stack), bin_, amounts);
             const LabelId line = labels_of(code_.frames_of(stack).front()).line;
             trees_.lines.add(trees_.lines.child(top_of(trees_.lines), line), bin_, amounts);
+        }
+        for (const auto& [field, counts] : by_field(code_, process)) {
+            const LabelId label =
+                run_.named(name_of(code_, field), fmt::to_string(code_[field].offset));
+            trees_.fields.add(trees_.fields.child(top_of(trees_.fields), label), bin_,
+                              amounts_of(counts));
         }
         for (const auto& [region, amounts] : sums_by(process, &TallyKey::region)) {
             if (region == kNoRegion) continue;

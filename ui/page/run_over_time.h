@@ -38,9 +38,9 @@ public:
     };
     // Each but `flows` has subjects at its top. That one has node pairs, and subjects beneath.
     struct Trees {
-        TimeTree totals, flows, calls, objects, lines;
+        TimeTree totals, flows, calls, objects, fields, lines;
 
-        auto all() { return std::array{&totals, &flows, &calls, &objects, &lines}; }
+        auto all() { return std::array{&totals, &flows, &calls, &objects, &fields, &lines}; }
     };
 
     void add(const Snapshot& interval);

@@ -164,6 +164,7 @@ void write_trees(JsonWriter& json, RunOverTime& run, const Snapshot& whole, size
         writer.write("flows", run.trees.flows, 2 * tenth);
         writer.write("calls", run.trees.calls, 5 * tenth);
         writer.write("objects", run.trees.objects, tenth);
+        writer.write("fields", run.trees.fields, tenth);
         writer.write("lines", run.trees.lines, tenth);
     });
 }

@@ -62,15 +62,20 @@ uint64_t access_samples(const Snapshot& snapshot) {
     return samples;
 }
 
+Line sample_counts(const Snapshot& snapshot) {
+    const uint64_t lost = snapshot.quality.lost;
+    return Line(counted(access_samples(snapshot), "sample") + ", ")
+        .add(fmt::format("{} lost", lost), lost > 0 ? Tone::bad : Tone::plain);
+}
+
 Line measurement_line(const Snapshot& snapshot) {
     const Measurement& measurement = snapshot.measurement;
     const Quality& quality = snapshot.quality;
     if (measurement.source == Source::none) return Line("not sampling", Tone::warning);
     Line line(name_of(measurement.source), Tone::strong);
     if (measurement.rate_hz) line.add(fmt::format(" {:.0f} Hz", *measurement.rate_hz));
-    line.add(fmt::format(", by {}, {}, ", basis_phrase(measurement.basis),
-                         counted(access_samples(snapshot), "sample")));
-    line.add(fmt::format("{} lost", quality.lost), quality.lost > 0 ? Tone::bad : Tone::plain);
+    line.add(fmt::format(", by {}, ", basis_phrase(measurement.basis)))
+        .add(sample_counts(snapshot));
     if (quality.throttled > 0) {
         line.add(", ").add(fmt::format("{} throttled", quality.throttled), Tone::warning);
     }

@@ -19,6 +19,9 @@ std::string_view function_text(std::string_view name, Parameters parameters);
 // Faint where the error leaves little to say.
 Tone tone_of(const Share& remote);
 
+// "812 samples, 0 lost"
+Line sample_counts(const Snapshot& snapshot);
+
 // "timer 1000 Hz, by CPU time, 812 samples, 0 lost, 99% whole stacks"
 Line measurement_line(const Snapshot& snapshot);
 

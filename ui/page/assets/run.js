@@ -136,12 +136,12 @@ class Run {
 
 // What a run is drawn and ranked by. `parts` divide `all` into three; `cost` is the worst that was
 // measured.
-function measureOf({ hasWait, hasRemote, hasAddresses, hasSamples, unit }) {
+function measureOf({ hasWait, hasRemote, hasAddresses, hasSamples, hasCpuTime, unit }) {
   const all = hasSamples ? (sums) => sums.weight : (sums) => sums.cpu;
   const isTime = unit === "s";
   const measure = {
     all,
-    allName: isTime ? "CPU time" : `Sampled ${unit}`,
+    allName: isTime && hasCpuTime ? "CPU time" : `Sampled ${isTime ? "time" : unit}`,
     format: isTime ? (amount) => `${amount.toFixed(amount < 100 ? 2 : 0)} s` : whole,
   };
   const [remote, local] = hasWait

@@ -44,6 +44,8 @@ function viewTable(view) {
     content: (row) => spans(row[index][0]),
     key: view.keepsOrder ? null : (row) => row[index][1] ?? row[index][0][0]?.[0],
   }));
+  // A terminal has the long names last, for want of room.
+  if (!view.keepsOrder && columns.at(-1)?.style === "text.wide") columns.unshift(columns.pop());
   const table = makeTable(columns, view.ifEmpty, view.keepsOrder ? Infinity : FIRST_ROWS);
   table.show(view.rows);
   return el(".stack", el("h3", view.title), view.notes.map((note) => el("p", spans(note))), table.element,
@@ -105,7 +107,7 @@ function linesSection(run) {
 }
 
 function fieldsSection(run) {
-  if (!(run.trees.fields?.length > 0)) return null;
+  if (run.trees.fields.length === 0) return null;
   const names = [nameColumn("Field", (node) => node.label.name, "text.wide.mono"),
                  nameColumn("Offset", (node) => node.label.detail, ""), subjectColumn(run)];
   return sumsTable(run, names, () => run.rowsOf("fields"), "No field was sampled in this time.");

@@ -39,7 +39,7 @@ function axis(run, length, place) {
   const step = steps.find((seconds) => length / seconds <= most) ?? 86400 * Math.ceil(length / 86400 / most);
   const origin = run.unixStart === null ? 0 : run.unixStart + run.utcOffset;
   const ticks = [];
-  for (let time = Math.ceil(origin / step) * step - origin; time < 0.95 * length; time += step)
+  for (let time = Math.ceil(origin / step) * step - origin; time < 0.91 * length; time += step)
     ticks.push(el("span.tick", { style: `left:${place(time)}%` }, run.clock(time + 0.001)));
   return el(".track.axis", el(""), el(".plot", ticks));
 }
