@@ -99,6 +99,7 @@ Result<Scene> find_scene(const Snapshot& snapshot, const Place& place, const Pro
             return fail("This program has no row in this interval.");
         return fail("Process {} was not seen in this interval.", raw(subject.process->pid));
     }
+    if (!place.ranking) scene.ranking = telling_ranking(usual, scene.process->counts);
     TRY(find_in_process(scene));
     return scene;
 }

@@ -75,6 +75,7 @@ TEST_F(TimerWait, RanksByWaitAndNotByCpuTime) {
     EXPECT_THAT(first.at("functions").at(0).at("name").get<std::string>(),
                 ::testing::HasSubstr("chase"));
     EXPECT_THAT(report("--format csv --top 1"), ::testing::ContainsRegex("WAIT%,W.ERR.*\n.*chase"));
+    EXPECT_THAT(report("--view functions"), ::testing::StartsWith("Functions, by wait"));
     const std::string folded = report("--format folded --by wait");
     EXPECT_THAT(folded.substr(0, folded.find('\n')), ::testing::HasSubstr("chase"));
 }
