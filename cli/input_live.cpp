@@ -156,8 +156,10 @@ private:
             while (!command_->exit_status() && monotonic_now() < deadline)
                 os::catch_stop_signals().wait(deadline - monotonic_now());
         };
-        // Its exit record comes before its exit status, and the witness needs a moment too.
-        if (targets_were_gone_ || os::stop_requested()) wait_until(monotonic_now() + 500ms);
+        // Its exit record comes before it has freed its memory, which can take seconds.
+        if (targets_were_gone_) wait_until(monotonic_now() + 30s);
+        if (os::stop_requested())
+            wait_until(monotonic_now() + 500ms);  // the witness needs a moment
         const std::optional<int> signal = witness_->signal_seen();
         if (!signal || command_->exit_status()) return;
         if (is_on_screen_) {

@@ -1,5 +1,6 @@
 #include "test/support/sample_server.h"
 
+#include "profile/snapshot/fields.h"
 #include "test/support/snapshot_builder.h"
 
 namespace numatop::test {
@@ -24,6 +25,9 @@ void describe_segment(SnapshotBuilder& builder, Region& region, const std::strin
 
 void add_listing(SnapshotBuilder& builder, const std::string& taint) {
     Frame& scan = builder.frame(taint + "scan");
+    FieldInterner fields(builder.snapshot().code);
+    const sym::TypeLayout row{taint + "struct row", 16, {{taint + "value", taint + "long", 8, 8}}};
+    scan.field = fields.add({fields.add(row), taint + "value", 8, 8});
     scan.source = {{taint + "next_tuple", taint + "heap.h", 12}, {"scan", "src/scan.c", 40}};
     using Kind = sym::ListingLine::Kind;
     builder.snapshot().code.listings.push_back(

@@ -287,7 +287,23 @@ TEST_F(Findings, a_contended_line_names_its_variable_and_writers) {
                          {{ThreadId{10}, NodeId{0}, stack({"count"}), 900, 0.9},
                           {ThreadId{11}, NodeId{1}, stack({"tick"}), 900, 0.9}}}};
     EXPECT_THAT(only("shared-line").text, HasSubstr("cache line of hits (0x4040)"));
-    EXPECT_THAT(only("shared-line").evidence, Contains("thread 11 on node 1 writes it in tick"));
+    EXPECT_THAT(only("shared-line").evidence, Contains("thread 11 on node 1 writes hits in tick"));
+}
+
+TEST_F(Findings, a_line_of_shared_memory_is_known_by_its_offset_in_the_file) {
+    for (const int node : {0, 1}) {
+        Process& app = program(10 + node);
+        // Each maps another part of the segment, and writes at offset 0x5040.
+        Region& segment = region("/dev/shm/queue", 1 << 20, RegionKind::posix_shared);
+        segment.backing = Backing{1, 2};
+        segment.offset = FileOffset(node * 0x4000);
+        const VirtualAddress line = segment.range.start + (0x5040 - raw(segment.offset));
+        access({900, node, 0});
+        app.shared_lines = {{line,
+                             RegionIndex{1},
+                             {{ThreadId(10 + node), NodeId(node), stack({"push"}), 900, 0.9}}}};
+    }
+    EXPECT_THAT(kinds(), Contains("shared-line"));
 }
 
 TEST_F(Findings, the_balancer_thrashes_only_where_pages_have_no_right_node) {

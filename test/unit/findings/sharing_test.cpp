@@ -12,6 +12,7 @@ protected:
         program();
         two_threads_use(0);
         line().address = VirtualAddress{0x4040};
+        line().region = RegionIndex{0};
     }
 
     SharedLine& line() {

@@ -125,8 +125,8 @@ TEST(Screen, AFindingIsWrappedAndGetsTheRoom) {
     User user(snapshot);
     EXPECT_THAT(user.type(), ContainsRegex("Finding: postgres.*word19\n.*W Findings"));
     const std::string narrow = user.type("w");
-    EXPECT_THAT(narrow, ContainsRegex("(word19 end.*){3}Run: migratepages 100 1 0\n"));
-    EXPECT_THAT(user.type("", 160, 50), ContainsRegex("FINDING\n[^\n]* word8[^-]*word19\n---"));
+    EXPECT_THAT(narrow, ContainsRegex("Run: migratepages 100 1 0\n.*(word19 end.*){3}"));
+    EXPECT_THAT(user.type("", 160, 50), ContainsRegex("FINDING\n[^\n]* word7[^-]*word19\n---"));
 }
 
 TEST(Screen, RightShowsEveryColumnWhole) {
