@@ -208,7 +208,7 @@ void Controls::press_character(char character) {
     case '-': return browser.reverse();
     case '.': return browser.toggle_idle_rows();
     case '0': return browser.sort_by({});
-    case 'Z':
+    case '+':
         groups_programs = !groups_programs;
         browser.home();
         if (shown_) show(shown_);

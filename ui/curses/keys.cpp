@@ -52,7 +52,7 @@ constexpr std::pair<std::string_view, std::string_view> kOtherKeys[] = {
     {"[ ] { } ( )", "Move in time by 1 or 10 intervals, or by a tenth of the run"},
     {"! @", "Go to the next finding, or to a time"},
     {"= *", "Sum the run, or from the interval marked with * to this one"},
-    {"Z", "Group processes by program, or stop doing so"},
+    {"+", "Group processes by program, or stop doing so"},
     {"Q", "Quit"},
 };
 

@@ -168,7 +168,7 @@ TEST_F(OverTime, TheScreenOpensOnTheSumAndGoesToFindingsTimesAndRanges) {
     ASSERT_TRUE(terminal.shows("interval 41 of 120"));
     terminal.press("=");
     EXPECT_TRUE(terminal.shows("02:59:30 to 02:59:41"));
-    terminal.press("= z");
+    terminal.press("= +");
     EXPECT_TRUE(terminal.shows("sum of the run"));
     EXPECT_TRUE(terminal.shows(" 2x worker"));
 }
