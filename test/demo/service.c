@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -41,12 +40,10 @@ static inline __attribute__((always_inline)) uint64_t churn(uint64_t state, int 
 }
 
 STEP void load_orders(void) {
-    madvise((void*)((uintptr_t)order_table & -4096), sizeof order_table, MADV_HUGEPAGE);
     for (uint64_t row = 0; row < kRows; ++row) order_table[row].next = &order_table[row_after(row)];
 }
 
 STEP void build_index(void) {
-    madvise((void*)((uintptr_t)posting_lists & -4096), sizeof posting_lists, MADV_HUGEPAGE);
     for (uint64_t row = 0; row < kRows; ++row)
         posting_lists[row].next = &posting_lists[row_after(row)];
 }

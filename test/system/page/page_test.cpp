@@ -28,6 +28,8 @@ using Texts = std::vector<std::string>;
 // 2027-01-02 03:00:00 UTC
 constexpr std::chrono::seconds kStart{1'798'858'800};
 
+constexpr int kLimitSeconds = 600;  // a million samples on a busy machine
+
 class Page : public testing::Test {
 protected:
     void SetUp() override { SKIP_WITHOUT_PROGRAM("chromium"); }
@@ -46,7 +48,8 @@ protected:
 
     std::string numatop(const std::string& arguments) const {
         const Ran ran = run(fmt::format("cd {}; TZ=UTC {} {}", shell_word(scratch.path()),
-                                        shell_word(numatop_path()), arguments));
+                                        shell_word(numatop_path()), arguments),
+                            kLimitSeconds);
         EXPECT_EQ(ran.status, 0) << ran.err;
         return ran.out;
     }

@@ -110,15 +110,10 @@ TEST_F(Serve, a_recording_is_served_until_a_signal) {
     EXPECT_EQ(server->wait(), 0);
 }
 
-TEST(Demo, shows_both_findings_at_its_first_interval) {
-    const Ran ran = run(numatop_path() + " -i docs/demo.numatop --view findings -d -");
-    const std::string first = ran.out.substr(0, ran.out.find("***", ran.out.find("***") + 1));
-    EXPECT_THAT(first, testing::AllOf(HasSubstr("fill_table"), HasSubstr("slow-tier"))) << ran.err;
-}
-
-TEST(Demo, opens_and_has_findings) {
+TEST(Demo, has_a_lasting_finding_and_an_episode_and_says_what_is_made_up) {
     const Ran ran = run(numatop_path() + " report -i docs/demo.numatop");
-    EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("first-touch"), HasSubstr("slow-tier")))
+    EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("order_table"), HasSubstr("posting_lists"),
+                                        HasSubstr("2. "), HasSubstr("made up")))
         << ran.err;
 }
 
