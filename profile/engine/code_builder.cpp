@@ -68,10 +68,11 @@ void ModuleDirectory::add_listing(Code& code, FunctionId function) const {
     code.listings.push_back(std::move(listing));
 }
 
-CodeBuilder::CodeBuilder(StackTable& stacks, ModuleDirectory& directory, Code& code)
+CodeBuilder::CodeBuilder(StackTable& stacks, ModuleDirectory& directory, Code& code, bool is_live)
     : stacks_(stacks),
       directory_(directory),
       code_(code),
+      is_live_(is_live),
       added_stacks_(stacks.stack_count()),
       added_frames_(stacks.frame_count()) {}
 
@@ -95,18 +96,25 @@ StackId CodeBuilder::add(StackId stack) {
 }
 
 FrameId CodeBuilder::add(FrameId frame) {
-    auto& [location, remembered_name] = stacks_[frame];
+    auto& [location, remembered_name, function_start] = stacks_[frame];
     Function function{.name = remembered_name, .module = add(location.module)};
     const CodeModule& module = code_[function.module];
     if (function.name.empty() && location.module != nullptr) {
         if (auto symbol = location.module->function_at(location.offset)) {
             function.name = std::move(symbol->name);
+            function_start = symbol->start;
         }
         // JIT code, which has no build id, may be replaced in place.
         if (!module.build_id.empty()) remembered_name = function.name;
     }
-    if (function.name.empty()) {
-        function.named = false;
+    FileOffset offset = location.offset;
+    function.named = !function.name.empty();
+    // An address in the running kernel would give away where it was loaded, and so would the
+    // distance from its start to a module or a BPF program.
+    if (is_live_ && raw(offset) >> 63 != 0) {
+        offset = FileOffset{function.named ? raw(offset) - raw(function_start) : 0};
+        if (!function.named) function.name = module.path;
+    } else if (!function.named) {
         // Samples all over one stripped function still rank as one.
         const auto start = location.module != nullptr
                                ? location.module->unnamed_function_start(location.offset)
@@ -117,7 +125,7 @@ FrameId CodeBuilder::add(FrameId frame) {
     const auto [it, is_new] = added_functions_.try_emplace(
         {function.module, function.name}, static_cast<FunctionId>(code_.functions.size()));
     if (is_new) code_.functions.push_back(std::move(function));
-    code_.frames.push_back({.function = it->second, .offset = location.offset});
+    code_.frames.push_back({.function = it->second, .offset = offset});
     added_frames_[raw(frame)] = code_.frames.size();
     return FrameId(code_.frames.size() - 1);
 }

@@ -35,7 +35,7 @@ private:
 // Names the stacks that go into one snapshot.
 class CodeBuilder {
 public:
-    CodeBuilder(StackTable& stacks, ModuleDirectory& directory, Code& code);
+    CodeBuilder(StackTable& stacks, ModuleDirectory& directory, Code& code, bool is_live);
 
     void expect_every_stack();
 
@@ -49,6 +49,7 @@ private:
     StackTable& stacks_;
     ModuleDirectory& directory_;
     Code& code_;
+    bool is_live_;
     // One more than the snapshot's id, by the table's; 0 until added.
     std::vector<uint32_t> added_stacks_, added_frames_;
     absl::flat_hash_map<sym::Module*, ModuleId> added_modules_;

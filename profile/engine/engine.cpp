@@ -176,7 +176,7 @@ Snapshot Engine::close_interval(bool lists_idle, const std::vector<ProcessId>& i
     thin_first_touches();
     if (!options_.collection.details_on_request) directory_.clear();
     Snapshot snapshot{.quality = std::exchange(quality_, {})};
-    CodeBuilder code(chains_.stacks(), directory_, snapshot.code);
+    CodeBuilder code(chains_.stacks(), directory_, snapshot.code, options_.probe != nullptr);
     if (std::exchange(is_first_interval_, false)) code.expect_every_stack();
     absl::flat_hash_map<std::string, uint32_t> cgroups;
     for (TrackedProcess* tracked : processes_.all()) {

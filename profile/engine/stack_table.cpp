@@ -22,7 +22,7 @@ StackId StackTable::adopt(StackTable& other, StackId stack) {
     std::vector<FrameId> frames;
     for (const FrameId frame : other.frames_of(stack)) {
         frames.push_back(intern(other[frame].location));
-        (*this)[frames.back()].name = other[frame].name;
+        (*this)[frames.back()] = other[frame];
     }
     return intern(frames, other[stack].end);
 }

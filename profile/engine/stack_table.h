@@ -18,7 +18,8 @@ class StackTable {
 public:
     struct Entry {
         sym::Location location;
-        std::string name;  // remembered where it cannot change
+        std::string name;              // remembered where it cannot change
+        LinkAddress function_start{};  // of the function of that name
     };
 
     FrameId intern(sym::Location location);

@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include "profile/engine/code_builder.h"
+#include "sym/store/bare_module.h"
 #include "test/unit/engine/replay.h"
 
 namespace numatop::test {
@@ -39,6 +41,35 @@ TEST(Chains, TheSameAddressesInOtherCodeAreAnotherChain) {
     }
     EXPECT_EQ(samples_by_caller.size(), 3 * kCallers);
     EXPECT_THAT(samples_by_caller, testing::Each(testing::Pair(testing::_, 2)));
+}
+
+TEST(Chains, NoAddressOfTheRunningKernelReachesASnapshot) {
+    static constexpr uint64_t kSchedule = 0xffffffff81d0c000;
+    struct OneFunction final : sym::BareModule {
+        OneFunction() : BareModule("[kernel]", "build") {}
+        std::optional<sym::Symbol> function_at(FileOffset offset) override {
+            if (raw(offset) < kSchedule) return std::nullopt;
+            return sym::Symbol{"schedule", LinkAddress{kSchedule}};
+        }
+    };
+    const auto kernel = std::make_shared<OneFunction>();
+    StackTable stacks;
+    const std::array frames{stacks.intern({kernel.get(), FileOffset{kSchedule + 0x35b}}),
+                            stacks.intern({kernel.get(), FileOffset{kSchedule - 1}})};
+    const StackId stack = stacks.intern(frames, StackEnd::whole);
+    const auto stored = [&](bool is_live) {
+        ModuleDirectory directory;
+        Code code;
+        CodeBuilder(stacks, directory, code, is_live).add(stack);
+        std::string text;
+        for (const Frame& frame : code.frames)
+            text += fmt::format("{} {:x};", code[frame.function].name, raw(frame.offset));
+        return text;
+    };
+    EXPECT_EQ(stored(true), "schedule 35b;[kernel] 0;");
+    EXPECT_EQ(stored(true), "schedule 35b;[kernel] 0;") << "with the name remembered";
+    EXPECT_EQ(stored(false),
+              "schedule ffffffff81d0c35b;[kernel]+0xffffffff81d0bfff ffffffff81d0bfff;");
 }
 
 }  // namespace
