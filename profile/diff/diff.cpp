@@ -150,24 +150,56 @@ const Finding* find_in(const Snapshot& run, FindingKind kind, const Subject& sub
 }
 
 Processes processes_of(const Snapshot& run, const Subject& subject) {
+    if (!subject.cgroup.empty()) {
+        Processes members = processes_where(run, [&](const Process& process) {
+            return process.cgroup && run.cgroups[*process.cgroup].name == subject.cgroup;
+        });
+        // A program that is run again may be in another cgroup.
+        if (!members.empty() || subject.comm.empty()) return members;
+    }
     return processes_where(run, [&](const Process& process) {
-        if (subject.cgroup.empty()) return subject.comm.empty() || process.comm == subject.comm;
-        return process.cgroup && run.cgroups[*process.cgroup].name == subject.cgroup;
+        return subject.comm.empty() || process.comm == subject.comm;
     });
+}
+
+size_t count_allowed_cpus(const Processes& processes) {
+    std::set<CpuId> allowed;
+    for (const Process* process : processes)
+        allowed.insert(process->allowed_cpus.begin(), process->allowed_cpus.end());
+    return allowed.size();
+}
+
+// Whether the later run saw enough of the subject to have raised its finding again. Work that is
+// partly in the kernel never has all its samples judged, so the earlier run sets the standard.
+bool could_show_again(const Processes& earlier, const Processes& later, const Quality& quality) {
+    constexpr uint64_t kAmpleSamples = 100;
+    Counts before, after;
+    for (const Process* process : earlier) before += process->counts;
+    for (const Process* process : later) after += process->counts;
+    const auto judged = [](const Counts& sum) { return sum.local + sum.remote + sum.cached; };
+    return judged(after) >= std::clamp(judged(before) / 2, kFewestDiffSamples, kAmpleSamples) &&
+           after.coverage().value_or(0) >= before.coverage().value_or(0) / 2 &&
+           quality.lost <= quality.samples / 2;
 }
 
 // It uses clearly fewer cores than before, and nearly all of those that it now may. Threads that
 // queue for one CPU keep it busy, while a cure for a steady load leaves some of it idle.
 bool is_squeezed(const UsageChange& usage, const Processes& later) {
     constexpr double kNearlyAll = 0.85;
-    std::set<CpuId> allowed;
-    for (const Process* process : later)
-        allowed.insert(process->allowed_cpus.begin(), process->allowed_cpus.end());
     if (!usage.before.cores || !usage.after.cores) return false;
     // Only the main thread's CPUs are known. More cores than those show that others have their own.
-    const double cores = *usage.after.cores, cpus = allowed.size();
+    const double cores = *usage.after.cores, cpus = count_allowed_cpus(later);
     return cores >= kNearlyAll * cpus && kNearlyAll * cores <= cpus &&
            std::max(cores, cpus) < kNearlyAll * *usage.before.cores;
+}
+
+FindingChange::State why_missing(const UsageChange& usage, const Processes& earlier,
+                                 const Processes& later, const Quality& later_quality) {
+    using enum FindingChange::State;
+    if (is_squeezed(usage, later)) return squeezed;
+    const bool may_be_squeezed = (!usage.before.cores || !usage.after.cores) &&
+                                 count_allowed_cpus(later) < count_allowed_cpus(earlier);
+    return may_be_squeezed || !could_show_again(earlier, later, later_quality) ? unjudged : gone;
 }
 
 std::vector<FindingChange> compare_findings(const Snapshot& before, const Snapshot& after) {
@@ -181,7 +213,8 @@ std::vector<FindingChange> compare_findings(const Snapshot& before, const Snapsh
         const Subject subject = subject_of(finding, before);
         if (find_in(after, finding.kind, subject)) continue;
         const UsageChange usage = usage_change(subject);
-        changes.push_back({is_squeezed(usage, processes_of(after, subject)) ? squeezed : gone,
+        changes.push_back({why_missing(usage, processes_of(before, subject),
+                                       processes_of(after, subject), after.quality),
                            finding, finding.gain, usage});
     }
     for (const Finding& finding : after.findings) {

@@ -46,7 +46,8 @@ struct ProcessDiff : DiffRow {
 
 struct FindingChange {
     // A squeezed one is gone only because its subject now has fewer CPUs than it can use.
-    enum class State : uint8_t { gone, remains, appeared, squeezed };
+    // An unjudged one is missing from a run that could not have shown it, or could hide a squeeze.
+    enum class State : uint8_t { gone, remains, appeared, squeezed, unjudged };
     State state;
     Finding finding;                // the later run's, if that has it
     std::optional<Gain> predicted;  // by the earlier run

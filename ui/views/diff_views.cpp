@@ -63,6 +63,7 @@ std::string_view name_of(FindingChange::State state) {
     case FindingChange::State::remains: return "remains";
     case FindingChange::State::appeared: return "new";
     case FindingChange::State::squeezed: return "squeezed";
+    case FindingChange::State::unjudged: return "unjudged";
     }
     return {};
 }
@@ -91,6 +92,10 @@ std::string outcome_text(const FindingChange& change) {
     if (change.state == FindingChange::State::squeezed)
         sentences.emplace_back(
             "This is no cure: it now has fewer CPUs than it used before, and fills them.");
+    if (change.state == FindingChange::State::unjudged)
+        sentences.emplace_back(
+            "No cure is shown: the second run judged too few of its samples, or it has fewer CPUs "
+            "and its CPU time is unknown.");
     return fmt::to_string(fmt::join(sentences, " "));
 }
 

@@ -103,6 +103,25 @@ TEST(Diff, SetsThePredictionBesideWhatChangedAndTellsASqueezeFromACure) {
               FindingChange::State::squeezed);
 }
 
+TEST(Diff, WhatCouldNotBeJudgedIsNotGone) {
+    Snapshot before = run_of_stencil(900, 2);
+    before.findings = {{FindingKind::first_touch, before.processes[0].key}};
+    const auto state = [&](const Snapshot& after) {
+        return diff_snapshots(before, after)->findings.at(0).state;
+    };
+    using enum FindingChange::State;
+    EXPECT_EQ(state(run_of_server(20, 0)), unjudged) << "it did not run";
+    EXPECT_EQ(state(run_of_stencil(10, 2)), unjudged);
+    for (const int cpus : {1, 2}) {
+        Snapshot lossy = run_of_stencil(490, cpus);
+        lossy.measurement.has_cpu_time = false;
+        lossy.quality.lost = 100;
+        EXPECT_EQ(state(lossy), cpus == 1 ? unjudged : gone);
+        lossy.quality.lost = 1000;
+        EXPECT_EQ(state(lossy), unjudged);
+    }
+}
+
 TEST(Diff, LeavesOutRowsWithTooFewSamples) {
     const Diff diff = diff_snapshots(run_of_stencil(900, 2), run_of_stencil(900, 2)).value();
     ASSERT_EQ(diff.processes.at(0).functions.size(), 1U);

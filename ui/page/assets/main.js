@@ -37,7 +37,7 @@ function scopeBar(run) {
 }
 
 function changesSection({ headline, findings, tables }) {
-  const tones = { gone: "good", remains: "faint", new: "bad", squeezed: "bad" };
+  const tones = { gone: "good", remains: "faint", new: "bad", squeezed: "bad", unjudged: "faint" };
   return el(".stack", el("p.strong", headline),
     findings.map(({ state, text }) => el("p", el(`span.tag.${tones[state]}`, state), " ", text)),
     tables.slice(0, 1).map(viewTable),
