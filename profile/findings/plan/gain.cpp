@@ -161,17 +161,27 @@ private:
                        nodes.distance_factor(before.cpu, before.memory);
     }
 
+    // Where misses overlap, the whole stall shrinks with the latency, until no wait is left.
+    void add_saving(const Flow& flow, double share) {
+        const double doubtful = flow.doubtful_wait * share;
+        const double saved = std::min(flow.wait, flow.wait * share + doubtful);
+        saved_ += saved;
+        overlapped_ += saved - flow.wait * share;
+        unsure_ += flow.wait * share + doubtful - saved;
+    }
+
+    // The whole stall grows with it too. `share` is negative.
+    void add_loss(const Flow& flow, double share) {
+        saved_ += (flow.wait + flow.doubtful_wait) * share;
+        unsure_ -= flow.doubtful_wait * share;
+    }
+
     void add_own_flows() {
         for (const Flow& flow : problem_.flows) {
             const Route after = route_after(diagnosis_.nodes, plan_, flow, true);
             const double share = relief({flow.cpu, flow.memory}, after);
-            // Where misses overlap, the whole stall shrinks with the latency, until no wait is
-            // left.
-            const double doubtful = flow.doubtful_wait * std::max(share, 0.0);
-            const double saved = std::min(flow.wait, flow.wait * share + doubtful);
-            saved_ += saved;
-            overlapped_ += saved - flow.wait * share;
-            unsure_ += flow.wait * share + doubtful - saved;
+            if (share < 0) add_loss(flow, share);
+            if (share > 0) add_saving(flow, share);
             const auto backing = shared_backing(flow.mapping());
             if (backing && !plan_.actions.empty() && after.memory != flow.memory)
                 moved_[{*backing, flow.memory}] = after.memory;
@@ -182,7 +192,7 @@ private:
     // pages.
     void add_losses() {
         const auto lose = [&](const Flow& flow, Route after) {
-            saved_ += flow.wait * std::min(relief({flow.cpu, flow.memory}, after), 0.0);
+            add_loss(flow, std::min(relief({flow.cpu, flow.memory}, after), 0.0));
         };
         Flows own;
         for (const Process* process : problem_.processes)

@@ -76,6 +76,15 @@ TEST_F(Gains, threads_that_move_lose_the_memory_that_they_leave_behind) {
     EXPECT_NEAR(gain().value, 0.8 * 0.5 - 0.2, 1e-9);
 }
 
+TEST_F(Gains, a_doubtful_stall_grows_where_its_data_goes_farther) {
+    program().allowed_cpus = {CpuId{0}, CpuId{2}};
+    spend(Wait::waiting, 800, 0, 1);
+    region("[heap]");
+    spend(Wait::waiting, 100, 0, 0);
+    spend(Wait::doubtful, 100, 0, 0);
+    EXPECT_NEAR(gain().value, 0.8 * 0.5 - 0.2, 1e-9);
+}
+
 TEST_F(Gains, pages_that_move_are_lost_to_their_other_users) {
     machine().nodes[1].busy_seconds = 2;
     for (const int node : {0, 1}) {
