@@ -266,7 +266,8 @@ Table shared_view(const Scene& scene) {
     const RowSamples samples{[&rows](size_t row) -> const Counts& { return rows[row].counts; },
                              [&rows](size_t row) { return tallies_in(rows[row]); }};
     table.add({"PROCS"}, [&rows](size_t row) { return rows[row].users.size(); });
-    table.add({"SIZE", Format::size}, [&rows](size_t row) { return rows[row].bytes; });
+    table.add({"SIZE", Format::size},
+              [&rows](size_t row) { return rows[row].bytes > 0 ? Cell(rows[row].bytes) : Cell(); });
     table.add({"KIND", Format::name, Need::medium},
               [&rows](size_t row) { return name_of(rows[row].kind); });
     add_memory_on(table, scene, samples, Need::high);

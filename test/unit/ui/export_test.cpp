@@ -307,6 +307,14 @@ TEST(TextReport, SummariesAreBriefButFunctionsAndViewsAreWhole) {
     EXPECT_THAT(dump_of(snapshot, {}), HasSubstr("find(Key const&)"));
 }
 
+TEST(Views, AFileThatIsOnlyReadHasNoSize) {
+    test::SnapshotBuilder builder;
+    builder.process(10, "dd");
+    builder.region("/data/table", 0, RegionKind::cached_file).backing = Backing{1, 7};
+    builder.access({100, 0, 1});
+    EXPECT_THAT(view_csv(builder.build(), Window::shared), HasSubstr("\n1,,page-cache,"));
+}
+
 TEST(Views, SumsByCgroupSharedObjectAndNodePair) {
     const Snapshot snapshot = snapshot_of({});
     EXPECT_THAT(view_csv(snapshot, Window::cgroups),
