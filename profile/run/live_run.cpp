@@ -93,6 +93,11 @@ bool LiveRun::targets_are_gone() {
     return !options_.sampling.pids.empty() && !engine_.processes().any_running();
 }
 
+bool LiveRun::is_time_to_end(Time now) const {
+    return is_ending_ || (options_.should_stop && options_.should_stop()) ||
+           (options_.time_limit && now >= run_start_ + *options_.time_limit);
+}
+
 void LiveRun::schedule(Time length) {
     interval_end_ = interval_start_ + length;
     // Rather one longer last interval than a sliver after it.
@@ -116,12 +121,15 @@ Status LiveRun::take_records() {
     return {};
 }
 
-// Each round brings only what came during the one before, so they shrink fast.
+// Each round brings only what came during the one before, so they shrink fast, unless we are
+// starved.
 Status LiveRun::catch_up() {
     constexpr int kMostRounds = 5;
-    for (int round = 0; round < kMostRounds && (round == 0 || !engine_.has_caught_up()); ++round) {
+    const Time deadline = monotonic_now() + 500ms;
+    for (int round = 0; round < kMostRounds; ++round) {
         source_->flush();
         TRY(take_records());
+        if (engine_.has_caught_up() || (round > 0 && monotonic_now() > deadline)) break;
     }
     return {};
 }
@@ -131,9 +139,7 @@ Result<bool> LiveRun::advance(const Wakeup* interruption) {
     for (;;) {
         engine_.store().let_go_of_files();
         const Time now = monotonic_now();
-        is_ending_ |= (options_.should_stop && options_.should_stop()) ||
-                      (options_.time_limit && now >= run_start_ + *options_.time_limit) ||
-                      targets_are_gone();
+        is_ending_ = is_time_to_end(now) || targets_are_gone();
         if (is_ending_ || now >= interval_end_ || engine_.is_full()) return true;
 
         wait_for_any({&source_->ready(), options_.alarm, interruption},
@@ -222,8 +228,14 @@ Status LiveRun::annotate(Snapshot& snapshot) {
     const SamplingOptions& sampling = options_.sampling;
     // Source lines can take seconds to load, which the next interval's pages would not wait for.
     Status taken;
+    Time next_turn{};
     const auto keep_up = [&] {
-        if (taken && !is_ending_ && source_->ready().take()) taken = take_records();
+        const Time start = monotonic_now();
+        if (!taken || start < next_turn || is_time_to_end(start) || !source_->ready().take())
+            return;
+        taken = take_records();
+        // Half of the time at most, or a busy machine would never see this snapshot finished.
+        next_turn = 2 * monotonic_now() - start;
     };
     const std::function<void()> annotators[] = {
         [&] { add_cpu_time(snapshot); },

@@ -53,6 +53,7 @@ public:
 private:
     bool is_machine_wide() const;
     bool records_fall_short() const;
+    bool is_time_to_end(Time now) const;
     Status take_records();
     // Until the records have reached all that the engine has looked at.
     Status catch_up();

@@ -4,18 +4,21 @@
 //   buffers MIB LIFE_MS FAR_SHARE
 //
 // With a FAR_SHARE of 0 all is local. Else the buffers are on the other thread's node, and a
-// lasting local array gets the rest of the time. After SIGTERM it prints the share of CPU time that went to far buffers.
+// lasting local array gets the rest of the time. After SIGTERM it prints the share of CPU time that
+// went to far buffers.
 
 #include <numa.h>
 #include <sched.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include "common/base/cpu_time.h"
 
@@ -29,15 +32,19 @@ uint64_t* map_on(int node, size_t bytes) {
 }
 
 [[gnu::noinline]] double read_for(double length, const volatile uint64_t* words, size_t bytes) {
-    const Time start = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
-    for (uint64_t at = start.count();;) {
+    // A host that stops this virtual CPU for a while does not make that time spent on the data.
+    constexpr double kLongestLap = 0.002;
+    Time last = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
+    double taken = 0;
+    for (uint64_t at = last.count(); taken < length;) {
         for (int count = 0; count < 2048; ++count) {
             at = at * 6364136223846793005 + 1442695040888963407 +
                  words[(at >> 30) & (bytes / 8 - 1)];
         }
-        const double taken = seconds(own_cpu_time(CLOCK_THREAD_CPUTIME_ID) - start);
-        if (taken >= length) return taken;
+        const Time now = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
+        taken += std::min(seconds(now - std::exchange(last, now)), kLongestLap);
     }
+    return taken;
 }
 
 }  // namespace

@@ -167,9 +167,10 @@ TEST_F(Batch, ReportsSumTheWholeRun) {
     EXPECT_THAT(shell("numatop report -i run").out, StartsWith("numatop: 3.0 s, timer"));
     EXPECT_THAT(shell("numatop report -i run --format folded --by remote").out,
                 StartsWith("postgres;main;backend;execute;scan;next_tuple 1500\n"));
-    EXPECT_THAT(shell("numatop report -i run --format CSV --view Functions --by local --top 1").out,
-                ContainsRegex("^PID,PROC,SHARE%,REMOTE,LOCAL,[^\n]*\n100,postgres,100,0,600,[^\n]*"
-                              "parse\n200,[^\n]*\n$"));
+    EXPECT_THAT(
+        shell("numatop report -i run --format CSV --view Functions --by local --top 1").out,
+        ContainsRegex("^PID,PROC,SHARE%,[^\n]*,REMOTE,LOCAL,[^\n]*\n100,postgres,100,+0,600,[^\n]*"
+                      "parse\n200,[^\n]*\n$"));
 }
 
 TEST_F(OnTerminal, KeysLeadToTheLoadAndMoveInTime) {

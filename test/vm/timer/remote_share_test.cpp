@@ -35,9 +35,12 @@ std::vector<SplitRun> expect_true_shares(const std::vector<std::string>& command
         if (wanting.empty()) break;
         for (const SplitRun& run : profile_splits(kOptions, wanting)) {
             const size_t at = std::ranges::find(commands, run.command) - commands.begin();
-            const double samples = run.process.local + run.process.remote;
+            // The workload does not time the kernel's clearing of its pages, which has its own
+            // region.
+            const double remote = run.a.remote + run.b.remote;
+            const double samples = run.a.local + run.b.local + remote;
             sums[at].samples += samples;
-            sums[at].measured += samples * run.remote_share.value_or(0);
+            sums[at].measured += remote;
             sums[at].truth += samples * run.true_b_share();
             last[at] = run;
         }

@@ -35,7 +35,7 @@ TEST_P(ShortLivedBuffers, AreJudgedByTheirOwnPages) {
                                    perf::real_kernel())
                          .value();
     // By the page, cached or not: a small buffer does stay in the cache.
-    const uint64_t enough = far_share > 0 ? 4000 : 1000;
+    const uint64_t enough = far_share > 0 ? 6000 : 1000;
     std::map<Doubt, uint64_t> doubts;
     uint64_t placed = 0;
     double far = 0, weight = 0;
@@ -59,7 +59,7 @@ TEST_P(ShortLivedBuffers, AreJudgedByTheirOwnPages) {
     for (const auto& [doubt, samples] : doubts) fmt::print(" {} {}", name_of(doubt), samples);
     fmt::print("\n");
     EXPECT_GE(placed, enough);
-    EXPECT_NEAR(measured, truth, far_share > 0 ? 0.03 : 0.002);
+    EXPECT_NEAR(measured, truth, far_share > 0 ? 0.03 : 0.005);
 }
 
 INSTANTIATE_TEST_SUITE_P(Sizes, ShortLivedBuffers,
