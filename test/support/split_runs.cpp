@@ -39,6 +39,13 @@ SplitRun compare(const nlohmann::json& truth, const nlohmann::json& process) {
                     .a = counts_in_array(process, truth.at("a")),
                     .b = counts_in_array(process, truth.at("b"))};
     add_counts(result.process, process);
+    // Clearing the new pages is the kernel's work too, though its data is placed.
+    for (const auto& region : process.at("regions")) {
+        if (region.at("kind") == "kernel") {
+            result.process.kernel +=
+                region.at("samples").get<double>() - region.at("kernel").get<double>();
+        }
+    }
     if (!process.at("remote_share").is_null()) result.remote_share = process.at("remote_share");
     const double remote_weight = process.at("remote_weight");
     result.other_socket_share = process.at("other_socket_weight").get<double>() / remote_weight;

@@ -19,7 +19,7 @@ constexpr Time kIdleSealInterval = std::chrono::milliseconds(250);
 constexpr Time kRestPerRing = std::chrono::microseconds(15);
 constexpr Time kShortestRest = std::chrono::microseconds(200);  // worth a timer
 constexpr size_t kLargestSideRecord = 8 << 10;
-constexpr size_t kBatchBytes = 3 << 20;
+constexpr size_t kBatchBytes = 3 << 20, kMostEagerBytes = 512 << 10;
 constexpr size_t kLargestRecord = 40 << 10;  // with its stack
 constexpr size_t kSpareBatches = 2;
 constexpr size_t kShortStackBytes = 16;
@@ -154,7 +154,9 @@ void RingReader::run() {
             if (const auto it = rings_.find(fd); it != rings_.end()) drain(it->second, Time::max());
         }
         due = sealed_at_ + seal_interval_;
-        if (!is_eager_ && monotonic_now() < due && filling_.bytes() < kBatchBytes) continue;
+        // Each batch has a block of its own, so small ones would fill the queue of a busy engine.
+        const bool is_awaited = is_eager_ && sealed_bytes_ < kMostEagerBytes;
+        if (!is_awaited && monotonic_now() < due && filling_.bytes() < kBatchBytes) continue;
         try {
             seal();
         } catch (const std::bad_alloc&) {

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <malloc.h>
 
+#include <thread>
+
 #include "common/base/files.h"
 #include "profile/snapshot/enum_names.h"
 #include "profile/snapshot/query.h"
@@ -190,6 +192,16 @@ TEST_F(ChangingMemory, OnlyTheTargetsMappingsAreRecorded) {
         log.source->deliver(mappings).value();
     }
     EXPECT_THAT(mappings.pids, testing::ElementsAre(target.pid()));
+}
+
+TEST_F(ChangingMemory, ASecondsStallOfTheEngineLosesNoSampleWhileEachWakesTheReader) {
+    const Background busy(compile("app", "int main() { scan(ANONYMOUS(0, MIB, 0), MIB, 60); }"));
+    const auto run = MadeUpNodes{[](VirtualAddress) { return NodeId{0}; }}.start(
+        {.sampling = {.pids = {ProcessId{busy.pid()}},
+                      .fixed_rate_hz = 2000,
+                      .collection = {.chains = Chains::none}}});
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    EXPECT_EQ(run->close_interval()->quality.lost, 0);
 }
 
 // Of the user samples of a shell's children, whose pages all lie on a made-up node.

@@ -331,7 +331,7 @@ TEST(Views, ListingPutsSamplesOnTheLoad) {
         text,
         testing::ContainsRegex(
             "\n 100.0 600 0 600 [^\n]* scan.c:40 [^\n]*\n 401000 xor eax, eax\n 100.0 600 0 600 "));
-    EXPECT_THAT(text, HasSubstr(" 401003 add rax, [rdi+0x8]\n 401007 ret\n"));
+    EXPECT_THAT(text, HasSubstr(" 401003 struct row.value add rax, [rdi+0x8]\n 401007 ret\n"));
 }
 
 TEST(Views, TreeCountsARecursiveFunctionOnce) {

@@ -269,7 +269,7 @@ TEST(Updates, APausedIntervalGetsItsDisassemblyFromALaterOne) {
     Snapshot first = snapshot_of({});
     first.code.listings.clear();
     User user(first);
-    EXPECT_THAT(user.type(" fa"), ContainsRegex("has not been read.* 600 .*heap.h:12"));
+    EXPECT_THAT(user.type(" fa", 100), ContainsRegex("has not been read.* 600 .*heap.h:12"));
     Snapshot later = snapshot_of({});
     later.processes[0].tallies.clear();
     user.show(later);
