@@ -18,7 +18,6 @@
 #include <cstdlib>
 #include <random>
 #include <thread>
-#include <utility>
 
 #include "common/base/cpu_time.h"
 
@@ -31,20 +30,16 @@ uint64_t* map_on(int node, size_t bytes) {
                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0));
 }
 
-[[gnu::noinline]] double read_for(double length, const volatile uint64_t* words, size_t bytes) {
-    // A host that stops this virtual CPU for a while does not make that time spent on the data.
-    constexpr double kLongestLap = 0.002;
-    Time last = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
-    double taken = 0;
-    for (uint64_t at = last.count(); taken < length;) {
-        for (int count = 0; count < 2048; ++count) {
-            at = at * 6364136223846793005 + 1442695040888963407 +
-                 words[(at >> 30) & (bytes / 8 - 1)];
-        }
-        const Time now = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
-        taken += std::min(seconds(now - std::exchange(last, now)), kLongestLap);
+// Yields the CPU time that it took.
+[[gnu::noinline]] double read_some(const volatile uint64_t* words, size_t bytes) {
+    const Time start = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t at = start.count();
+    for (int count = 0; count < 4096; ++count) {
+        at = at * 6364136223846793005 + 1442695040888963407 + words[(at >> 30) & (bytes / 8 - 1)];
     }
-    return taken;
+    // A host that stops this virtual CPU for a while does not make that time spent on the data.
+    constexpr double kLongest = 0.002;
+    return std::min(seconds(own_cpu_time(CLOCK_THREAD_CPUTIME_ID) - start), kLongest);
 }
 
 }  // namespace
@@ -68,12 +63,14 @@ int main(int count, char** arguments) {
         const uint64_t* lasting = far_share > 0 ? map_on(cpu, lasting_bytes) : nullptr;
         while (!is_stopped) {
             uint64_t* buffer = map_on(far_share > 0 ? 1 - cpu : cpu, bytes);
-            const double taken = read_for(life, buffer, bytes);
-            ::munmap(buffer, bytes);
-            (far_share > 0 ? far : near) += taken;
-            if (far_share > 0) {
-                near += read_for(taken * (1 - far_share) / far_share, lasting, lasting_bytes);
+            for (double age = 0; age < life;) {
+                const bool reads_lasting = far_share > 0 && far > far_share * (near + far);
+                const double taken =
+                    reads_lasting ? read_some(lasting, lasting_bytes) : read_some(buffer, bytes);
+                (far_share > 0 && !reads_lasting ? far : near) += taken;
+                age += taken;
             }
+            ::munmap(buffer, bytes);
             std::this_thread::sleep_for(std::chrono::microseconds(random() % 5000));
         }
     };

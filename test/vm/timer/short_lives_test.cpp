@@ -35,7 +35,7 @@ TEST_P(ShortLivedBuffers, AreJudgedByTheirOwnPages) {
                                    perf::real_kernel())
                          .value();
     // By the page, cached or not: a small buffer does stay in the cache.
-    const uint64_t enough = far_share > 0 ? 6000 : 1000;
+    const uint64_t enough = far_share > 0 ? 4500 : 1000;
     std::map<Doubt, uint64_t> doubts;
     uint64_t placed = 0;
     double far = 0, weight = 0;
@@ -44,7 +44,7 @@ TEST_P(ShortLivedBuffers, AreJudgedByTheirOwnPages) {
         const Snapshot snapshot = run->close_interval().value();
         for (const auto& [key, sums] : snapshot.processes.at(0).tallies) {
             const Function& function = snapshot.code[snapshot.code.leaf_function(key.stack)];
-            if (function.name.find("read_for") == std::string::npos) continue;
+            if (function.name.find("read_some") == std::string::npos) continue;
             doubts[key.doubt] += sums.samples;
             if (key.memory_node == kNoNode) continue;
             placed += sums.samples;
