@@ -26,6 +26,7 @@ std::vector<Finding> find_problems(const Snapshot& snapshot) {
     }
     // On a tie the machine's finding leads, since it is the cause of the program's.
     std::vector<const findings::Story*> ranked;
+    ranked.reserve(stories.size());
     for (const findings::Story& story : stories) ranked.push_back(&story);
     std::ranges::stable_sort(ranked, std::greater{}, [](auto* story) {
         return std::pair(std::llround(story->prospect.seconds * 1e6),

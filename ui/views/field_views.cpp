@@ -1,5 +1,7 @@
 #include "ui/views/field_views.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include "profile/snapshot/fields.h"
 #include "ui/views/wait_columns.h"
 

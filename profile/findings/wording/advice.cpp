@@ -22,6 +22,7 @@ struct StepWriter {
 
     std::string for_each_pid(std::string_view before, std::string_view after) const {
         std::vector<int32_t> pids;
+        pids.reserve(plan.running.size());
         for (const Process* process : plan.running) {
             pids.push_back(process->live_thread ? raw(*process->live_thread)
                                                 : raw(process->key.pid));
@@ -45,6 +46,7 @@ struct StepWriter {
     }
     Step operator()(const PinEachThread& pins) const {
         std::vector<std::string> commands;
+        commands.reserve(pins.threads.size());
         for (const auto& [thread, pin] : pins.threads) {
             commands.push_back(
                 fmt::format("taskset -cp {} {}", format_id_list(pin.cpus), raw(thread->tid)));
@@ -63,6 +65,7 @@ struct StepWriter {
     // Another user may have put a link or a pipe in the file's place.
     Step operator()(const DropFromCache& drop) const {
         std::vector<std::string> commands;
+        commands.reserve(drop.paths.size());
         for (const std::string& path : drop.paths) {
             commands.push_back(
                 fmt::format("dd if={} iflag=nocache,nofollow,nonblock count=0", shell_word(path)));
