@@ -284,11 +284,13 @@ struct Runner {
 
 void run(Round round, double seconds, const std::vector<std::string>& footprints) {
     std::vector<Runner> runners;
+    runners.reserve(footprints.size());
     for (const std::string& footprint : footprints) runners.push_back({make_data(footprint)});
     size_t laps = 1;
     while (static_cast<double>(laps) * Turns::kSeconds < seconds) ++laps;
     Turns turns;
     std::vector<std::jthread> threads;
+    threads.reserve(runners.size());
     for (size_t i = 0; i < runners.size(); ++i) {
         threads.emplace_back([&, i] {
             runners[i].tid = ::gettid();

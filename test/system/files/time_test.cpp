@@ -82,7 +82,7 @@ TEST_F(OverTime, PerfDataIsNarrowedAsItsRecordingIs) {
                     data, numatop_path(), data, file));
     for (const std::string choice :
          {"--from +10s --to +20s", "--from -3s", "-t 5", "--comm job2"}) {
-        const nlohmann::json direct = json_of("report -i " + data + " " + choice);
+        const nlohmann::json direct = json_of(fmt::format("report -i {} {}", data, choice));
         EXPECT_LT(direct["samples"], 400) << choice;
         EXPECT_EQ(direct["processes"], report(choice)["processes"]) << choice;
     }

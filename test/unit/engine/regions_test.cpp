@@ -41,6 +41,7 @@ TEST(Regions, SharedMemoryIsNamedByItsKind) {
         "3000-4000 rw-s 00000000 00:19 9 /dev/shm/two\\012lines\n"
         "4000-5000 rw-p 00000000 08:01 10 /lib/private copy.so\n");
     std::vector<Region> regions;
+    regions.reserve(mappings.size());
     for (const auto& mapping : mappings)
         regions.push_back(region_of(mapping).describe(mapping.range));
     ASSERT_EQ(regions.size(), 4);

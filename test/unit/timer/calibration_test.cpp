@@ -25,6 +25,7 @@ void state_firmware_latencies(Machine& machine, std::array<uint64_t, 3> ns) {
 
 std::vector<std::pair<double, Origin>> figures_of(const std::vector<NodeLatency>& matrix) {
     std::vector<std::pair<double, Origin>> figures;
+    figures.reserve(matrix.size());
     for (const NodeLatency& entry : matrix) figures.emplace_back(entry.ns, entry.origin);
     return figures;
 }

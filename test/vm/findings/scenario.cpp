@@ -106,7 +106,8 @@ std::string Scenario::make_cgroup(const std::string& path, const std::string& cp
     std::filesystem::path folder = cgroup_mount_;
     for (const auto& part : std::filesystem::path(path)) {
         std::ofstream(folder / "cgroup.subtree_control") << "+cpuset";
-        if (std::filesystem::create_directory(folder /= part)) cgroups_.push_back(folder);
+        folder /= part;
+        if (std::filesystem::create_directory(folder)) cgroups_.push_back(folder);
     }
     std::ofstream(folder / "cpuset.cpus") << cpus;
     std::ofstream(folder / "cpuset.mems") << nodes;
