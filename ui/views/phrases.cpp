@@ -170,6 +170,7 @@ static std::string episodes_text(const Finding& finding) {
     longest.resize(std::min(longest.size(), kListed));
     std::ranges::sort(longest, {}, &Period::start);
     std::vector<std::string> parts;
+    parts.reserve(longest.size() + 1);
     for (const Period& episode : longest) parts.push_back(format_period(episode));
     if (finding.episodes.size() > kListed)
         parts.push_back(fmt::format("and {} more", finding.episodes.size() - kListed));

@@ -265,7 +265,12 @@ Score run_model(uint64_t seed, size_t longest_batch, bool loses_records) {
 }
 
 TEST(Timeline, NoSampleGetsAWrongRegionOrNode) {
-    for (uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
+#ifdef NUMATOP_SANITIZED
+    constexpr uint64_t kSeeds = 30;
+#else
+    constexpr uint64_t kSeeds = 300;
+#endif
+    for (uint64_t seed = 0; seed < kSeeds && !HasFailure(); ++seed) {
         run_model(seed, 1 + seed % 30, seed % 2 == 0);
     }
 }

@@ -14,7 +14,12 @@ constexpr uint64_t kMiB = 1 << 20;
 
 class OwnResidency : public testing::Test {
 protected:
-    void SetUp() override { ASSERT_EQ(::ftruncate(heap_.get(), 256 * kMiB), 0); }
+    void SetUp() override {
+#ifdef NUMATOP_SANITIZED
+        GTEST_SKIP() << "a sanitizer's terabytes of mappings hide these from random probes";
+#endif
+        ASSERT_EQ(::ftruncate(heap_.get(), 256 * kMiB), 0);
+    }
     void TearDown() override {
         for (const std::span<char> view : views_) ::munmap(view.data(), view.size());
     }
