@@ -30,16 +30,20 @@ uint64_t* map_on(int node, size_t bytes) {
                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0));
 }
 
-// Yields the CPU time that it took.
-[[gnu::noinline]] double read_some(const volatile uint64_t* words, size_t bytes) {
+// Yields the CPU time that it took. It sets `reads` for about half a millisecond, so that the
+// clock's own cost is the same small share for fast and slow data.
+[[gnu::noinline]] double read_some(const volatile uint64_t* words, size_t bytes, int& reads) {
     const Time start = own_cpu_time(CLOCK_THREAD_CPUTIME_ID);
     uint64_t at = start.count();
-    for (int count = 0; count < 4096; ++count) {
+    for (int count = 0; count < reads; ++count) {
         at = at * 6364136223846793005 + 1442695040888963407 + words[(at >> 30) & (bytes / 8 - 1)];
     }
     // A host that stops this virtual CPU for a while does not make that time spent on the data.
     constexpr double kLongest = 0.002;
-    return std::min(seconds(own_cpu_time(CLOCK_THREAD_CPUTIME_ID) - start), kLongest);
+    const double taken = seconds(own_cpu_time(CLOCK_THREAD_CPUTIME_ID) - start);
+    reads += taken < 0.0005 ? reads / 8 : -reads / 9;
+    reads = std::max(reads, 256);
+    return std::min(taken, kLongest);
 }
 
 }  // namespace
@@ -61,12 +65,14 @@ int main(int count, char** arguments) {
         ::sched_setaffinity(0, sizeof cpus, &cpus);
         std::minstd_rand random(cpu + 1);
         const uint64_t* lasting = far_share > 0 ? map_on(cpu, lasting_bytes) : nullptr;
+        int lasting_reads = 4096, buffer_reads = 4096;
         while (!is_stopped) {
             uint64_t* buffer = map_on(far_share > 0 ? 1 - cpu : cpu, bytes);
             for (double age = 0; age < life;) {
                 const bool reads_lasting = far_share > 0 && far > far_share * (near + far);
-                const double taken =
-                    reads_lasting ? read_some(lasting, lasting_bytes) : read_some(buffer, bytes);
+                const double taken = reads_lasting
+                                         ? read_some(lasting, lasting_bytes, lasting_reads)
+                                         : read_some(buffer, bytes, buffer_reads);
                 (far_share > 0 && !reads_lasting ? far : near) += taken;
                 age += taken;
             }
