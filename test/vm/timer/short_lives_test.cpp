@@ -35,7 +35,7 @@ TEST_P(ShortLivedBuffers, AreJudgedByTheirOwnPages) {
                                    perf::real_kernel())
                          .value();
     // By the page, cached or not: a small buffer does stay in the cache.
-    const uint64_t enough = far_share > 0 ? 4500 : 1000;
+    const uint64_t enough = far_share > 0 ? 8000 : 1000;
     std::map<Doubt, uint64_t> doubts;
     uint64_t placed = 0;
     double far = 0, weight = 0;
