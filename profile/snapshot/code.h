@@ -43,7 +43,7 @@ struct DataField {
 
 struct Frame {
     FunctionId function{};
-    FileOffset offset{};                   // in the function's module
+    FileOffset offset{};  // in the function's module; for a live kernel, in the function
     std::vector<sym::SourceFrame> source;  // innermost first; empty where unknown or not asked for
     FieldId field = kNoField;              // see field_of()
     bool operator==(const Frame&) const = default;
