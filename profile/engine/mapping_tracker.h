@@ -43,11 +43,6 @@ public:
 
     // Valid until the next change.
     const Entry* find(VirtualAddress address) { return regions().find(address); }
-    // Whether what lay there at `time` may have been replaced since.
-    bool has_changed(VirtualAddress address, Time time) {
-        const Entry* entry = find(address);
-        return entry != nullptr && entry->value->since > time;
-    }
 
     const Regions& regions() {
         if (!deferred_.empty()) take_in_deferred();
