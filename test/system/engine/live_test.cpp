@@ -138,7 +138,7 @@ TEST_F(ChangingMemory, APageThatIsReadFirstIsPlacedByItsWriter) {
         }
     }
     EXPECT_EQ(pages["reader"], 0);
-    EXPECT_NEAR(pages["writer"], 32768, 32768 / 3);
+    EXPECT_NEAR(pages["writer"], 32768, 32768 / 3.0);
 }
 
 TEST_F(ChangingMemory, MappingsThatAreGoneAreForgotten) {

@@ -53,7 +53,7 @@ TEST_F(Outputs, NoneReplacesTheCommandItsArgumentsOrAnyProgram) {
     };
     for (const std::string writer : kWriters) {
         for (const auto& [arguments, cause] : cases) {
-            const Ran ran = shell("PATH=$PATH:$PWD; " + writer + " " + arguments);
+            const Ran ran = shell(fmt::format("PATH=$PATH:$PWD; {} {}", writer, arguments));
             EXPECT_EQ(ran.status, 1) << writer << " " << arguments;
             EXPECT_THAT(ran.err, HasSubstr(cause)) << writer << " " << arguments;
         }
