@@ -35,6 +35,8 @@ AddressSpace AddressSpace::forked(ProcessId child) const {
     AddressSpace copy = *this;
     copy.pid_ = child;
     copy.jit_ = nullptr;
+    copy.runtime_library_ = nullptr;
+    copy.runtime_ = nullptr;
     return copy;
 }
 
@@ -86,6 +88,11 @@ Location AddressSpace::locate(VirtualAddress address) {
     }
     if (!jit_) jit_ = store_->jit_module_of(pid_);
     return {jit_.get(), FileOffset{raw(address)}};
+}
+
+Runtime* AddressSpace::runtime_holding(Location generated) {
+    const bool holds = runtime_ && runtime_->holds(VirtualAddress{raw(generated.offset)});
+    return holds ? runtime_.get() : nullptr;
 }
 
 // A module's data lies right below or above its code.

@@ -8,6 +8,7 @@
 #include "sym/location.h"
 #include "sym/module.h"
 #include "sym/module_store.h"
+#include "sym/runtime.h"
 
 namespace numatop::sym {
 
@@ -36,6 +37,11 @@ public:
     // through shared_from_this(). The first call for a mapping gets hold of its file.
     Location locate(VirtualAddress address);
 
+    // The virtual machine that generated the code at a location from locate(), or null.
+    Runtime* runtime_at(Location location) {
+        return location.module == jit_.get() && jit_ ? runtime_holding(location) : nullptr;
+    }
+
     // The global variable at an address in a module's data or .bss.
     std::optional<Variable> variable_at(VirtualAddress address);
 
@@ -53,6 +59,7 @@ private:
     using Ranges = RangeMap<std::shared_ptr<Mapped>>;
 
     Module* module_of(Mapped& mapped);
+    Runtime* runtime_holding(Location generated);
     Mapped* code_beside(const Ranges::Entry& data) const;
 
     ModuleStore* store_;
@@ -63,6 +70,8 @@ private:
     Mapped* last_code_ = nullptr;
     Ranges data_;  // private mappings of files: all that can be a module's variables, but for .bss
     std::shared_ptr<Module> jit_;
+    std::shared_ptr<Mapped> runtime_library_;  // until it has been looked into
+    std::shared_ptr<Runtime> runtime_;
 };
 
 }  // namespace numatop::sym

@@ -56,6 +56,18 @@ public:
         return return_address;
     }
 
+    Runtime::Frame as_frame(VirtualAddress pc, bool is_exact) const {
+        const auto [frame_pointer, is_known] = get(numbers_.frame_pointer);
+        return {pc, stack_pointer(),
+                is_known ? std::optional(VirtualAddress{frame_pointer}) : std::nullopt, is_exact};
+    }
+
+    void become(const Runtime::Frame& frame) {
+        known_ = 0;
+        set(numbers_.stack_pointer, raw(frame.stack_pointer));
+        if (frame.frame_pointer) set(numbers_.frame_pointer, raw(*frame.frame_pointer));
+    }
+
 private:
     void set(uint8_t number, uint64_t value) {
         if (number >= values_.size()) return;
@@ -121,6 +133,7 @@ bool Unwinder::unwind(AddressSpace& space, const StackSample& sample,
     const size_t leaf_only = frames.size();
     const End end = walk(space, sample, 0, frames);
     if (end == End::outermost || frames.size() > leaf_only) return end != End::cut;
+    if (space.runtime_at(space.locate(sample.pc)) != nullptr) return false;
     // Assembly may push without telling its table, as the C library's i386 memcpy does. A return
     // address that is found further up counts only if tables lead from it to the outermost frame.
     for (int words = 1; words <= kMaxUnrecordedWords; ++words) {
@@ -142,6 +155,18 @@ Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int
     FrameState state(sample, numbers);
     bool is_exact = true, followed_frame_pointer = false;
     for (size_t depth = 1; location.module && depth < kMaxFrames; ++depth) {
+        if (Runtime* runtime = space.runtime_at(location)) {
+            if (unrecorded_words != 0) return End::cut;
+            const VirtualAddress pc{raw(location.offset) + (is_exact ? 0 : 1)};
+            frames.pop_back();
+            const auto caller = runtime->cross(sample, state.as_frame(pc, is_exact), frames);
+            if (!caller) return End::cut;
+            state.become(*caller);
+            is_exact = followed_frame_pointer = false;
+            location = space.locate(caller->pc - 1);
+            if (location.module) frames.push_back(location);
+            continue;
+        }
         UnwindRule rule = rule_at(location, is_exact, numbers);
         if (unrecorded_words != 0 && rule.is_guess) return End::cut;
         if (unrecorded_words != 0 && depth == 1) {

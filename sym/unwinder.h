@@ -23,6 +23,10 @@ struct StackSample {
     // one of these, and a stack that passes through them is cut where it is unknown.
     std::array<uint64_t, 16> registers{};
     uint16_t known_registers = 0;
+
+    // For a Runtime: when it was, and the instruction near the pc that the sample is charged to.
+    Time time{};
+    std::optional<VirtualAddress> blamed;
 };
 
 class Unwinder {

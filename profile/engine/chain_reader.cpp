@@ -97,6 +97,16 @@ ChainReader::KnownFrame& ChainReader::frame_at(sym::Location location) {
     return known_frame(raw(location.offset), kModuleScopes + module, [&] { return location; });
 }
 
+ChainReader::KnownFrame& ChainReader::user_leaf(MappingTracker& memory, const perf::Sample& sample,
+                                                VirtualAddress leaf) {
+    KnownFrame& known = frame_at(&memory, leaf);
+    // Only generated code has its address as its offset.
+    const sym::Location location = stacks_[known.frame].location;
+    sym::Runtime* runtime =
+        raw(location.offset) == raw(leaf) ? memory.space().runtime_at(location) : nullptr;
+    return runtime != nullptr ? frame_at(runtime->innermost_at(leaf, sample.time)) : known;
+}
+
 StackId ChainReader::lone_stack(KnownFrame& known) {
     if (known.alone == kNoStack)
         known.alone = stacks_.intern({&known.frame, 1}, StackEnd::leaf_only);
@@ -137,7 +147,7 @@ StackId ChainReader::read(MappingTracker& memory, const perf::Sample& sample, Di
         return lone_stack(frame_at({lumped_kernel_.get(), FileOffset{}}));
     }
     if (!whole_chain || (sample.callchain.empty() && sample.stack.empty())) {
-        return lone_stack(frame_at(in_kernel ? nullptr : &memory, leaf));
+        return lone_stack(in_kernel ? frame_at(nullptr, leaf) : user_leaf(memory, sample, leaf));
     }
     // Until there are many stacks, the table of chains is not worth its pages.
     if (chain.low == 0 || stacks_.stack_count() < kKnownChains / 64) {
@@ -159,12 +169,15 @@ StackId ChainReader::read_chain(MappingTracker& memory, const perf::Sample& samp
     const bool in_kernel = sample.mode == perf::CpuMode::kernel;
     const FrameId leaf_frame = frame_at(in_kernel ? nullptr : &memory, leaf).frame;
     frames_.clear();
-    const auto user = user_state_of(sample, architecture_);
+    auto user = user_state_of(sample, architecture_);
     const bool unwinds = user && !sample.stack.empty();
     const bool reached_user = add_recorded_chain(memory, sample, unwinds);
     if (frames_.empty() && (in_kernel || !unwinds)) frames_.push_back(leaf_frame);
-    bool is_whole = false;
+    bool is_whole = false, has_leaf = false;
     if (unwinds) {
+        user->time = sample.time;
+        if (!in_kernel) user->blamed = leaf;
+        has_leaf = !in_kernel && memory.space().runtime_at(memory.space().locate(user->pc));
         locations_.clear();
         is_whole = unwinder_.unwind(memory.space(), *user, locations_);
         for (const sym::Location location : locations_) frames_.push_back(frame_at(location).frame);
@@ -176,7 +189,7 @@ StackId ChainReader::read_chain(MappingTracker& memory, const perf::Sample& samp
         is_whole = frames_.size() < PERF_MAX_STACK_DEPTH && (reached_user || (in_kernel && !user));
     }
     if (frames_.empty()) frames_.emplace_back();
-    frames_.front() = leaf_frame;
+    if (!has_leaf) frames_.front() = leaf_frame;
     return stacks_.intern(frames_, is_whole ? StackEnd::whole : StackEnd::cut);
 }
 

@@ -59,6 +59,7 @@ private:
     // In user mode, or with no `memory` in the kernel.
     KnownFrame& frame_at(MappingTracker* memory, VirtualAddress address);
     KnownFrame& frame_at(sym::Location location);
+    KnownFrame& user_leaf(MappingTracker& memory, const perf::Sample& sample, VirtualAddress leaf);
     StackId lone_stack(KnownFrame& known);
     StackId read_chain(MappingTracker& memory, const perf::Sample& sample, VirtualAddress leaf,
                        Quality& quality);
