@@ -15,6 +15,7 @@ constexpr std::string_view name_of(Source value) {
     case Source::pebs: return "pebs";
     case Source::ibs: return "ibs";
     case Source::power: return "power";
+    case Source::spe: return "spe";
     case Source::events: return "events";
     case Source::gpu: return "gpu";
     case Source::other: return "other";

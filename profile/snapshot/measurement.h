@@ -18,6 +18,7 @@ enum class Source : uint8_t {
     events,  // a perf.data file of other events
     gpu,
     other,
+    spe,  // in a perf.data file only
 };
 
 // The unit of an access sample's weight.

@@ -28,6 +28,22 @@ constexpr NoticeRow row_of(NoticeKind kind) {
     case no_bandwidth: return aside("Bandwidth is not measured: {}.");
     case no_first_touch: return aside("First touch is not recorded: {}.");
     case no_counters: return aside("The PMU's counters are not used: {}.");
+    case origins_disagree:
+        return {
+            "The remote share is withheld: for {}% of the loads from DRAM, the hardware and the "
+            "page's node disagree on whether it was remote. Use --source timer, and report "
+            "`numatop selftest --format json`."};
+    case counters_disagree:
+        return {
+            "RMA and LMA are withheld: {}. Please report `numatop selftest --format json`."};
+    case isolated_cpus:
+        return {
+            "The isolated CPUs {} (nohz_full) are not sampled, since that would interrupt them; "
+            "name their work with -p or --cgroup."};
+    case faults_in_bursts:
+        return aside(
+            "Page faults came so fast that they were sampled in bursts, so first touches are "
+            "rougher estimates; -s high samples all the time.");
     case rate_limited:
         return {"The rate is limited to {} Hz; raise kernel.perf_event_max_sample_rate."};
     case own_processes_only: return {"Only your own processes are sampled{} ({})."};
@@ -53,6 +69,8 @@ constexpr NoticeRow row_of(NoticeKind kind) {
         return {
             "The nodes of some pages are unknown: move_pages is not permitted. Run as root or "
             "with CAP_SYS_PTRACE; Docker's seccomp profile also wants CAP_SYS_NICE."};
+    case unnamed_code:
+        return {.sentence = "Code that {} generated has no names: {}.", .is_one_per_subject = true};
     case more_names_missing: return {"{} more files lack names; -l 1 -f LOG lists them."};
     case one_node: return aside("There is one node, so no memory is remote.");
     case virtual_machine:
@@ -70,7 +88,7 @@ constexpr NoticeRow row_of(NoticeKind kind) {
     case hardware_trace:
         return {
             "{} holds a hardware trace, which is left out; `perf inject --itrace` turns it "
-            "into samples."};
+            "into samples (--itrace=M for Arm SPE)."};
     case main_event: return aside("The figures are samples of {}.");
     case events_left_out:
         return {

@@ -51,6 +51,11 @@ enum class NoticeKind : uint8_t {
     gpu_host_trap,
     no_wait,
     no_kernel_copies,
+    origins_disagree,
+    counters_disagree,
+    isolated_cpus,
+    faults_in_bursts,
+    unnamed_code,
 };
 
 // What is missing, why, and the remedy.
