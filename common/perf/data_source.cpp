@@ -23,6 +23,7 @@ enum class LevelNumber : uint8_t {
     fill_buffer,
     ram,
     persistent_memory,
+    not_available,
 };
 
 constexpr uint64_t kSameNodeHops = 1, kDeviceRegion = 7;
@@ -62,6 +63,14 @@ MemoryOperation decode_memory_operation(uint64_t data_source) {
     return (data_source & PERF_MEM_OP_STORE) != 0 ? MemoryOperation::store : MemoryOperation::other;
 }
 
+bool found_modified(uint64_t data_source) {
+    return (data_source >> PERF_MEM_SNOOP_SHIFT & PERF_MEM_SNOOP_HITM) != 0;
+}
+
+bool is_locked(uint64_t data_source) {
+    return (data_source >> PERF_MEM_LOCK_SHIFT & PERF_MEM_LOCK_LOCKED) != 0;
+}
+
 // The old bit set and the newer numbered fields often disagree, so the order of the tests matters.
 MemoryLevel decode_data_source(uint64_t data_source, Vendor vendor) {
     const uint64_t legacy = bits_at(data_source, PERF_MEM_LVL_SHIFT, 14);
@@ -69,10 +78,12 @@ MemoryLevel decode_data_source(uint64_t data_source, Vendor vendor) {
     const auto number = static_cast<LevelNumber>(bits_at(data_source, PERF_MEM_LVLNUM_SHIFT, 4));
     const bool remote = bits_at(data_source, PERF_MEM_REMOTE_SHIFT, 1) != 0;
     const uint64_t hops = bits_at(data_source, 43, 3), region = bits_at(data_source, 46, 5);
-    const bool from_a_peer = (data_source >> PERF_MEM_SNOOP_SHIFT & PERF_MEM_SNOOP_HITM) != 0 ||
+    const bool from_a_peer = found_modified(data_source) ||
                              (data_source >> PERF_MEM_SNOOPX_SHIFT & PERF_MEM_SNOOPX_FWD) != 0;
 
     if (has(PERF_MEM_LVL_MISS) && !has(PERF_MEM_LVL_HIT)) return MemoryLevel::unknown;
+    // Arm's Neoverse says "the other socket", but not whether its cache or its memory.
+    if (legacy == PERF_MEM_LVL_NA && number == LevelNumber::not_available) return MemoryLevel::unknown;
     if (number == LevelNumber::cxl || number == LevelNumber::persistent_memory) {
         return remote ? MemoryLevel::remote_far_memory : MemoryLevel::local_far_memory;
     }

@@ -15,4 +15,9 @@ enum class MemoryOperation : uint8_t { other, load, store };
 MemoryOperation decode_memory_operation(uint64_t data_source);
 MemoryLevel decode_data_source(uint64_t data_source, Vendor vendor);
 
+// Whether another core's cache held the line, and had written it (HITM).
+bool found_modified(uint64_t data_source);
+// Whether the load is that of an atomic update.
+bool is_locked(uint64_t data_source);
+
 }  // namespace numatop::perf

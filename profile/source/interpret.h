@@ -20,6 +20,7 @@ constexpr SourceTraits traits_of(Source source) {
     case Source::pebs: return {"PEBS", Basis::sampled_loads, true};
     case Source::ibs: return {"IBS", Basis::sampled_ops, true, true};
     case Source::power: return {"POWER load sampling", Basis::sampled_loads, true};
+    case Source::spe: return {"Arm SPE", Basis::sampled_ops, true, true};
     case Source::events:
     case Source::gpu:
     case Source::other: break;
@@ -40,6 +41,16 @@ inline void interpret(const perf::Sample& sample, SampleRole role, double period
         meaning.role = SampleRole::ignored;
     meaning.level = perf::decode_data_source(origin, vendor);
     meaning.is_store = operation == perf::MemoryOperation::store;
+    // IBS and SPE pick stores as they pick loads, but tell only of a load where its data came from.
+    meaning.lacks_origin = traits.samples_every_op &&
+                           (meaning.level == perf::MemoryLevel::unknown ||
+                            (meaning.is_store && meaning.level == perf::MemoryLevel::fill_buffer));
+    // Where no stores are sampled, this is all that shows of threads that write the same line.
+    if (traits.basis == Basis::sampled_loads) {
+        meaning.is_store |= perf::is_locked(origin) ||
+                            (meaning.level == perf::MemoryLevel::remote_cache &&
+                             perf::found_modified(origin));
+    }
 }
 
 }  // namespace numatop
