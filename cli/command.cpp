@@ -87,10 +87,10 @@ Result<std::string> help_on(const CLI::App& program, std::span<char* const> word
 }
 
 // The subcommand that the line starts with, or else the program.
-const CLI::App& addressed_command(const CLI::App& program, int argc, char** argv) {
+const CLI::App* addressed_command(const CLI::App& program, int argc, char** argv) {
     const auto named = program.get_subcommands(
         [&](const CLI::App* command) { return argc > 1 && command->check_name(argv[1]); });
-    return named.empty() ? program : *named.front();
+    return named.empty() ? &program : named.front();
 }
 
 // The monitor's options have the same names as a subcommand's, which would never see them.
@@ -239,7 +239,7 @@ int run_program(int argc, char** argv) {
         return text ? print_help(*text) : complain(text.error().message, kBadUsage);
     }
     const bool takes_input =
-        takers_of_trailing_words().contains(&addressed_command(app, argc, argv));
+        takers_of_trailing_words().contains(addressed_command(app, argc, argv));
     char** const end = argv + argc;
     char** const separator = takes_input ? std::find(argv + 1, end, std::string_view("--")) : end;
     if (separator != end) words_after_separator.assign(separator + 1, end);
