@@ -1,6 +1,9 @@
 #include "common/os/topology.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <bit>
 #include <climits>
 
 #include "common/base/text.h"
@@ -136,6 +139,22 @@ void read_caches(const Root& root, Cpus cpus, Topology& topology) {
     }
 }
 
+// Nodes contend for the lines of the last level, which may be longer than those of the first.
+MemoryUnits read_units(const Root& root, CpuId cpu) {
+    const auto line = root.read_integer(last_level_cache_folder(root, cpu) + "coherency_line_size");
+    const auto huge = root.read_integer("sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+    const int64_t page = ::getpagesize();
+    MemoryUnits units{.page_bytes = static_cast<uint64_t>(page),
+                      .huge_page_bytes = static_cast<uint64_t>(huge.value_or(page * page / 8))};
+    // The firmware of an arm64 guest may not describe its caches, but the CPU does.
+    for (const int64_t bytes :
+         {line.value_or(0), ::sysconf(_SC_LEVEL1_DCACHE_LINESIZE), int64_t{64}}) {
+        units.line_bytes = bytes;
+        if (units.is_plausible()) return units;
+    }
+    return {};
+}
+
 bool runs_under_hypervisor(const Root& root) {
     const std::string cpuinfo = read_start_of_cpuinfo(root);
     if (const auto flags = field_of(cpuinfo, "flags")) {
@@ -176,6 +195,14 @@ bool is_nearest_memory(const Topology& topology, const Node& from, const Node& m
 }
 
 }  // namespace
+
+bool MemoryUnits::is_plausible() const {
+    const auto is_between = [](uint64_t bytes, uint64_t least, uint64_t most) {
+        return std::has_single_bit(bytes) && bytes >= least && bytes <= most;
+    };
+    return is_between(line_bytes, 32, 256) && is_between(page_bytes, 4 << 10, 256 << 10) &&
+           is_between(huge_page_bytes, page_bytes, uint64_t{8} << 30);
+}
 
 const Node* Topology::find(NodeId id) const {
     const auto it = std::ranges::lower_bound(nodes, id, {}, &Node::id);
@@ -229,6 +256,7 @@ Result<Topology> read_topology(const Root& root) {
         node.socket = read_socket(root, node.cpus);
     }
     if (online) read_caches(root, *online, topology);
+    topology.units = read_units(root, online && !online->empty() ? online->front() : CpuId{});
     return topology;
 }
 

@@ -30,11 +30,22 @@ enum class Locality : uint8_t {
     cpuless,  // memory without CPUs: CXL, HBM, persistent memory
 };
 
+// The sizes in which memory is cached and mapped, each a power of two. The defaults are x86's.
+struct MemoryUnits {
+    uint64_t line_bytes = 64, page_bytes = 4096, huge_page_bytes = 2 << 20;
+
+    bool is_plausible() const;
+    // How many bytes each bit stands for in a 64-bit map of a line.
+    uint64_t bytes_per_line_bit() const { return (line_bytes + 63) / 64; }
+    bool operator==(const MemoryUnits&) const = default;
+};
+
 struct Topology {
     std::vector<Node> nodes;                         // by ascending id
     std::optional<uint64_t> last_level_cache_bytes;  // of one cache
     std::vector<std::vector<CpuId>> cache_domains;   // the CPUs that share each such cache
     bool virtualized = false;
+    MemoryUnits units;
 
     // These search. Code that asks for every sample keeps a table of the answers.
     const Node* find(NodeId id) const;

@@ -9,8 +9,6 @@
 namespace numatop {
 namespace {
 
-constexpr uint64_t kLineBytes = 64;
-
 TallySums sums_of(const Access& access) {
     return {1, access.weight, access.weight * access.weight, access.latency};
 }
@@ -24,14 +22,14 @@ void add_to_strip(const Access& access) {
           .slice_samples[{access.key.region, access.key.cpu_node}][slice_of(range, access.address)];
 }
 
-void add_to_shared_line(const Access& access) {
+void add_to_shared_line(const Access& access, const os::MemoryUnits& units) {
     const TallyKey& key = access.key;
-    const VirtualAddress line = access.address - raw(access.address) % kLineBytes;
+    const VirtualAddress line = access.address - raw(access.address) % units.line_bytes;
     Activity::LineWrites& writes =
         access.process->activity
             ->shared_line_writes[{line, key.region, key.thread, key.cpu_node, key.stack}];
     writes.sums += sums_of(access);
-    writes.offsets |= uint64_t{1} << (access.address - line);
+    writes.offsets |= uint64_t{1} << (access.address - line) / units.bytes_per_line_bit();
 }
 
 // Memory that several processes map is the same in all of them.
@@ -122,7 +120,8 @@ void AccessQueue::conclude(Access& access, const MemoryUse& use) {
     tally(access);
     if (access.role == SampleRole::clock || access.is_in_kernel_memory()) return;
     add_to_strip(access);
-    if (use.served == MemoryUse::Served::bouncing && use.is_store) add_to_shared_line(access);
+    if (use.served == MemoryUse::Served::bouncing && use.is_store)
+        add_to_shared_line(access, nodes_.units());
 }
 
 void AccessQueue::settle() {

@@ -136,6 +136,7 @@ void Attribution::add_fault(Access& fault, const perf::Sample& sample, bool whol
                             Digest chain, Quality& quality) {
     using Kind = FirstTouches::Kind;
     TrackedProcess& process = *fault.process;
+    process.first_touches.set_units(parts_.nodes.units());
     // Where a page is there, it is a hinting fault, or the write after a fork or a read.
     const bool had_page = sample.data_page_size.value_or(0) != 0;
     const auto* entry =

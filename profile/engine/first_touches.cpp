@@ -11,29 +11,28 @@
 namespace numatop {
 namespace {
 
-constexpr uint64_t kHugePage = 2 << 20;
 constexpr size_t kMaxPagesPerProcess = 16'384;
 
 }  // namespace
 
 bool FirstTouches::keeps(VirtualAddress address) const {
-    const uint64_t hash = mix(raw(address) / kSmallestPage);
+    const uint64_t hash = mix(raw(address) / units_.page_bytes);
     return (hash & ((uint64_t{1} << halvings_) - 1)) == 0;
 }
 
 uint64_t FirstTouches::reach_of(const Fault& fault) const {
     const double pages =
         std::clamp(std::ldexp(fault.faults, static_cast<int>(halvings_)), 1.0F, 1e9F);
-    return static_cast<uint64_t>(pages) * kSmallestPage;
+    return static_cast<uint64_t>(pages) * units_.page_bytes;
 }
 
 void FirstTouches::add(VirtualAddress address, const Fault& fault, Time mapped_at) {
     if (!keeps(address)) return;
-    const VirtualAddress page = address - raw(address) % kSmallestPage;
-    forget({page, page + kSmallestPage});
+    const VirtualAddress page = address - raw(address) % units_.page_bytes;
+    forget({page, page + units_.page_bytes});
     // Only the nearest few: a sample that stands for many would otherwise pass over all the others.
     constexpr int kMostReplaced = 8;
-    const uint64_t reach = reach_of(fault) - kSmallestPage;
+    const uint64_t reach = reach_of(fault) - units_.page_bytes;
     const auto is_replaced = [&](const Fault& old, bool is_behind) {
         const bool is_written = is_behind && old.kind == Kind::only_reads && fault.kind != old.kind;
         return old.time < mapped_at || is_written;
@@ -67,7 +66,7 @@ void FirstTouches::place(VirtualAddress address, Time time, NodeId node, const N
 }
 
 bool FirstTouches::was_only_read(VirtualAddress address) const {
-    const VirtualAddress page = address - raw(address) % kSmallestPage;
+    const VirtualAddress page = address - raw(address) % units_.page_bytes;
     const auto covers = [&](auto it) {
         const uint64_t distance = std::max(it->first, page) - std::min(it->first, page);
         return it->second.kind == Kind::only_reads && distance < reach_of(it->second);
@@ -85,8 +84,8 @@ void FirstTouches::thin() {
 // A fault is sampled before its page exists, so the page's size is not known. A huge page takes one
 // fault, which leaves the sampled faults far apart for the number that they stand for.
 bool FirstTouches::looks_huge(Pages::const_iterator fault, AddressRange range) const {
-    const VirtualAddress block = fault->first - raw(fault->first) % kHugePage;
-    if (block < range.start || block + kHugePage > range.end) return false;
+    const VirtualAddress block = fault->first - raw(fault->first) % units_.huge_page_bytes;
+    if (block < range.start || block + units_.huge_page_bytes > range.end) return false;
     const uint64_t least_gap = 16 * reach_of(fault->second);
     int neighbours = 0;
     for (const auto other :
@@ -95,7 +94,8 @@ bool FirstTouches::looks_huge(Pages::const_iterator fault, AddressRange range) c
             continue;
         const uint64_t gap =
             std::max(other->first, fault->first) - std::min(other->first, fault->first);
-        const bool shares_block = other->first >= block && other->first < block + kHugePage;
+        const bool shares_block =
+            other->first >= block && other->first < block + units_.huge_page_bytes;
         // Small pages may end where a huge one starts.
         if (shares_block || (gap < least_gap && fault->first != block)) return false;
         neighbours += gap >= least_gap ? 1 : 0;
@@ -115,7 +115,8 @@ std::vector<FirstTouch> FirstTouches::within(AddressRange range) const {
          ++it) {
         const Fault& fault = it->second;
         if (fault.kind == Kind::only_reads) continue;
-        const double page_bytes = looks_huge(it, range) ? kHugePage : kSmallestPage;
+        const double page_bytes =
+            static_cast<double>(looks_huge(it, range) ? units_.huge_page_bytes : units_.page_bytes);
         for (Sum* sum :
              {&total, &sums[{fault.stack, fault.tid, fault.cpu_node, fault.memory_node}]}) {
             sum->faults += fault.faults;
@@ -124,7 +125,7 @@ std::vector<FirstTouch> FirstTouches::within(AddressRange range) const {
         }
     }
     // Pages that madvise gave back fault again, but there are no more pages than fit.
-    const uint64_t most = (range.size() + kSmallestPage - 1) / kSmallestPage;
+    const uint64_t most = (range.size() + units_.page_bytes - 1) / units_.page_bytes;
     const auto scaled = [&](double part, double whole, uint64_t limit) -> uint64_t {
         return std::llround(part *
                             std::min(std::ldexp(1, static_cast<int>(halvings_)), limit / whole));
@@ -135,7 +136,7 @@ std::vector<FirstTouch> FirstTouches::within(AddressRange range) const {
         const auto& [stack, tid, cpu_node, memory_node] = toucher;
         touches.push_back({stack, tid, cpu_node, memory_node,
                            scaled(sum.faults, total.faults, most), sum.samples,
-                           scaled(sum.bytes, total.bytes, most * kSmallestPage)});
+                           scaled(sum.bytes, total.bytes, most * units_.page_bytes)});
     }
     std::ranges::sort(touches, {}, [](const FirstTouch& touch) {
         return std::tuple(~touch.pages, touch.stack, touch.tid, touch.cpu_node, touch.memory_node);

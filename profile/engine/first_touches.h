@@ -9,8 +9,6 @@
 
 namespace numatop {
 
-constexpr uint64_t kSmallestPage = 4096;
-
 // The sampled faults that placed one process's pages, by address, so that they follow the pages
 // when regions split or merge. Their stacks are ids in the engine's StackTable.
 class FirstTouches {
@@ -28,6 +26,9 @@ public:
         float faults = 1;  // how many this sample stands for
         Kind kind = Kind::places;
     };
+
+    // Before the first fault is added.
+    void set_units(const os::MemoryUnits& units) { units_ = units; }
 
     // It replaces the fault on its page, and among the pages that it stands for those from before
     // the mapping was last made.
@@ -67,6 +68,7 @@ private:
     // The address within the page is kept, since a page may hold several variables.
     Pages pages_;
     unsigned halvings_ = 0;
+    os::MemoryUnits units_;
 };
 
 }  // namespace numatop

@@ -15,7 +15,7 @@ Outcome outcome_of(os::Locality locality) {
 
 }  // namespace
 
-NodeTable::NodeTable(const os::Topology& topology) {
+NodeTable::NodeTable(const os::Topology& topology) : units_(topology.units) {
     if (topology.nodes.empty()) return;
     if (topology.nodes.size() == 1) only_node_ = topology.nodes.front().id;
     width_ = raw(topology.nodes.back().id) + 1;

@@ -16,6 +16,8 @@ public:
     // On a machine of one node, the node of every CPU and page; else kNoNode.
     NodeId only_node() const { return only_node_; }
 
+    const os::MemoryUnits& units() const { return units_; }
+
     NodeId node_of(std::optional<CpuId> cpu) const {
         const auto index = static_cast<size_t>(raw(cpu.value_or(CpuId{-1})));
         return index < cpu_nodes_.size() && cpu_nodes_[index] != kNoNode ? cpu_nodes_[index]
@@ -31,6 +33,7 @@ public:
     }
 
 private:
+    os::MemoryUnits units_;
     NodeId only_node_ = kNoNode;
     std::vector<NodeId> cpu_nodes_;
     size_t width_ = 0;

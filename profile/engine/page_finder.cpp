@@ -9,11 +9,11 @@ namespace {
 constexpr Time kPageMemory = std::chrono::milliseconds(500);
 constexpr size_t kMostRecentPages = 8192;
 
-VirtualAddress page_of(VirtualAddress address) {
-    return address - raw(address) % kSmallestPage;
+VirtualAddress page_of(VirtualAddress address, const NodeTable& nodes) {
+    return VirtualAddress{raw(address) & -nodes.units().page_bytes};
 }
 
-void remember(TrackedProcess& process, VirtualAddress address, RecentPage seen) {
+void remember(TrackedProcess& process, VirtualAddress start, RecentPage seen) {
     auto& pages = process.recent_pages;
     if (pages.size() >= kMostRecentPages) {
         absl::erase_if(pages, [&](const auto& page) {
@@ -21,7 +21,7 @@ void remember(TrackedProcess& process, VirtualAddress address, RecentPage seen) 
         });
         if (pages.size() >= kMostRecentPages / 2) pages.clear();
     }
-    RecentPage& page = pages[page_of(address)];
+    RecentPage& page = pages[start];
     if (page.time <= seen.time) page = seen;
 }
 
@@ -41,7 +41,7 @@ void PageFinder::find(Access& access, ThreadId tid, const MappedRegion* region) 
     TrackedProcess& process = *access.process;
     PageQuery query{&access, tid, access.address, access.time};
     query.had_region = region != nullptr;
-    if (const auto page = process.recent_pages.find(page_of(access.address));
+    if (const auto page = process.recent_pages.find(page_of(access.address, nodes_));
         region != nullptr && page != process.recent_pages.end()) {
         const auto [time, node] = page->second;
         const bool is_fresh =
@@ -56,7 +56,7 @@ void PageFinder::note_fault(TrackedProcess& process, const perf::Sample& fault,
                             bool is_first_touch) {
     if (probe_ == nullptr || nodes_.only_node() != kNoNode) return;
     // Any fault may put another page there: a new one, a copy, or one that AutoNUMA has moved.
-    remember(process, *fault.data_address, {fault.time, kNoNode});
+    remember(process, page_of(*fault.data_address, nodes_), {fault.time, kNoNode});
     if (is_first_touch) {
         ask(process, {.tid = fault.tid,
                       .address = *fault.data_address,
@@ -98,7 +98,7 @@ void PageFinder::catch_up(TrackedProcess& process, Time time) {
         PageQuery& query = queries.front();
         if (query.answered_at == Time{} || query.answered_at > time) return;
         const auto* now = process.mappings ? process.mappings->find(query.address) : nullptr;
-        const auto page = process.recent_pages.find(page_of(query.address));
+        const auto page = process.recent_pages.find(page_of(query.address, nodes_));
         const bool has_faulted = page != process.recent_pages.end() &&
                                  page->second.node == kNoNode && page->second.time > query.time;
         const bool is_another =
@@ -109,7 +109,7 @@ void PageFinder::catch_up(TrackedProcess& process, Time time) {
         if (query.answer != kNoNode && now == nullptr) {
             process.maps_are_urgent = true;  // mremap has put it there
         } else if (query.answer != kNoNode && process.is_young(*now->value, query.time)) {
-            remember(process, query.address, {query.time, query.answer});
+            remember(process, page_of(query.address, nodes_), {query.time, query.answer});
         }
         conclude(process, query, query.doubt);
     }

@@ -41,7 +41,7 @@ bool is_sound(const Machine& machine) {
         return std::exchange(last, node.id) < node.id &&
                (node.distances.empty() || node.distances.size() == nodes.size());
     };
-    return all_of(nodes, is_sound_node) &&
+    return all_of(nodes, is_sound_node) && machine.topology.units.is_plausible() &&
            (machine.nodes.empty() || machine.nodes.size() == nodes.size());
 }
 

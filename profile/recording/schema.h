@@ -93,6 +93,13 @@ void for_each_field(Is<os::Topology> auto& it, auto& field) {
     field(2, it.last_level_cache_bytes);
     field(3, it.cache_domains);
     field(4, it.virtualized);
+    field(5, it.units);
+}
+
+void for_each_field(Is<os::MemoryUnits> auto& it, auto& field) {
+    field(1, it.line_bytes);
+    field(2, it.page_bytes);
+    field(3, it.huge_page_bytes);
 }
 
 void for_each_field(Is<os::Node> auto& it, auto& field) {

@@ -127,8 +127,8 @@ struct SharedLine {
         StackId stack{};
         uint64_t samples = 0;
         double weight = 0;
-        uint64_t offsets =
-            0;  // a bit for each byte of the line at which a write began; 0 is unknown
+        // A bit for each part of the line in which a write began; 0 is unknown. See MemoryUnits.
+        uint64_t offsets = 0;
         bool operator==(const Writer&) const = default;
     };
     VirtualAddress address{};

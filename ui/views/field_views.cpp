@@ -8,8 +8,6 @@
 namespace numatop::ui {
 namespace {
 
-constexpr uint64_t kCacheLineBytes = 64;
-
 constexpr std::string_view kNoFields =
     "No sampled access has a known type. Types come from DWARF: build with -g, or install the "
     "program's debug symbols.";
@@ -197,9 +195,10 @@ Table layout_view(const Scene& scene) {
         }
     }
     const auto figures = static_cast<std::ptrdiff_t>(table.columns.size());
-    table.add({"LINE", Format::id}, [&rows](size_t row) {
-        const uint64_t line = rows[row].offset / kCacheLineBytes;
-        const bool is_new = row == 0 || rows[row - 1].offset / kCacheLineBytes != line;
+    const uint64_t line_bytes = scene.snapshot.machine.topology.units.line_bytes;
+    table.add({"LINE", Format::id}, [&rows, line_bytes](size_t row) {
+        const uint64_t line = rows[row].offset / line_bytes;
+        const bool is_new = row == 0 || rows[row - 1].offset / line_bytes != line;
         return Cell(line, is_new ? Tone::label : Tone::faint);
     });
     table.add({"OFFSET", Format::id}, [&rows](size_t row) { return rows[row].offset; });

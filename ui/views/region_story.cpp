@@ -10,7 +10,7 @@ namespace numatop::ui {
 namespace {
 
 constexpr size_t kChainsTold = 3, kNamesTold = 4, kLabelWidth = 11;
-constexpr uint64_t kBasePageBytes = 4096;
+constexpr uint64_t kBasePageBytes = 4096, kLargestBasePageBytes = 64 << 10;
 
 Line labelled(std::string_view label) {
     return Line(label, Tone::label).pad_to(kLabelWidth);
@@ -120,7 +120,7 @@ std::string region_facts(const Region& region) {
     std::string facts = fmt::format("{}, {} at {:X}", name_of(region.kind),
                                     format_size(region.range.size()), raw(region.range.start));
     // The kernel states the base size for transparent huge pages too, so that size says nothing.
-    if (region.page_bytes > kBasePageBytes)
+    if (region.page_bytes > (region.kind == RegionKind::hugetlb ? 0 : kLargestBasePageBytes))
         facts += fmt::format(", {} pages", format_size(*region.page_bytes));
     if (!region.policy.empty()) facts += ", policy " + region.policy;
     return facts;

@@ -57,18 +57,20 @@ std::string listed(std::span<const std::string> names) {
     return fmt::format("{} and {}", fmt::join(names.first(names.size() - 1), ", "), names.back());
 }
 
-void describe_sharing(const Code& code, const ContendedLine& line, Finding& finding) {
+void describe_sharing(const Code& code, const ContendedLine& line, uint64_t line_bytes,
+                      Finding& finding) {
     const std::vector<std::string> own = names_at(code, line, line.own_offsets),
                                    common = names_at(code, line, line.common_offsets);
+    const std::string how = fmt::format("(alignas({}))", line_bytes);
     const std::string separate =
-        own.empty() ? "Give what each thread writes a cache line of its own (alignas(64))"
+        own.empty() ? "Give what each thread writes a cache line of its own " + how
         : own.size() == 1 && line.common_offsets == 0
             ? fmt::format(
                   "Each thread writes another {}, so pad the elements that hold it to a cache line "
-                  "each (alignas(64))",
-                  own[0])
-            : fmt::format("Give {} a cache line {} (alignas(64))", listed(own),
-                          own.size() == 1 ? "of its own" : "each");
+                  "each {}",
+                  own[0], how)
+            : fmt::format("Give {} a cache line {} {}", listed(own),
+                          own.size() == 1 ? "of its own" : "each", how);
     const std::string copy =
         fmt::format("a copy of {} for each thread or node, and combine the copies when reading",
                     common.empty() ? "what they all write" : listed(common));
@@ -85,19 +87,19 @@ void describe_sharing(const Code& code, const ContendedLine& line, Finding& find
         finding.text += ": false sharing" + of(own);
         finding.advice = separate;
     } else {
-        finding.advice =
-            "Give each field that the threads write a cache line of its own (alignas(64)) or, if "
-            "they write the same one, keep a copy for each thread or node";
+        finding.advice = "Give each field that the threads write a cache line of its own " + how +
+                         " or, if they write the same one, keep a copy for each thread or node";
     }
     finding.advice += "; moving the page does not help";
 }
 
 // "struct queue.head (byte 8 of the line)", or "it".
-std::string name_target(const Code& code, const LineWrite& write) {
+std::string name_target(const Code& code, const LineWrite& write, const os::MemoryUnits& units) {
     const std::string name = name_written(code, write);
     if (!std::has_single_bit(write.writer->offsets)) return name.empty() ? "it" : name;
     const std::string byte =
-        fmt::format("byte {} of the line", std::countr_zero(write.writer->offsets));
+        fmt::format("byte {} of the line",
+                    std::countr_zero(write.writer->offsets) * units.bytes_per_line_bit());
     return name.empty() ? "at " + byte : fmt::format("{} ({})", name, byte);
 }
 
@@ -110,7 +112,8 @@ void describe(const Story& story, const ContendedLine& line, Finding& finding) {
     finding.text = fmt::format("Threads of {} on {} all write the cache line {}",
                                name_processes(story.snapshot, problem.processes),
                                name_nodes(line.nodes), name_line(line.writes));
-    describe_sharing(code, line, finding);
+    const os::MemoryUnits& units = story.snapshot.machine.topology.units;
+    describe_sharing(code, line, units.line_bytes, finding);
     finding.evidence = {fmt::format("{} of their samples are writes to this one line; {} samples",
                                     percent(problem.share_of_cpu_time), line.samples)};
     std::set<ThreadId> named;
@@ -118,7 +121,7 @@ void describe(const Story& story, const ContendedLine& line, Finding& finding) {
         if (named.size() == kMostWriters || !named.insert(write.writer->tid).second) continue;
         finding.evidence.push_back(fmt::format(
             "thread {} on node {} writes {} in {}", raw(write.writer->tid), raw(write.writer->node),
-            name_target(code, write), name_chain(code, write.writer->stack)));
+            name_target(code, write, units), name_chain(code, write.writer->stack)));
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "profile/timer/cache/working_sets.h"
 
+#include <bit>
 #include <cmath>
 
 #include "profile/timer/cache/frequent_table.h"
@@ -16,13 +17,13 @@ namespace {
 using timer::count_up;
 using timer::FrequentTable;
 
-constexpr uint64_t kLineBytes = 64;
+// The model counts in these pages whatever the size of the real ones, which would be too coarse.
 constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kPagesPerBlock = 16;
 constexpr uint64_t kBlockBytes = kPagesPerBlock * kPageBytes;
 
 // A scan stalls where it enters a page, so the lines there recur as often as the whole page.
-constexpr uint64_t kPageEntryBytes = 4 * kLineBytes;
+constexpr uint64_t kPageEntryBytes = 256;
 
 // Half of a cache is counted on: it also holds code, the kernel's data and what we do not sample.
 // A guest is told the size of a cache that it shares with other guests.
@@ -39,21 +40,22 @@ uint64_t hash_of(const MemoryUse& use, uint64_t unit_bytes) {
         const __uint128_t product = __uint128_t{value} * 0x9e3779b97f4a7c15;
         return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
     };
-    return mix(mix(mix(use.space) + use.position / unit_bytes));
+    return mix(mix(mix(use.space) + (use.position >> std::countr_zero(unit_bytes))));
 }
 
 // What is shown to stay in one last-level cache.
 class CacheModel {
 public:
-    explicit CacheModel(uint64_t cache_bytes)
+    CacheModel(uint64_t cache_bytes, uint64_t line_bytes)
         : cache_bytes_(cache_bytes),
+          line_bytes_(line_bytes),
           history_(std::clamp<uint64_t>(4 * cache_bytes / kPageBytes, 8 << 10, 64 << 10)),
           lines_(history_),
           blocks_(history_ / 4) {}
 
     void count(const MemoryUse& use) {
         ++samples_;
-        count_up(lines_[hash_of(use, kLineBytes)].samples);
+        count_up(lines_[hash_of(use, line_bytes_)].samples);
         Block& block = blocks_[hash_of(use, kBlockBytes)];
         count_up(block.samples);
         count_up(block.pages[page_in_block(use)]);
@@ -109,7 +111,7 @@ private:
             const double expected = static_cast<double>(samples_ * unit_bytes) / cache_bytes_;
             return 1 + static_cast<unsigned>(std::ceil(others(expected)));
         };
-        return {count_for(kLineBytes), count_for(kPageBytes), count_for(kBlockBytes)};
+        return {count_for(line_bytes_), count_for(kPageBytes), count_for(kBlockBytes)};
     }
 
     bool reaches(const MemoryUse& use, const Thresholds& least) const {
@@ -122,10 +124,10 @@ private:
             if (spread >= least.block) return true;
         }
         return use.position % kPageBytes >= kPageEntryBytes &&
-               lines_.find(hash_of(use, kLineBytes)).samples >= least.line;
+               lines_.find(hash_of(use, line_bytes_)).samples >= least.line;
     }
 
-    uint64_t cache_bytes_;
+    uint64_t cache_bytes_, line_bytes_;
     uint64_t history_;  // in samples
     uint64_t samples_ = 0;
     FrequentTable<Line> lines_;
@@ -136,14 +138,16 @@ private:
 // Which of the hot lines are written while other nodes use them, and so cannot stay in a cache.
 class SharingModel {
 public:
+    explicit SharingModel(uint64_t line_bytes) : line_bytes_(line_bytes) {}
+
     void count(const MemoryUse& use) {
         ++samples_;
-        lines_[hash_of(use, kLineBytes)].add(use);
+        lines_[hash_of(use, line_bytes_)].add(use);
         pages_[hash_of(use, kPageBytes)].add(use);
     }
 
     MemoryUse::Served verdict(const MemoryUse& use) const {
-        const Traffic& line = lines_.find(hash_of(use, kLineBytes));
+        const Traffic& line = lines_.find(hash_of(use, line_bytes_));
         if (!line.is_contended()) {
             if (!pages_.find(hash_of(use, kPageBytes)).is_contended())
                 return MemoryUse::Served::cache;
@@ -192,6 +196,7 @@ private:
         }
     };
 
+    uint64_t line_bytes_;
     size_t samples_ = 0;
     FrequentTable<Traffic> lines_{kHistory};
     FrequentTable<Traffic> pages_{kHistory / 2};
@@ -205,9 +210,9 @@ struct WorkingSets::State {
         std::optional<CacheModel> model;  // from its first sample on
         std::vector<MemoryUse*> uses;     // of the batch
 
-        void classify() {
+        void classify(uint64_t line_bytes) {
             if (uses.empty()) return;
-            if (!model) model.emplace(usable_bytes);
+            if (!model) model.emplace(usable_bytes, line_bytes);
             for (const MemoryUse* use : uses) model->count(*use);
             model->set_thresholds();
             for (MemoryUse* use : uses) use->served = model->verdict(*use);
@@ -232,16 +237,18 @@ struct WorkingSets::State {
 
     std::vector<Cache> caches;  // the first is for CPUs that the topology does not list
     std::vector<size_t> cache_of_cpu;
+    uint64_t line_bytes = 0;
     std::optional<SharingModel> sharing;  // with several nodes
 };
 
 WorkingSets::WorkingSets(const os::Topology& topology) : state_(std::make_unique<State>()) {
+    state_->line_bytes = topology.units.line_bytes;
     state_->caches.push_back({usable_cache_bytes(topology, 1)});
     for (const auto& cpus : topology.cache_domains) state_->add_cache(topology, cpus);
     if (topology.cache_domains.empty()) {
         for (const os::Node& node : topology.nodes) state_->add_cache(topology, node.cpus);
     }
-    if (topology.nodes.size() > 1) state_->sharing.emplace();
+    if (topology.nodes.size() > 1) state_->sharing.emplace(state_->line_bytes);
 }
 
 WorkingSets::~WorkingSets() = default;
@@ -250,7 +257,7 @@ void WorkingSets::classify(std::span<MemoryUse> uses) {
     State& state = *state_;
     // One cache at a time, so that its model stays in ours.
     for (MemoryUse& use : uses) state.cache_of(use.cpu).uses.push_back(&use);
-    for (State::Cache& cache : state.caches) cache.classify();
+    for (State::Cache& cache : state.caches) cache.classify(state.line_bytes);
     if (!state.sharing) return;
     for (const MemoryUse& use : uses) {
         if (use.served == MemoryUse::Served::cache) state.sharing->count(use);

@@ -79,7 +79,7 @@ TEST(FirstTouch, OfABufferThatIsMappedAgainCountsEachPageOnce) {
         test::Replay replay;
         const auto fill = [&](uint64_t start, uint64_t ip, uint64_t first_page) {
             for (uint64_t page = first_page; page < 1024; page += 32) {
-                replay.engine.on_sample(replay.sample_of(10, ip, start + page * kSmallestPage),
+                replay.engine.on_sample(replay.sample_of(10, ip, start + page * test::kPageBytes),
                                         {.role = SampleRole::page_fault, .weight = 32});
             }
         };
@@ -94,6 +94,19 @@ TEST(FirstTouch, OfABufferThatIsMappedAgainCountsEachPageOnce) {
         const std::vector<FirstTouch>& touches = snapshot.processes[0].regions[0].first_touches;
         EXPECT_EQ(touches.size(), neighbour == 0 ? 1 : 2);
         for (const FirstTouch& touch : touches) EXPECT_NEAR(touch.pages, 1024, 64);
+    }
+}
+
+TEST(FirstTouch, CountsInTheMachinesOwnPages) {
+    for (const uint64_t page_bytes : {16 << 10, 64 << 10}) {
+        FirstTouches touches;
+        touches.set_units(
+            {.page_bytes = page_bytes, .huge_page_bytes = page_bytes * page_bytes / 8});
+        const AddressRange range{VirtualAddress{0}, VirtualAddress{1024 * kMiB}};
+        for (uint64_t at = 0; at < 100 * page_bytes; at += page_bytes / 2)
+            touches.add(VirtualAddress{at}, {});
+        EXPECT_EQ(touches.within(range).at(0).pages, 100);
+        EXPECT_EQ(touches.within(range).at(0).bytes, 100 * page_bytes);
     }
 }
 

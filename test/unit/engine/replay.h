@@ -6,6 +6,8 @@
 
 namespace numatop::test {
 
+constexpr uint64_t kPageBytes = os::MemoryUnits{}.page_bytes;
+
 // Feeds made-up records to the real engine, as if from a file of a machine of two nodes with one
 // CPU each. The mapped files do not exist, so every frame reads as "file+offset".
 class Replay {

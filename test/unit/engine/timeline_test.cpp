@@ -111,9 +111,11 @@ private:
         bool is_known = false;
     };
 
-    static size_t page_of(VirtualAddress address) { return (raw(address) - kBase) / kSmallestPage; }
+    static size_t page_of(VirtualAddress address) {
+        return (raw(address) - kBase) / test::kPageBytes;
+    }
     static VirtualAddress address_of(size_t page) {
-        return VirtualAddress{kBase + page * kSmallestPage};
+        return VirtualAddress{kBase + page * test::kPageBytes};
     }
     static std::string path_of(int inode) {
         return inode == 0 ? "" : fmt::format("/data/{}", inode);
@@ -125,13 +127,14 @@ private:
         size_t start = page, end = page;
         while (start > 0 && space.pages[start - 1].inode == inode) --start;
         while (end < kPages && space.pages[end].inode == inode) ++end;
-        return {.range = {address_of(start), address_of(end)},
-                .offset =
-                    FileOffset{inode == 0 ? 0 : (start - space.pages[page].first) * kSmallestPage},
-                .writable = true,
-                .shared = inode != 0,
-                .inode = static_cast<uint64_t>(inode),
-                .path = path_of(inode)};
+        return {
+            .range = {address_of(start), address_of(end)},
+            .offset =
+                FileOffset{inode == 0 ? 0 : (start - space.pages[page].first) * test::kPageBytes},
+            .writable = true,
+            .shared = inode != 0,
+            .inode = static_cast<uint64_t>(inode),
+            .path = path_of(inode)};
     }
 
     void fill(Space& space, size_t first, size_t count, int inode) {
@@ -195,7 +198,7 @@ private:
         if (it.inode < 0) return;
         it.node = NodeId(1 - raw(it.node));
         perf::Sample fault = sample_at(pid, page);
-        fault.data_page_size = kSmallestPage;
+        fault.data_page_size = test::kPageBytes;
         records_.emplace_back(fault);
     }
 

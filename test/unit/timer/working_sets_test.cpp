@@ -168,6 +168,14 @@ TEST_F(WorkingSetsTest, ALineThatOneNodeWritesAndAnotherReadsIsNotCached) {
     EXPECT_EQ(share(Served::memory), 1);
 }
 
+TEST_F(WorkingSetsTest, PaddingOf64BytesIsTooLittleForLongerLines) {
+    os::Topology topology = two_sockets();
+    topology.units.line_bytes = 128;
+    start(topology);
+    run(1, 200, [&](int i) { return touch(1024 + i % 2 * 64, i % 2 * 8, true); });
+    EXPECT_EQ(share(Served::bouncing), 1);
+}
+
 TEST_F(WorkingSetsTest, SharingThatCostsNothingIsCached) {
     const std::map<std::string, std::function<MemoryUse(int)>> ways{
         {"only read", [&](int i) { return touch(below(16 * kKiB), i % 2 * 8); }},
