@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <memory>
 #include <optional>
 
@@ -47,6 +48,14 @@ public:
 
     // Whether it lies in the mapped file of a program or library. It does no I/O.
     bool is_in_program(VirtualAddress address) const;
+
+    // The low bits that all addresses of code fit in. Above them arm64 signs a return address.
+    uint64_t code_address_bits() const {
+        constexpr uint64_t kSmallestSpace = uint64_t{1} << 39;
+        const auto* highest = code_.last_ending_by(VirtualAddress{UINT64_MAX});
+        const uint64_t end = highest != nullptr ? raw(highest->range.end) : 0;
+        return UINT64_MAX >> std::countl_zero(std::max(end, kSmallestSpace) - 1);
+    }
 
 private:
     // One mapping as it was made. Its remnants, and the children of the process, share it.

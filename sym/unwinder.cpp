@@ -150,8 +150,7 @@ Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int
     const UnwindRegisters& numbers = is_arm                                      ? kArm64Unwind
                                      : sample.architecture == Architecture::i386 ? kI386Unwind
                                                                                  : kX64Unwind;
-    // Above bit 48, an arm64 return address may be signed.
-    const uint64_t address_mask = is_arm ? (uint64_t{1} << 48) - 1 : UINT64_MAX;
+    const uint64_t address_mask = is_arm ? space.code_address_bits() : UINT64_MAX;
     FrameState state(sample, numbers);
     bool is_exact = true, followed_frame_pointer = false;
     for (size_t depth = 1; location.module && depth < kMaxFrames; ++depth) {
