@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <random>
 
-#ifdef __x86_64__
-#include <emmintrin.h>
-
 extern "C" void numatop_chase(const void* first, size_t loads);
 extern "C" const char numatop_chase_loop[], numatop_chase_load[], numatop_chase_after[],
     numatop_chase_end[];
+
+#if defined(__x86_64__)
+#include <emmintrin.h>
+
 asm(R"(
     .pushsection .text
     .type numatop_chase, @function
@@ -30,6 +31,31 @@ numatop_chase_end:
     .size numatop_chase, . - numatop_chase
     .popsection
 )");
+#elif defined(__aarch64__)
+// The load's neighbours are no nops, since Neoverse cores fuse a nop with what follows it.
+asm(R"(
+    .pushsection .text
+    .balign 4
+    .type numatop_chase, %function
+numatop_chase:
+    .cfi_startproc
+    isb
+numatop_chase_loop:
+    .rept 8; add x2, x3, #1; .endr
+numatop_chase_load:
+    ldr x0, [x0]
+numatop_chase_after:
+    .rept 8; add x2, x3, #1; .endr
+    subs x1, x1, #1
+    b.ne numatop_chase_loop
+numatop_chase_end:
+    dsb ld
+    isb
+    ret
+    .cfi_endproc
+    .size numatop_chase, . - numatop_chase
+    .popsection
+)");
 #endif
 
 namespace numatop::timer {
@@ -46,26 +72,31 @@ ProbePages::~ProbePages() {
     if (!bytes_.empty()) ::munmap(bytes_.data(), bytes_.size());
 }
 
-FlushedChain::FlushedChain(std::span<std::byte> pages, size_t lane) {
-    constexpr size_t kLineBytes = 64, kLanes = ProbePages::kBytesEach / kLineBytes;
+FlushedChain::FlushedChain(std::span<std::byte> pages, size_t lane, size_t line_bytes) {
+    const size_t lanes = ProbePages::kBytesEach / line_bytes;
     // Each page shuffles the lanes in its own way, so that a chain has no stride.
     std::minstd_rand random;  // NOLINT(cert-msc51-cpp): every lane must draw the same numbers
     for (size_t page = 0; page < pages.size(); page += ProbePages::kBytesEach) {
-        const size_t line = (lane * 5 + random()) % kLanes;
-        links_.push_back(reinterpret_cast<void**>(&pages[page + line * kLineBytes]));
+        const size_t line = (lane * 5 + random()) % lanes;
+        links_.push_back(reinterpret_cast<void**>(&pages[page + line * line_bytes]));
     }
     std::ranges::shuffle(links_, random);
     for (size_t i = 0; i < links_.size(); ++i)
         *links_[i] = static_cast<void*>(links_[(i + 1) % links_.size()]);
 }
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
 
 const bool FlushedChain::kIsSupported = true;
 
 void FlushedChain::flush() const {
+#ifdef __x86_64__
     for (void** link : links_) _mm_clflush(static_cast<void*>(link));
     _mm_mfence();
+#else
+    for (void** link : links_) asm volatile("dc civac, %0" : : "r"(link) : "memory");
+    asm volatile("dsb sy" : : : "memory");
+#endif
 }
 
 void FlushedChain::chase() const {

@@ -8,7 +8,7 @@
 
 namespace numatop::timer {
 
-// Anonymous small pages, not yet touched. Empty where they cannot be had.
+// Anonymous memory in pieces of 4 KiB, not yet touched. Empty where they cannot be had.
 class ProbePages {
 public:
     static constexpr size_t kBytesEach = 4096;
@@ -30,8 +30,8 @@ public:
     // False on an architecture for which the loop has not been written.
     static const bool kIsSupported;
 
-    // Chains with different `lane`s, of which there are 64, share no line.
-    FlushedChain(std::span<std::byte> pages, size_t lane);
+    // Chains with different `lane`s share no line. There are as many as a page has lines.
+    FlushedChain(std::span<std::byte> pages, size_t lane, size_t line_bytes = 64);
 
     size_t length() const { return links_.size(); }
 

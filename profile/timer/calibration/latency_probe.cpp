@@ -79,6 +79,7 @@ struct LatencyProbe {
         ProbePages pages;
     };
     std::deque<Target> targets;
+    size_t line_bytes = 0;
 
     std::mutex mutex;
     std::condition_variable finished;
@@ -89,7 +90,8 @@ struct LatencyProbe {
     std::vector<NodeLatency> measure_from(NodeId from, size_t lane) const {
         std::vector<FlushedChain> chains;
         chains.reserve(targets.size());
-        for (const Target& target : targets) chains.emplace_back(target.pages.bytes(), lane);
+        for (const Target& target : targets)
+            chains.emplace_back(target.pages.bytes(), lane, line_bytes);
         std::vector<std::array<double, kRounds>> times(chains.size());
         for (size_t turn = 0; turn < kRounds * chains.size(); ++turn) {
             const size_t target = (turn + lane) % chains.size();
@@ -114,10 +116,11 @@ struct LatencyProbe {
 }  // namespace
 
 std::vector<NodeLatency> measure_latencies(const os::Topology& topology) {
-    constexpr size_t kLanes = 64;
+    const size_t lanes = ProbePages::kBytesEach / topology.units.line_bytes;
     if (!FlushedChain::kIsSupported || topology.nodes.empty()) return {};
     const Time start = monotonic_now();
     const auto probe = std::make_shared<LatencyProbe>();
+    probe->line_bytes = topology.units.line_bytes;
     const bool is_alone = topology.nodes.size() == 1;
     for (const os::Node& node : topology.nodes) {
         if (!node.has_memory()) continue;
@@ -130,7 +133,7 @@ std::vector<NodeLatency> measure_latencies(const os::Topology& topology) {
 
     std::unique_lock lock(probe->mutex);
     for (const os::Node& node : topology.nodes) {
-        if (is_alone || node.cpus.empty() || probe->running == kLanes) continue;
+        if (is_alone || node.cpus.empty() || probe->running == lanes) continue;
         std::thread([probe, node, lane = probe->running++] {
             probe->report(run_on(node) ? probe->measure_from(node.id, lane)
                                        : std::vector<NodeLatency>{});

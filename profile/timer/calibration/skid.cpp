@@ -26,7 +26,7 @@ perf_event_attr own_clock_attr() {
 
 Result<Skid> find_skid(perf::Kernel& kernel) {
     using timer::FlushedChain;
-    if (!FlushedChain::kIsSupported) return fail("that needs an x86 CPU");
+    if (!FlushedChain::kIsSupported) return fail("that needs an x86 or arm64 CPU");
     const timer::ProbePages pages(64);
     if (pages.bytes().empty()) return fail_errno("cannot map memory to calibrate with");
     const FlushedChain chain(pages.bytes(), 0);
