@@ -31,6 +31,11 @@ public:
     // yields the first caller that is not. Nothing where the chain is cut.
     virtual std::optional<Frame> cross(const StackSample& sample, Frame frame,
                                        std::vector<Location>& frames) = 0;
+
+    virtual std::optional<AddressRange> heap() = 0;
+
+    // Why it holds no code; else empty.
+    virtual const std::string& problem() const = 0;
 };
 
 }  // namespace numatop::sym
