@@ -6,6 +6,7 @@
 #include <map>
 
 #include "profile/timer/address/instruction_set.h"
+#include "sym/arm64/instruction.h"
 #include "sym/module.h"
 
 namespace numatop {
@@ -134,15 +135,23 @@ const InstructionSet* instruction_set_of(sym::Architecture architecture, bool is
     switch (architecture) {
     case sym::Architecture::x86_64:
     case sym::Architecture::i386: return &timer::x86_instructions(is_32_bit, skid);
+    case sym::Architecture::arm64: return is_32_bit ? nullptr : timer::arm64_instructions(skid);
     default: return nullptr;
     }
 }
 
 }  // namespace
 
+Status can_recover_addresses(sym::Architecture architecture) {
+    if (architecture == sym::Architecture::arm64) return sym::arm64::decoder_status();
+    return architecture == sym::Architecture::other ? fail("it needs an x86 or arm64 CPU")
+                                                    : Status();
+}
+
 struct AddressRecovery::State {
     sym::Architecture architecture;
     Skid skid;
+    uint32_t line_bytes;
     FileRecipes files;
     LiveRecipes live;
     timer::ExpectedHits hits;
@@ -156,8 +165,8 @@ struct AddressRecovery::State {
     }
 };
 
-AddressRecovery::AddressRecovery(sym::Architecture architecture, Skid skid)
-    : state_(std::make_unique<State>(architecture, skid)) {}
+AddressRecovery::AddressRecovery(sym::Architecture architecture, Skid skid, uint32_t line_bytes)
+    : state_(std::make_unique<State>(architecture, skid, line_bytes)) {}
 AddressRecovery::~AddressRecovery() = default;
 
 RecoveredAccess AddressRecovery::recover(const perf::Sample& sample, sym::Location code,
@@ -167,7 +176,7 @@ RecoveredAccess AddressRecovery::recover(const perf::Sample& sample, sym::Locati
     if (set != nullptr && sample.mode == perf::CpuMode::kernel) return set->kernel_copy_in(sample);
     const Recipe* recipe = state_->recipe_for(sample, code, read_code, set);
     if (recipe == nullptr) return {.instruction = sample.ip};
-    return follow(*recipe, *set, sample, state_->hits);
+    return follow(*recipe, *set, sample, state_->line_bytes, state_->hits);
 }
 
 std::optional<bool> AddressRecovery::writes(const perf::Sample& fault, sym::Location code,

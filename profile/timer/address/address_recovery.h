@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "common/base/result.h"
 #include "common/perf/record.h"
 #include "profile/snapshot/tally.h"
 #include "sym/location.h"
@@ -35,10 +36,14 @@ struct RecoveredAccess {
 // Copies a process's code as it is now, and says how many bytes there were.
 using CodeReader = std::function<size_t(VirtualAddress from, std::span<std::byte> into)>;
 
+// Whether that architecture's code can be decoded here.
+Status can_recover_addresses(sym::Architecture architecture);
+
 // Finds the memory access that a timer sample was waiting for. One thread uses it.
 class AddressRecovery {
 public:
-    explicit AddressRecovery(sym::Architecture architecture, Skid skid = Skid::next_instruction);
+    explicit AddressRecovery(sym::Architecture architecture, Skid skid = Skid::next_instruction,
+                             uint32_t line_bytes = 64);
     ~AddressRecovery();
 
     // `code` is where a user's ip lies. Code without a file comes from `read_code`, which is

@@ -99,8 +99,22 @@ Value ValueGraph::apply(Operation operation, Value left, uint64_t right) {
     return apply(operation, left, constant(right));
 }
 
+Value ValueGraph::low_bits(Value value, unsigned bits) {
+    return bits >= 64 ? value : apply(Operation::bit_and, value, (uint64_t{1} << bits) - 1);
+}
+
+Value ValueGraph::sign_extended(Value value, unsigned bits) {
+    if (bits >= 64) return value;
+    return apply(Operation::shift_right_signed, apply(Operation::shift_left, value, 64 - bits),
+                 64 - bits);
+}
+
 void ValueGraph::observe(Value value, unsigned perf_register) {
     redefine(value, {.operation = Operation::sampled, .constant = perf_register});
+}
+
+void ValueGraph::observe_difference(Value value, unsigned perf_register, unsigned less_register) {
+    redefine(value, {Operation::subtract, sampled(perf_register), sampled(less_register)});
 }
 
 // Knowing x + 8 gives x as well, which undoes a push, a pop or a step of a loop's counter.

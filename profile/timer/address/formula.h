@@ -52,8 +52,14 @@ public:
     Value apply(Operation operation, Value left, Value right);
     Value apply(Operation operation, Value left, uint64_t right);
 
+    Value low_bits(Value value, unsigned bits);
+    Value sign_extended(Value value, unsigned bits);
+
     // Notes that the sample holds `value` in a register.
     void observe(Value value, unsigned perf_register);
+
+    // Notes that `value` can be had from two registers of the sample.
+    void observe_difference(Value value, unsigned perf_register, unsigned less_register);
 
     // Whether `value` is `pointer`, perhaps moved by an offset or stripped of tag bits.
     bool points_near(Value value, Value pointer) const;

@@ -30,5 +30,7 @@ public:
 };
 
 const InstructionSet& x86_instructions(bool is_32_bit, Skid skid);
+// Null without the decoder's library.
+const InstructionSet* arm64_instructions(Skid skid);
 
 }  // namespace numatop::timer

@@ -9,15 +9,13 @@ namespace {
 // Nothing is mapped below this: such an address comes from a null pointer at the end of a list.
 constexpr uint64_t kLowestAddress = 4096;
 
-constexpr int64_t kLineBytes = 64;
-
 // True for that share of all samples, and the same for the same sample.
 bool draw(const perf::Sample& sample, float share) {
     return static_cast<float>(mix(sample.time.count()) >> 40) / (1 << 24) < share;
 }
 
 Wait wait_for(const Suspect& suspect, const RecoveredAccess& access, const perf::Sample& sample,
-              ExpectedHits& hits) {
+              int64_t line_bytes, ExpectedHits& hits) {
     const ExpectedHits::Key key{sample.pid, sample.ip + suspect.instruction};
     if (suspect.hits_implied > 0) hits.add(key, suspect.hits_implied);
     if (suspect.stall != Stall::on_data) return Wait::computing;
@@ -28,12 +26,12 @@ Wait wait_for(const Suspect& suspect, const RecoveredAccess& access, const perf:
     // takes.
     const auto known_step = evaluate(suspect.step, sample.registers);
     const auto step = static_cast<int64_t>(known_step.value_or(INT64_MAX));
-    const bool is_line_by_line = step == kLineBytes || step == -kLineBytes;
-    const bool is_stream = step > -kLineBytes && step < kLineBytes;
+    const bool is_line_by_line = step == line_bytes || step == -line_bytes;
+    const bool is_stream = step > -line_bytes && step < line_bytes;
     const uint64_t address = access.operand ? raw(access.operand->address) : *access.offset;
-    if (is_stream && (address - step) / kLineBytes == address / kLineBytes) {
+    if (is_stream && (address - step) / line_bytes == address / line_bytes) {
         const auto bytes = static_cast<float>(std::abs(step));
-        hits.add(key, bytes / (kLineBytes - bytes));
+        hits.add(key, bytes / (static_cast<float>(line_bytes) - bytes));
         // Stores wait for room in the store buffer wherever in the line they are.
         if (suspect.is_store && step != 0) return Wait::doubtful;
         return Wait::computing;
@@ -73,7 +71,7 @@ Wait wait_in_copy(const perf::Sample& sample) {
 }
 
 RecoveredAccess follow(const Recipe& recipe, const InstructionSet& instructions,
-                       const perf::Sample& sample, ExpectedHits& hits) {
+                       const perf::Sample& sample, int64_t line_bytes, ExpectedHits& hits) {
     const auto suspect = std::ranges::find_if(recipe, [&](const Suspect& each) {
         return !each.only_if || instructions.may_hold(*each.only_if, sample.registers);
     });
@@ -87,7 +85,7 @@ RecoveredAccess follow(const Recipe& recipe, const InstructionSet& instructions,
         .offset = evaluate(suspect->offset, sample.registers),
         .instruction = sample.ip + (operand || held_up ? suspect->instruction : 0),
         .held_up = held_up};
-    access.wait = wait_for(*suspect, access, sample, hits);
+    access.wait = wait_for(*suspect, access, sample, line_bytes, hits);
     return access;
 }
 

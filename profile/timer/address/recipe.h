@@ -12,7 +12,7 @@ namespace numatop::timer {
 
 class InstructionSet;
 
-// A test of the sampled registers, as an instruction set encodes it.
+// A test of the sampled registers, as an instruction set encodes it. Its lowest bit negates it.
 enum class Condition : uint8_t {};
 
 // Whether the access is what held the core up, or only what the code is working towards.
@@ -59,7 +59,7 @@ private:
 };
 
 RecoveredAccess follow(const Recipe& recipe, const InstructionSet& instructions,
-                       const perf::Sample& sample, ExpectedHits& hits);
+                       const perf::Sample& sample, int64_t line_bytes, ExpectedHits& hits);
 
 // For a recipe without skid: whether the instruction at the pc stores to the sample's data address.
 std::optional<bool> writes_data_address(const Recipe& recipe, const perf::Sample& sample);

@@ -6,9 +6,7 @@
 #include <random>
 
 #include "common/os/process_memory.h"
-#include "sym/module.h"
-#include "test/support/programs.h"
-#include "test/support/scratch.h"
+#include "test/unit/timer/assembled.h"
 
 // The code under test runs anywhere, but these tests need an x86 assembler and CPU.
 #ifdef __x86_64__
@@ -21,38 +19,12 @@ namespace {
 constexpr uint64_t kLoadAddress = 0x400000;
 constexpr uint64_t kZeroFlag = 1 << 6;
 
-// One function, from Intel syntax in which the label `pc` marks the sampled instruction.
-class Assembled : public sym::Module {
-public:
-    explicit Assembled(const std::string& source, bool is_32_bit = false) {
-        const test::Scratch scratch;
-        scratch.write("in.s", fmt::format(".intel_syntax noprefix\n.code{}\n.long pc - 9f\n9: {}\n",
-                                          is_32_bit ? 32 : 64, source));
-        const auto ran = test::run("cd " + scratch.path() +
-                                   " && as in.s && objcopy -O binary -j .text a.out out");
-        if (ran.status != 0) throw std::runtime_error(ran.err);
-        const std::string output = scratch.read("out");
-        ByteCursor in(bytes_of(output));
-        pc = in.read<uint32_t>();
-        bytes.assign(in.rest().begin(), in.rest().end());
-    }
-
-    const std::string& path() const override { return path_; }
-    std::string build_id() override { return {}; }
-    std::optional<sym::Symbol> function_at(FileOffset) override { return std::nullopt; }
-    std::vector<sym::SourceFrame> source_at(FileOffset) override { return {}; }
-    std::string problem() const override { return {}; }
-    std::optional<sym::CodeBlock> code_around(FileOffset) override {
-        ++reads;
-        return sym::CodeBlock{FileOffset{0}, bytes};
-    }
-
-    uint32_t pc = 0;
-    std::vector<std::byte> bytes;
-    int reads = 0;
-
-private:
-    std::string path_;
+// From Intel syntax.
+struct Assembled : AssembledFunction {
+    explicit Assembled(const std::string& source, bool is_32_bit = false)
+        : AssembledFunction("as in.s && objcopy -O binary -j .text a.out out",
+                            fmt::format(".intel_syntax noprefix\n.code{}", is_32_bit ? 32 : 64),
+                            source) {}
 };
 
 constexpr uint64_t kAx = 0x10000, kBx = 0x20000, kCx = 0x30, kDx = 0x40000, kSi = 0x50000,

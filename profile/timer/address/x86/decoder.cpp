@@ -32,6 +32,32 @@ Bytes bytes_from(Bytes code, CodePosition position) {
 
 }  // namespace
 
+bool repeats(const Instruction& instruction) {
+    constexpr auto kPrefixes =
+        ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE;
+    return (instruction.decoded.attributes & kPrefixes) != 0;
+}
+
+bool compares(const Instruction& instruction) {
+    const ZydisMnemonic mnemonic = instruction.decoded.mnemonic;
+    return mnemonic == ZYDIS_MNEMONIC_CMP || mnemonic == ZYDIS_MNEMONIC_TEST;
+}
+
+std::optional<Condition> condition_of(const Instruction& instruction) {
+    const int row = instruction.decoded.opcode >> 4;
+    if (instruction.flow != Flow::branch || (row != 0x7 && row != 0x8)) return std::nullopt;
+    return static_cast<Condition>(instruction.decoded.opcode & 0xf);
+}
+
+bool holds(Condition condition, uint64_t flags) {
+    const auto flag = [flags](int bit) { return (flags >> bit & 1) != 0; };
+    const bool carry = flag(0), parity = flag(2), zero = flag(6), sign = flag(7),
+               overflow = flag(11);
+    const bool less = sign != overflow;
+    const std::array tests{overflow, carry, zero, carry || zero, sign, parity, less, less || zero};
+    return tests[raw(condition) >> 1] != ((raw(condition) & 1) != 0);
+}
+
 Decoder::Decoder(bool is_32_bit) : is_32_bit_(is_32_bit) {
     ZydisDecoderInit(&full_,
                      is_32_bit ? ZYDIS_MACHINE_MODE_LONG_COMPAT_32 : ZYDIS_MACHINE_MODE_LONG_64,

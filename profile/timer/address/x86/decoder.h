@@ -5,32 +5,9 @@
 #include <array>
 #include <optional>
 
-#include "profile/timer/address/instruction_set.h"
+#include "profile/timer/address/code_map.h"
 
 namespace numatop::timer::x86 {
-
-enum class Flow : uint8_t {
-    next,
-    branch,  // to its target, or to the next instruction
-    jump,
-    call,
-    leave,  // a return, an indirect jump or a trap
-};
-
-// What a sweep over code needs of an instruction.
-struct Outline {
-    CodePosition position = 0;
-    uint8_t length = 0;
-    Flow flow = Flow::next;
-    CodePosition target = 0;  // of a branch or jump; it may lie outside the code
-
-    CodePosition end() const { return position + length; }
-
-    // Loops are taken to go on, and other branches to fall through, as compilers lay code out.
-    CodePosition likely_successor() const {
-        return flow == Flow::jump || (flow == Flow::branch && target <= position) ? target : end();
-    }
-};
 
 struct Instruction : Outline {
     ZydisDecodedInstruction decoded;
@@ -41,9 +18,19 @@ inline std::span<const ZydisDecodedOperand> operands_of(const Instruction& instr
     return {instruction.operands.data(), instruction.decoded.operand_count};
 }
 
+bool repeats(const Instruction& instruction);
+bool compares(const Instruction& instruction);
+
+// The low four bits of a conditional jump's opcode. Nothing for a jump, and for the branches that
+// test a register, such as `loop`.
+std::optional<Condition> condition_of(const Instruction& instruction);
+bool holds(Condition condition, uint64_t flags);
+
 // Zydis, for 64- or 32-bit code. Nothing is decoded from invalid bytes, or outside the code.
 class Decoder {
 public:
+    static constexpr CodePosition kLongestInstruction = ZYDIS_MAX_INSTRUCTION_LENGTH;
+
     explicit Decoder(bool is_32_bit);
 
     bool is_32_bit() const { return is_32_bit_; }

@@ -1,24 +1,15 @@
 #include "profile/timer/address/instruction_set.h"
 
-#include "profile/timer/address/x86/blame.h"
+#include "profile/timer/address/inquiry.h"
 #include "profile/timer/address/x86/kernel_copy.h"
+#include "profile/timer/address/x86/symbolic_cpu.h"
 
 namespace numatop::timer {
 namespace {
 
-class X86 final : public InstructionSet {
+class X86 final : public InquiringInstructionSet<x86::SymbolicCpu, x86::Decoder> {
 public:
-    X86(bool is_32_bit, Skid skid) : decoder_(is_32_bit), skid_(skid) {}
-
-    Function read_function(Bytes code) const override {
-        return [this, map = x86::CodeMap(decoder_, code)](CodePosition pc) {
-            return assign_blame(map, pc, skid_);
-        };
-    }
-
-    Recipe recipe_in_window(Bytes code, CodePosition pc) const override {
-        return assign_blame(x86::CodeMap::around(decoder_, code, pc), pc, skid_);
-    }
+    X86(bool is_32_bit, Skid skid) : InquiringInstructionSet(x86::Decoder(is_32_bit), skid) {}
 
     RecoveredAccess kernel_copy_in(const perf::Sample& sample) const override {
         return x86::kernel_copy_in(sample);
@@ -28,10 +19,6 @@ public:
         const auto flags = registers.get(perf::kX86Flags);
         return !flags || x86::holds(condition, *flags);
     }
-
-private:
-    x86::Decoder decoder_;
-    Skid skid_;
 };
 
 }  // namespace

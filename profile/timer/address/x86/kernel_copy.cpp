@@ -5,6 +5,7 @@
 #include "profile/timer/address/x86/kernel_copy.h"
 
 #include "profile/timer/address/recipe.h"
+#include "profile/timer/address/system_call.h"
 
 namespace numatop::timer::x86 {
 namespace {
@@ -14,29 +15,9 @@ enum PerfRegister : uint8_t { kRax = 0, kRcx = 2, kRdx = 3, kRsi = 4, kRdi = 5 }
 constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kUserAccessAllowed = 1 << 18;  // the flag that lifts SMAP
 
-bool is_user_data(uint64_t address) {
-    return address >= kPageBytes && address >> 56 == 0;
-}
-
 // Below the kernel's own image and its fixed areas.
 bool is_kernel_data(uint64_t address) {
     return address >> 56 == 0xff && address < 0xfffffc00'00000000;
-}
-
-// The user's registers still hold the system call's arguments. Every call that reads or writes
-// starts with a descriptor, and then a buffer and its length, or a list of buffers and their
-// number.
-std::optional<FileDescriptor> descriptor_in(const perf::UserRegisters& user, uint64_t user_side,
-                                            uint64_t bytes_left) {
-    constexpr uint64_t kMostBuffers = 1024, kLargestArgument = 256;
-    const auto descriptor = user.get(kRdi), buffer = user.get(kRsi), length = user.get(kRdx);
-    if (user.is_32_bit || !descriptor || !buffer || !length || *descriptor > INT32_MAX)
-        return std::nullopt;
-    const bool is_in_buffer = user_side - *buffer <= *length && *length <= INT32_MAX;
-    const bool has_list =
-        is_user_data(*buffer) && *length <= kMostBuffers && bytes_left > kLargestArgument;
-    if (!is_in_buffer && !has_list) return std::nullopt;
-    return static_cast<FileDescriptor>(*descriptor);
 }
 
 }  // namespace
@@ -58,7 +39,8 @@ RecoveredAccess kernel_copy_in(const perf::Sample& sample) {
         const bool reads = is_kernel_data(from) && is_user_data(to);
         if (reads || (is_user_data(from) && is_kernel_data(to))) {
             access.other_side = source;
-            access.descriptor = descriptor_in(sample.registers, reads ? to : from, left);
+            access.descriptor =
+                descriptor_in(sample.registers, {kRdi, kRsi, kRdx}, reads ? to : from, left);
             return access;
         }
         return is_user_data(to) && value_of(kRax) == 0 ? access : nothing;

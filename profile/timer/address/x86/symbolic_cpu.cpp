@@ -48,10 +48,10 @@ bool touches_memory(const Instruction& instruction) {
            std::ranges::any_of(operands_of(instruction), is_memory);
 }
 
-SymbolicCpu::SymbolicCpu(ValueGraph& graph, CodePosition sampled_pc, bool is_32_bit)
+SymbolicCpu::SymbolicCpu(ValueGraph& graph, CodePosition sampled_pc, const Code& code)
     : graph_(&graph),
       sampled_pc_(sampled_pc),
-      is_32_bit_(is_32_bit),
+      is_32_bit_(code.decoder().is_32_bit()),
       pc_(graph.sampled(perf::kX86Registers.pc)) {
     for (Value& value : registers_) value = graph.unknown();
 }
@@ -157,7 +157,7 @@ MemoryAccess SymbolicCpu::access_through(const Instruction& instruction,
     }
     if (place.displacement != 0)
         address = graph_->apply(Operation::add, address, place.displacement);
-    access.address = low_bits(address, instruction.decoded.address_width);
+    access.address = graph_->low_bits(address, instruction.decoded.address_width);
     return access;
 }
 
@@ -220,11 +220,11 @@ bool SymbolicCpu::multiply_or_divide(const Instruction& instruction) {
     const unsigned bits = instruction.operands[0].size;
     if (bits < 32) return false;
 
-    const Value left = low_bits(registers_[kAx], bits);
+    const Value left = graph_->low_bits(registers_[kAx], bits);
     const Value right = zero_extended(instruction.operands[0]);
     // Compilers clear rdx before they divide, except in arithmetic wider than a register.
     const Value low = graph_->apply(divides ? Operation::divide : Operation::multiply, left, right);
-    registers_[kAx] = low_bits(low, bits);
+    registers_[kAx] = graph_->low_bits(low, bits);
     if (divides) {
         registers_[kDx] = graph_->apply(Operation::remainder, left, right);
     } else {
@@ -243,7 +243,7 @@ void SymbolicCpu::forget_outputs(const Instruction& instruction) {
 }
 
 Value SymbolicCpu::shift_count(const ZydisDecodedOperand& operand, unsigned bits) {
-    return bits == 64 ? read(operand) : low_bits(read(operand), 5);
+    return bits == 64 ? read(operand) : graph_->low_bits(read(operand), 5);
 }
 
 Value SymbolicCpu::rotated_left(const ZydisDecodedOperand& operand, uint64_t count) {
@@ -265,17 +265,11 @@ Value SymbolicCpu::read(const ZydisDecodedOperand& operand) {
 }
 
 Value SymbolicCpu::zero_extended(const ZydisDecodedOperand& operand) {
-    return low_bits(read(operand), operand.size);
+    return graph_->low_bits(read(operand), operand.size);
 }
 
 Value SymbolicCpu::sign_extended(const ZydisDecodedOperand& operand) {
-    const uint64_t spare_bits = 64 - operand.size;
-    const Value at_top = graph_->apply(Operation::shift_left, read(operand), spare_bits);
-    return graph_->apply(Operation::shift_right_signed, at_top, spare_bits);
-}
-
-Value SymbolicCpu::low_bits(Value value, unsigned bits) {
-    return bits >= 64 ? value : graph_->apply(Operation::bit_and, value, (uint64_t{1} << bits) - 1);
+    return graph_->sign_extended(read(operand), operand.size);
 }
 
 // A write to a register's low 8 or 16 bits is not modelled.
@@ -283,7 +277,7 @@ void SymbolicCpu::write(ZydisRegister name, Value value) {
     const auto index = index_of(name);
     const unsigned bits = ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, name);
     if (index && bits >= 32)
-        registers_[*index] = bits < word_bits() ? low_bits(value, bits) : value;
+        registers_[*index] = bits < word_bits() ? graph_->low_bits(value, bits) : value;
 }
 
 }  // namespace numatop::timer::x86

@@ -1,48 +1,27 @@
 #pragma once
 
-#include <absl/container/inlined_vector.h>
-
 #include <array>
 #include <optional>
 
-#include "profile/timer/address/formula.h"
-#include "profile/timer/address/x86/code_map.h"
+#include "profile/timer/address/memory_access.h"
+#include "profile/timer/address/overlap.h"
+#include "profile/timer/address/x86/decoder.h"
 
 namespace numatop::timer::x86 {
 
-struct MemoryAccess {
-    enum class Kind : uint8_t {
-        data,
-        fixed,      // a stack slot, a global or a thread-local variable
-        scattered,  // a vector gather or scatter, whose indexes no sample holds
-    };
-
-    // Equal for two operands that certainly name the same bytes.
-    struct Place {
-        std::optional<Value> base, index;
-        uint8_t scale = 0;
-        int64_t displacement = 0;
-        bool operator==(const Place&) const = default;
-    };
-
-    Kind kind = Kind::data;
-    Value address{};
-    Place place;
-    bool is_store = false;
-};
-
-// At most two: the source and destination of a string instruction.
-using MemoryAccesses = absl::InlinedVector<MemoryAccess, 2>;
-
 bool touches_memory(const Instruction& instruction);
+Dependencies dependencies_of(const Instruction& instruction);
 
 // Runs x86 instructions on values that are terms instead of numbers. It models the integer
 // arithmetic that addresses are made with; whatever else an instruction writes becomes unknown.
 // A copy follows another path, and shares the graph.
 class SymbolicCpu {
 public:
+    using Code = CodeMap<Decoder>;
+    using Instruction = x86::Instruction;
+
     // `sampled_pc` is the position whose run-time address the sample holds.
-    SymbolicCpu(ValueGraph& graph, CodePosition sampled_pc, bool is_32_bit);
+    SymbolicCpu(ValueGraph& graph, CodePosition sampled_pc, const Code& code);
 
     // Says that the registers are now as the sample has them.
     void reach_sample();
@@ -66,7 +45,6 @@ private:
     Value read(const ZydisDecodedOperand& operand);
     Value zero_extended(const ZydisDecodedOperand& operand);
     Value sign_extended(const ZydisDecodedOperand& operand);
-    Value low_bits(Value value, unsigned bits);
     void write(ZydisRegister name, Value value);
 
     unsigned word_bits() const { return is_32_bit_ ? 32 : 64; }

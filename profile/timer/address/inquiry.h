@@ -1,56 +1,30 @@
-// A timer interrupt lets the oldest instruction in flight retire, so the one that was slow is the
+// On most CPUs an interrupt lets the oldest instruction in flight retire, so the slow one is the
 // one executed just before the sampled pc. Where that touched memory it is blamed, and no other:
 // if its address cannot be had, the answer is "unknown", since its neighbours may be innocent.
 // Where it touched none, the time goes to the access that the code is working towards. That also
 // covers a store waiting for room in the store buffer, and emulators, which interrupt only between
 // basic blocks.
 
-#include "profile/timer/address/x86/blame.h"
+#pragma once
 
 #include <algorithm>
 
-#include "profile/timer/address/x86/overlap.h"
-#include "profile/timer/address/x86/symbolic_cpu.h"
+#include "profile/timer/address/memory_access.h"
+#include "profile/timer/address/overlap.h"
 
-namespace numatop::timer::x86 {
-namespace {
+namespace numatop::timer {
 
-// All in instructions.
-constexpr size_t kLookBehind = 16;
-constexpr int kLookAhead = 48;
-constexpr int kLookAheadForStore = 6;
-constexpr int kSearchPerPath = 64;
-constexpr int kSearchInAll = 192;
-
-constexpr size_t kMaxBranchesToOnePc = 4;
-
-// How many times as many samples an access that hits gets as an instruction without one.
-constexpr float kHitWeight = 3;
-
-bool repeats(const Instruction& instruction) {
-    constexpr auto kPrefixes =
-        ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE;
-    return (instruction.decoded.attributes & kPrefixes) != 0;
-}
-
-bool falls_through(const Instruction& instruction) {
-    return instruction.flow == Flow::next || instruction.flow == Flow::branch;
-}
-
-// Nothing for a jump, and for the branches that test a register, such as `loop`.
-std::optional<Condition> condition_of(const Instruction& instruction) {
-    const int row = instruction.decoded.opcode >> 4;
-    if (instruction.flow != Flow::branch || (row != 0x7 && row != 0x8)) return std::nullopt;
-    return static_cast<Condition>(instruction.decoded.opcode & 0xf);
-}
-
-Condition negated(Condition condition) {
-    return static_cast<Condition>(raw(condition) ^ 1);
-}
-
+// Works out which access the samples at one pc wait for, and how to compute its address.
+//
+// x86/symbolic_cpu.h shows what a `SymbolicCpu` must offer. Beside its `Instruction` stand the
+// functions touches_memory, repeats, compares, condition_of and dependencies_of.
+template <typename SymbolicCpu>
 class Inquiry {
 public:
-    Inquiry(const CodeMap& code, CodePosition pc) : code_(code), pc_(pc) {}
+    using Code = typename SymbolicCpu::Code;
+    using Instruction = typename SymbolicCpu::Instruction;
+
+    Inquiry(const Code& code, CodePosition pc) : code_(code), pc_(pc) {}
 
     Recipe recipe(Skid skid) && {
         const auto current = code_.at(pc_);
@@ -66,6 +40,26 @@ public:
     }
 
 private:
+    // All in instructions.
+    static constexpr size_t kLookBehind = 16;
+    static constexpr int kLookAhead = 48;
+    static constexpr int kLookAheadForStore = 6;
+    static constexpr int kSearchPerPath = 64;
+    static constexpr int kSearchInAll = 192;
+
+    static constexpr size_t kMaxBranchesToOnePc = 4;
+
+    // How many times as many samples an access that hits gets as an instruction without one.
+    static constexpr float kHitWeight = 3;
+
+    static bool falls_through(const Instruction& instruction) {
+        return instruction.flow == Flow::next || instruction.flow == Flow::branch;
+    }
+
+    static Condition negated(Condition condition) {
+        return static_cast<Condition>(raw(condition) ^ 1);
+    }
+
     // One path of a search for a stand-in.
     struct Path {
         SymbolicCpu cpu;
@@ -118,10 +112,7 @@ private:
     // A comparison and its branch retire as one. A loop's limit or stop flag is passed over.
     bool blame_comparison_before(const Instruction& branch) {
         const auto comparison = only_if_ ? code_.ending_at(branch.position) : std::nullopt;
-        if (!comparison || (comparison->decoded.mnemonic != ZYDIS_MNEMONIC_CMP &&
-                            comparison->decoded.mnemonic != ZYDIS_MNEMONIC_TEST)) {
-            return false;
-        }
+        if (!comparison || !compares(*comparison)) return false;
         const MemoryAccesses accesses = new_cpu().execute(*comparison);
         if (accesses.empty() || accesses[0].kind != MemoryAccess::Kind::data) return false;
         blame_retired(*comparison);
@@ -144,7 +135,11 @@ private:
             if (is_fixed) continue;
             suspect.is_copy = repeats(slow);
             if (suspect.is_copy) continue;
-            suspect.hidden_share = hidden_share(code_, slow);
+            suspect.hidden_share =
+                hidden_share(dependencies_of(slow), [this](CodePosition position) {
+                    const auto next = code_.at(position);
+                    return next ? std::optional(dependencies_of(*next)) : std::nullopt;
+                });
             suspect.step = step_of(slow);
         }
     }
@@ -316,28 +311,34 @@ private:
         return false;
     }
 
-    SymbolicCpu new_cpu() { return {graph_, pc_, code_.is_32_bit()}; }
+    SymbolicCpu new_cpu() { return {graph_, pc_, code_}; }
 
-    const CodeMap& code_;
+    const Code& code_;
     CodePosition pc_;
     ValueGraph graph_;
     std::optional<Condition> only_if_;  // for the suspects being added
     Recipe recipe_;
 };
 
-}  // namespace
+// The part of an instruction set that is the same for all.
+template <typename SymbolicCpu, typename Decoder>
+class InquiringInstructionSet : public InstructionSet {
+public:
+    InquiringInstructionSet(const Decoder& decoder, Skid skid) : decoder_(decoder), skid_(skid) {}
 
-bool holds(Condition condition, uint64_t flags) {
-    const auto flag = [flags](int bit) { return (flags >> bit & 1) != 0; };
-    const bool carry = flag(0), parity = flag(2), zero = flag(6), sign = flag(7),
-               overflow = flag(11);
-    const bool less = sign != overflow;
-    const std::array tests{overflow, carry, zero, carry || zero, sign, parity, less, less || zero};
-    return tests[raw(condition) >> 1] != ((raw(condition) & 1) != 0);
-}
+    Function read_function(Bytes code) const final {
+        return [this, map = CodeMap(decoder_, code)](CodePosition pc) {
+            return Inquiry<SymbolicCpu>(map, pc).recipe(skid_);
+        };
+    }
 
-Recipe assign_blame(const CodeMap& code, CodePosition pc, Skid skid) {
-    return Inquiry(code, pc).recipe(skid);
-}
+    Recipe recipe_in_window(Bytes code, CodePosition pc) const final {
+        return Inquiry<SymbolicCpu>(CodeMap<Decoder>::around(decoder_, code, pc), pc).recipe(skid_);
+    }
 
-}  // namespace numatop::timer::x86
+private:
+    Decoder decoder_;
+    Skid skid_;
+};
+
+}  // namespace numatop::timer

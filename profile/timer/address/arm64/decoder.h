@@ -1,0 +1,39 @@
+#pragma once
+
+#include "profile/timer/address/overlap.h"
+#include "sym/arm64/instruction.h"
+
+namespace numatop::timer::arm64 {
+
+struct Instruction : Outline {
+    sym::arm64::Instruction effects;
+    bool touches_global = false;  // its base comes from an `adrp` shortly before it
+};
+
+// Nothing is decoded outside the code.
+class Decoder {
+public:
+    static constexpr CodePosition kLongestInstruction = sym::arm64::kInstructionBytes;
+
+    static std::optional<Instruction> decode(Bytes code, CodePosition position);
+    static std::optional<Outline> outline(Bytes code, CodePosition position);
+};
+
+inline bool touches_memory(const Instruction& instruction) {
+    return instruction.effects.memory.has_value();
+}
+
+// No instruction repeats, none both loads and compares, and a sample does not hold the flags.
+inline bool repeats(const Instruction& /*instruction*/) {
+    return false;
+}
+inline bool compares(const Instruction& /*instruction*/) {
+    return false;
+}
+inline std::optional<Condition> condition_of(const Instruction& /*instruction*/) {
+    return std::nullopt;
+}
+
+Dependencies dependencies_of(const Instruction& instruction);
+
+}  // namespace numatop::timer::arm64
