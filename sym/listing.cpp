@@ -9,6 +9,7 @@
 
 #include "common/base/path_name.h"
 #include "common/base/text.h"
+#include "sym/arm64/instruction.h"
 #include "sym/elf_module.h"
 #include "sym/source_file.h"
 
@@ -67,6 +68,59 @@ std::vector<Instruction> disassemble_x86(bool is_64_bit, LinkAddress address, By
         }
         address = address + instructions.back().size;
         code = code.subspan(instructions.back().size);
+    }
+    return instructions;
+}
+
+// A global is reached in two steps: `adrp` makes its page, and the next use of that adds the rest.
+class Arm64Targets {
+public:
+    std::optional<LinkAddress> follow(const arm64::Instruction& instruction, LinkAddress address) {
+        const auto& memory = instruction.memory;
+        const auto& made = instruction.arithmetic;
+        std::optional<LinkAddress> target;
+        if (instruction.distance) {
+            target = address + *instruction.distance;
+        } else if (memory && memory->indexing == arm64::Memory::Indexing::offset) {
+            target = sum_of(memory->base, memory->offset, address);
+        } else if (made && made->kind == arm64::Arithmetic::Kind::add) {
+            target = sum_of(made->left.reg, made->right, address);
+        }
+        const bool ends_block = instruction.flow == arm64::Flow::jump ||
+                                instruction.flow == arm64::Flow::computed_jump ||
+                                instruction.flow == arm64::Flow::stop;
+        for (size_t reg = 0; reg < pages_.size(); ++reg) {
+            if (instruction.written[reg] || ends_block) pages_[reg].reset();
+        }
+        if (made && made->left.reg == arm64::kPc && !target)
+            pages_[made->to] =
+                LinkAddress{raw(address) & made->right.constant} + made->addend.constant;
+        return target;
+    }
+
+private:
+    std::optional<LinkAddress> sum_of(arm64::Register base, const arm64::Input& offset,
+                                      LinkAddress address) const {
+        const auto start = base == arm64::kPc     ? address
+                           : base < pages_.size() ? pages_[base]
+                                                  : std::nullopt;
+        if (!start || offset.reg != arm64::kZero) return std::nullopt;
+        return *start + offset.constant;
+    }
+
+    std::array<std::optional<LinkAddress>, arm64::kGeneralRegisters> pages_;
+};
+
+Result<std::vector<Instruction>> disassemble_arm64(LinkAddress start, Bytes code) {
+    TRY(arm64::decoder_status());
+    std::vector<Instruction> instructions;
+    Arm64Targets targets;
+    for (ByteCursor in(code); in.remaining() >= arm64::kInstructionBytes;) {
+        const LinkAddress address = start + in.position();
+        const auto word = in.read<uint32_t>();
+        instructions.push_back({address, arm64::kInstructionBytes,
+                                arm64::assembly_of(word, address),
+                                targets.follow(arm64::decode(word), address)});
     }
     return instructions;
 }
@@ -132,9 +186,11 @@ Result<std::vector<ListingLine>> list_function(Module& module, FileOffset offset
     return list_function(
         module, offset, [&](LinkAddress start, Bytes code) -> Result<std::vector<Instruction>> {
             const uint16_t machine = module.as_elf()->image()->machine();
+            if (machine == EM_AARCH64) return disassemble_arm64(start, code);
             if (machine != EM_X86_64 && machine != EM_386) {
-                return fail("cannot disassemble {}: it is not x86 code; use objdump -dS",
-                            module.path());
+                return fail(
+                    "cannot disassemble {}: it is neither x86 nor arm64 code; use objdump -dS",
+                    module.path());
             }
             return disassemble_x86(machine == EM_X86_64, start, code);
         });

@@ -23,7 +23,7 @@ using Disassembler = std::function<Result<std::vector<Instruction>>(LinkAddress 
 // The text is as untrusted as the file.
 Result<std::vector<ListingLine>> list_function(Module& module, FileOffset offset);
 
-// The same for code that is not x86.
+// The same for code that is neither x86 nor arm64.
 Result<std::vector<ListingLine>> list_function(Module& module, FileOffset offset,
                                                const Disassembler& disassemble);
 

@@ -32,7 +32,8 @@ public:
         : parts_(parts),
           architecture_(architecture),
           calibration_(calibration),
-          recovery_(architecture, calibration.skid.value_or(Skid::next_instruction)) {}
+          recovery_(architecture, calibration.skid.value_or(Skid::next_instruction),
+                    parts.nodes.units().line_bytes) {}
 
     void add(TrackedProcess& process, const perf::Sample& sample, const SampleMeaning& meaning,
              bool whole_chain, Quality& quality);

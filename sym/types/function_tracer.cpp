@@ -241,7 +241,7 @@ std::optional<Field> FunctionTracer::field_of(const Knowledge& address, uint64_t
 // In `entry = table[i]`, the variable tells what the table holds where nothing else does.
 std::optional<Field> FunctionTracer::element_loaded_by(const Operation& operation) {
     if (operation.assignments.size() != 1) return std::nullopt;
-    const auto& [to, kind, from] = operation.assignments[0];
+    const auto& [to, kind, from, addend] = operation.assignments[0];
     if (kind != Assignment::Kind::load || from.base == kNoRegister || from.index == kNoRegister ||
         from.scale != kPointerBytes || from.constant != 0) {
         return std::nullopt;

@@ -24,24 +24,26 @@ struct Sum {
 struct Assignment {
     enum class Kind : uint8_t {
         sum,
-        narrow_sum,  // too narrow for a pointer
-        load,        // of a whole word, from the sum
-        plus_load,   // what it held, plus such a word
-        either,      // its base or its index
-        product,     // of its base and its index
-        multiple,    // some multiple of its scale
-        result,      // of the call
+        narrow_sum,    // too narrow for a pointer
+        load,          // of a whole word, from the sum
+        plus_load,     // what it held, plus such a word
+        either,        // its base or its index
+        product,       // of its base and its index
+        plus_product,  // that, plus the addend
+        multiple,      // some multiple of its scale
+        result,        // of the call
     };
     Register to = kNoRegister;
     Kind kind = Kind::sum;
     Sum of;
+    Register addend = kNoRegister;
 };
 
 struct Access {
     Sum address;
     uint16_t width = 0;
     bool is_store = false;
-    bool is_implied = false;        // the stack slot of a push or pop
+    bool is_implied = false;        // the stack slot of a push or pop, or the second of a pair
     Register stored = kNoRegister;  // where a store copies a whole register
 };
 
@@ -67,5 +69,6 @@ struct InstructionSet {
 const InstructionSet* instruction_set_of(uint16_t machine, bool is_64_bit);
 
 void decode_x86_64(LinkAddress start, Bytes code, std::vector<Operation>& operations);
+void decode_arm64(LinkAddress start, Bytes code, std::vector<Operation>& operations);
 
 }  // namespace numatop::sym::types

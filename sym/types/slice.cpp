@@ -158,6 +158,12 @@ Slice::NodeId Slice::assigned(uint32_t operation, Register reg) {
                });
     case either: return id = make({Node::Kind::merge}, from_both);
     case product: return id = make({Node::Kind::product}, from_both);
+    case plus_product:
+        return id = make({Node::Kind::sum, false, operation, {assignment->addend, of.index}},
+                         [this, from_both](Node& node) {
+                             node.inputs = {held_before({node.sum.base}, node.operation),
+                                            make({Node::Kind::product}, from_both)};
+                         });
     case multiple: return id = make({.kind = Node::Kind::multiple, .sum = of});
     case result: return id = make({.kind = Node::Kind::result, .operation = operation});
     }

@@ -64,7 +64,7 @@ protected:
 };
 
 TEST_F(Listing, HasObjdumpsInstructions) {
-    for (const char* target : {"x86_64-linux-gnu", "i686-linux-gnu"}) {
+    for (const char* target : {"x86_64-linux-gnu", "i686-linux-gnu", "aarch64-linux-gnu"}) {
         build(target);
         std::string addresses;
         const auto lines = list();
@@ -103,9 +103,18 @@ TEST_F(Listing, ShowsOnlySourceThatTheBinarysOwnerCanRead) {
     EXPECT_EQ(::geteuid(), 0U);
 }
 
+TEST_F(Listing, ShowsArm64OnAnyMachine) {
+    build("aarch64-linux-gnu -mbranch-protection=standard");
+    const auto text = listed_text();
+    EXPECT_THAT(text, Contains("scan.c:4  while (*p) add(*p++);"));
+    EXPECT_THAT(text, Contains("paciasp"));
+    EXPECT_THAT(text, Contains(testing::MatchesRegex("bl #0x[0-9a-f]+ <add>")));
+    EXPECT_THAT(text, Contains(testing::MatchesRegex("ldr x0, .* <total>")));
+}
+
 TEST_F(Listing, SaysWhyOtherMachinesCodeIsNotListed) {
-    build("aarch64-linux-gnu");
-    EXPECT_THAT(list().error().message, HasSubstr("not x86"));
+    build("riscv64-linux-gnu");
+    EXPECT_THAT(list().error().message, HasSubstr("neither x86 nor arm64"));
 }
 
 TEST(SourceFile, IsBoundedAndNeverFromProc) {

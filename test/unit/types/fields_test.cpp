@@ -116,6 +116,14 @@ TEST_P(FieldsOfC, are_those_of_the_source_and_casts_have_none) {
     EXPECT_THAT(fields_in("sweep"), ElementsAre("double"));
 }
 
+TEST_F(Fields, of_arm64_code_are_those_of_the_source) {
+    SKIP_WITHOUT_PROGRAM("clang-19");
+    build("plain.c",
+          "clang-19 --target=aarch64-linux-gnu -fuse-ld=lld -ffreestanding -nostdlib -O2 -g "
+          "$SOURCE $LINK");
+    expect_as_commented();
+}
+
 INSTANTIATE_TEST_SUITE_P(Builds, FieldsOfC,
                          testing::Values("gcc -O2 -g", "gcc -O3 -gdwarf-4 -fno-pie -no-pie",
                                          "gcc -O0 -g", "gcc -O2 -g -gsplit-dwarf",

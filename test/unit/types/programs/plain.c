@@ -66,8 +66,14 @@ struct entry *returned(long key) { return find_entry(key)->next; }
 /* expect spilled: struct entry.key; struct entry.next */
 void *spilled(struct entry *entry) {
     struct entry *next = entry->next;
+#ifdef __aarch64__
+    __asm__ volatile("" ::: "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11",
+                     "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22",
+                     "x23", "x24", "x25", "x26", "x27", "x28", "x30", "memory");
+#else
     __asm__ volatile("" ::: "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11",
                      "r12", "r13", "r14", "r15", "memory");
+#endif
     return next->key;
 }
 
