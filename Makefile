@@ -1,10 +1,12 @@
 # `make` builds build/numatop. Each job beyond compiling has its own file under mk/.
 VERSION := 0.1.0
+include mk/arm64.mk
 BUILD ?= build
 CXXFLAGS ?= -O2 -g1
 # For another architecture, its tools' prefix, such as aarch64-linux-gnu-
 ifdef CROSS_COMPILE
-CXX := $(CROSS_COMPILE)g++ -Wno-psabi
+CXX := $(or $(CROSS_CXX),$(CROSS_COMPILE)g++) -Wno-psabi
+WORKLOAD_CXX := $(CXX)
 AR := $(CROSS_COMPILE)ar
 endif
 PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
@@ -89,5 +91,5 @@ FOLDER_FLAGS = $(if $(findstring clang,$(CXX)),,-Wno-subobject-linkage)
 $(BUILD)/obj/%/folder.o: $(BUILD)/obj/%/folder.cpp $(PRECOMPILED).gch
 	$(call compile_with,$(PRECOMPILED),$(FOLDER_FLAGS))
 
-include $(sort $(wildcard mk/*.mk))
+include $(filter-out mk/arm64.mk,$(sort $(wildcard mk/*.mk)))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,7 +1,13 @@
 PREFIX ?= /usr/local
-DEB_ARCH = $(shell dpkg --print-architecture)
+TARGET = $(shell $(CXX) -dumpmachine)
+DEB_ARCH = $(shell dpkg-architecture -t$(TARGET) -qDEB_HOST_ARCH 2>/dev/null)
 DEB := $(BUILD)/deb
-PORTABLE = numatop-$(VERSION)-$(shell uname -m)
+PORTABLE = numatop-$(VERSION)-$(firstword $(subst -, ,$(TARGET)))
+# Capstone is loaded when it is first needed, so the program does not name it.
+CAPSTONE_MAJOR = $(firstword $(subst ., ,$(shell $(PKG_CONFIG) --modversion capstone)))
+# dpkg does not know the unpacked libraries.
+SHLIBDEPS_FLAGS = $(if $(SYSROOT),-L$(SYSROOT)/../shlibs -l$(SYSROOT)/usr/lib/$(TARGET) \
+    --ignore-missing-info --warnings=0)
 
 # install_under(directory, prefix)
 define install_under
@@ -16,10 +22,6 @@ for unit in numatop numatop-record; do \
         >$1$2/lib/systemd/system/$$unit.service && chmod 644 $1$2/lib/systemd/system/$$unit.service; done
 endef
 
-ifneq ($(and $(CROSS_COMPILE),$(filter deb portable,$(MAKECMDGOALS))),)
-$(error packages take this machine's libraries: make them on the architecture that they are for)
-endif
-
 .PHONY: install uninstall deb portable
 install: $(PROGRAM)
 	$(call install_under,$(DESTDIR),$(PREFIX))
@@ -33,19 +35,22 @@ uninstall:
 deb: $(PROGRAM)
 	rm -rf $(DEB)
 	$(call install_under,$(DEB)/root,/usr)
-	strip $(DEB)/root/usr/bin/numatop
+	$(CROSS_COMPILE)strip $(DEB)/root/usr/bin/numatop
 	gzip -9n $(DEB)/root/usr/share/man/man8/numatop.8
 	install -d $(DEB)/debian $(DEB)/root/DEBIAN && touch $(DEB)/debian/control
-	depends=$$(cd $(DEB) && dpkg-shlibdeps -O root/usr/bin/numatop | cut -d= -f2- | grep .) && \
-	    sed -e 's/@VERSION@/$(VERSION)/; s/@ARCH@/$(DEB_ARCH)/' -e "s#@DEPENDS@#$$depends#" \
+	depends=$$(cd $(DEB) && DEB_HOST_ARCH=$(DEB_ARCH) \
+	    dpkg-shlibdeps $(SHLIBDEPS_FLAGS) -O root/usr/bin/numatop | cut -d= -f2- | grep .) && \
+	    sed -e 's/@VERSION@/$(VERSION)/; s/@ARCH@/$(DEB_ARCH)/' \
+	    -e "s#@DEPENDS@#$$depends, libcapstone$(CAPSTONE_MAJOR)#" \
 	    packages/control.in >$(DEB)/root/DEBIAN/control
 	dpkg-deb --root-owner-group --build $(DEB)/root $(BUILD)/numatop_$(VERSION)_$(DEB_ARCH).deb
 
 # With its own loader and C library, it asks nothing of the server but a kernel.
 portable: $(PROGRAM)
 	rm -rf $(BUILD)/$(PORTABLE)
-	install -D -s $(PROGRAM) $(BUILD)/$(PORTABLE)/lib/numatop
-	ldd $(PROGRAM) | grep -o '/[^ ]*' | xargs install -t $(BUILD)/$(PORTABLE)/lib
+	install -D -s --strip-program=$(CROSS_COMPILE)strip $(PROGRAM) $(BUILD)/$(PORTABLE)/lib/numatop
+	libraries=$$(packages/libraries $(PROGRAM) libcapstone.so.$(CAPSTONE_MAJOR) $(CXX)) && \
+	    install -t $(BUILD)/$(PORTABLE)/lib $$libraries
 	install -m 755 packages/portable-start $(BUILD)/$(PORTABLE)/numatop
 	install -m 644 -t $(BUILD)/$(PORTABLE) README.md numatop.8
 	tar -C $(BUILD) --owner=0 --group=0 -czf $(BUILD)/$(PORTABLE).tar.gz $(PORTABLE)

@@ -47,8 +47,9 @@ $(TEST_PROGRAMS): $(BUILD)/%: $$(call objects_of,$$(call find_sources,$$*)) $(SU
 
 # Workloads are built as distributions build programs, whatever compiler the product gets.
 WORKLOAD_CXX ?= g++
+WORKLOAD_FLAGS = $(if $(filter aarch64%,$(shell $(WORKLOAD_CXX) -dumpmachine)),-mbranch-protection=standard)
 $(BUILD)/workloads/%: test/workloads/%.cpp $(wildcard test/workloads/*.h)
 	@mkdir -p $(@D)
 	@echo "CXX $<"
-	@$(WORKLOAD_CXX) $(LANGUAGE) $(WARNINGS) -O2 -g -fomit-frame-pointer -c -o $@.o $<
+	@$(WORKLOAD_CXX) $(LANGUAGE) $(WARNINGS) $(WORKLOAD_FLAGS) -O2 -g -fomit-frame-pointer -c -o $@.o $<
 	@$(WORKLOAD_CXX) -o $@ $@.o -Wl,--as-needed -lnuma -pthread
