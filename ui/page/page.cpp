@@ -48,6 +48,37 @@ std::string_view unit_of(Basis basis) {
     return "events";
 }
 
+struct Zone {
+    Time start;   // from the start of the run
+    long offset;  // from UTC, in seconds
+};
+
+// A run may last through a change of clocks.
+std::vector<Zone> zones_of(const PageRun& run) {
+    if (!run.whole.unix_start) return {};
+    const auto offset_at = [&](Time time) {
+        return local_date(*run.whole.unix_start + time).value_or(std::tm{}).tm_gmtoff;
+    };
+    std::vector<Zone> zones{{Time{}, offset_at(Time{})}};
+    Time early{};
+    for (const RunOverTime::Bin& bin : run.over_time.bins) {
+        if (Time late = bin.end; offset_at(late) != zones.back().offset) {
+            while (late - early > Time{1}) {
+                const Time middle = Period{early, late}.middle();
+                (offset_at(middle) == zones.back().offset ? early : late) = middle;
+            }
+            zones.push_back({late, offset_at(late)});
+        }
+        early = bin.end;
+    }
+    return zones;
+}
+
+void write_period(JsonWriter& json, Period period) {
+    json.field("start", seconds(period.start));
+    json.field("end", seconds(period.end));
+}
+
 void write_origin(JsonWriter& json, const PageRun& run) {
     const Snapshot& whole = run.whole;
     const std::optional<std::tm> date = local_date(whole.unix_start);
@@ -56,7 +87,11 @@ void write_origin(JsonWriter& json, const PageRun& run) {
     json.field("kernel", whole.machine.kernel_release);
     json.field("date", date_text(whole.unix_start));
     json.field("unixStart", date ? std::optional(seconds(*whole.unix_start)) : std::nullopt);
-    json.field("utcOffset", date ? date->tm_gmtoff : 0);
+    json.objects("zones", zones_of(run), [&](const Zone& zone) {
+        json.field("start", seconds(zone.start));
+        json.field("offset", zone.offset);
+    });
+    json.objects("gaps", run.over_time.gaps, [&](Period gap) { write_period(json, gap); });
     write_line(json.key("measurement"), measurement_line(whole));
     json.field("caveats", pressing_caveats_of(whole));
 }
@@ -82,8 +117,7 @@ void write_finding(JsonWriter& json, const PageRun& run, const Finding& finding)
     const Time origin = run.over_time.origin.value_or(Time{});
     json.objects("episodes", finding.episodes | std::views::take(kMostEpisodes),
                  [&](const Period& episode) {
-                     json.field("start", seconds(episode.start - origin));
-                     json.field("end", seconds(episode.end - origin));
+                     write_period(json, {episode.start - origin, episode.end - origin});
                  });
 }
 

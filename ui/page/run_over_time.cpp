@@ -182,6 +182,11 @@ void RunOverTime::open_bin(const Snapshot& interval) {
     if (!origin) origin = began;
     // The clock may have been set back.
     const Time start = std::max(began - *origin, bins.empty() ? Time{} : bins.back().end);
+    if (!bins.empty() && start - bins.back().end > interval.duration) {
+        gaps.push_back({bins.back().end, start});
+        if (gaps.size() > kMostBins)
+            gaps.erase(std::ranges::min_element(gaps, {}, &Period::length));
+    }
     if (intervals_ == kMostBins * intervals_in_bin_) halve_bins();
     if (intervals_++ % intervals_in_bin_ == 0) bins.push_back({start});
     bins.back().end = start + interval.duration;

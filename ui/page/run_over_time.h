@@ -55,6 +55,7 @@ public:
 
     std::optional<Time> origin;  // on the clock of Period
     std::vector<Bin> bins;
+    std::vector<Period> gaps;  // the longest, from the start of the run
     Trees trees;
 
 private:

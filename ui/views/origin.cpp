@@ -7,7 +7,7 @@ namespace numatop::ui {
 
 std::optional<std::tm> local_date(std::optional<Time> since_1970) {
     if (!since_1970) return std::nullopt;
-    const time_t whole = std::chrono::floor<std::chrono::seconds>(*since_1970).count();
+    const time_t whole = std::chrono::round<std::chrono::seconds>(*since_1970).count();
     std::tm local{};
     return ::localtime_r(&whole, &local) != nullptr ? std::optional(local) : std::nullopt;
 }

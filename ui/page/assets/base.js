@@ -50,7 +50,8 @@ function hideTip() {
 }
 
 const ABSENT = "–";
-const whole = (count) => Math.round(count).toLocaleString("en-US");
+// toLocaleString would load the locale's data, which takes a tenth of the time to open.
+const whole = (count) => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 const counted = (count, noun) =>
   `${whole(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
 const percent = (share, digits = 1) =>

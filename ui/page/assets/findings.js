@@ -13,10 +13,11 @@ function commandBox(command, key) {
   return el(".command", code, copy);
 }
 
-function gainBox({ gain }) {
+function gainBox(run, { gain }) {
   if (!gain) return el("");
+  const of = run.isWhole ? "its CPU time" : "its whole run's CPU time";
   return el(".gain", el(".figure.bad", `~${percent(gain.value, 0)}`),
-            el(".hint", `of its CPU time to gain, estimated: ${percent(gain.low, 0)} to ${percent(gain.high, 0)}`));
+            el(".hint", `of ${of} to gain, estimated: ${percent(gain.low, 0)} to ${percent(gain.high, 0)}`));
 }
 
 function findingCard(run, finding) {
@@ -34,7 +35,7 @@ function findingCard(run, finding) {
        finding.command && commandBox(finding.command, `copy${rank}`),
        finding.evidence.length > 0 &&
          el("details", el("summary.hint", "Evidence"), el("ul", finding.evidence.map((text) => el("li", text))))),
-    gainBox(finding));
+    gainBox(run, finding));
 }
 
 function chosenFindings(run) {

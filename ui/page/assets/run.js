@@ -1,7 +1,7 @@
 // One run's sums over time, and the part of them that the reader has chosen.
 
-// In the order of kAmounts, in time_tree.h.
-const FIGURES = ["samples", "judged", "weight", "local", "remote", "squares", "wait", "remoteWait", "cpu"];
+// A cell is its bin, and then the amounts in the order of kAmounts, in time_tree.h.
+const CELL = 10;
 
 class Sums {
   samples = 0; judged = 0; weight = 0; local = 0; remote = 0; squares = 0; wait = 0; remoteWait = 0; cpu = 0;
@@ -19,6 +19,18 @@ class Sums {
     return this;
   }
 
+  addCell(cells, at) {
+    this.samples += cells[at + 1];
+    this.judged += cells[at + 2];
+    this.weight += cells[at + 3];
+    this.local += cells[at + 4];
+    this.remote += cells[at + 5];
+    this.squares += cells[at + 6];
+    this.wait += cells[at + 7];
+    this.remoteWait += cells[at + 8];
+    this.cpu += cells[at + 9];
+  }
+
   // With its 95% error, as Counts::remote_share() has it. A test holds the two together.
   get remoteShare() {
     const total = this.local + this.remote;
@@ -31,21 +43,32 @@ class Sums {
   }
 }
 
-// Nodes, parents first: {parent, label, subject, cells}. A cell is a Sums with its bin.
+// ";bin,amount,..." for each cell, as one array. There are hundreds of thousands, so no string or
+// object is made for any.
+function readCells(text, start, scales) {
+  const [COMMA, SEMICOLON, ZERO] = [44, 59, 48];
+  let count = 0;
+  for (let at = start; at < text.length; ++at) count += text.charCodeAt(at) === SEMICOLON;
+  const cells = new Float64Array(count * CELL);
+  for (let at = start, cell = -CELL, place = 0; at < text.length; ++place) {
+    if (text.charCodeAt(at++) === SEMICOLON) { cell += CELL; place = 0; }
+    const first = at;
+    let value = 0;
+    for (let code; at < text.length && (code = text.charCodeAt(at)) !== COMMA && code !== SEMICOLON; ++at)
+      value = code >= ZERO && code <= ZERO + 9 ? 10 * value + code - ZERO : NaN;
+    cells[cell + place] = scales[place] * (Number.isNaN(value) ? Number(text.slice(first, at)) : value);
+  }
+  return cells;
+}
+
+// Nodes, parents first: {parent, label, subject, cells}.
 function readTree({ labels, nodes: encoded }, units) {
-  const nodes = [];
+  const [nodes, scales] = [[], Float64Array.of(1, ...units)];
   for (const text of encoded === "" ? [] : encoded.split("|")) {
-    const [head, ...cells] = text.split(";");
+    const [head] = text.split(";", 1);
     const [parentIndex, labelIndex] = head.split(",").map(Number);
     const [parent, label] = [nodes[parentIndex], labels[labelIndex]];
-    const readCell = (cell) => {
-      const [numbers, sums] = [cell.split(","), new Sums()];
-      for (let index = 1; index < numbers.length; ++index)
-        sums[FIGURES[index - 1]] = numbers[index] * units[index - 1];
-      sums.bin = Number(numbers[0]);
-      return sums;
-    };
-    nodes.push({ parent, label, subject: label.subject ?? parent?.subject, cells: cells.map(readCell) });
+    nodes.push({ parent, label, subject: label.subject ?? parent?.subject, cells: readCells(text, head.length, scales) });
   }
   return nodes;
 }
@@ -95,7 +118,9 @@ class Run {
 
   // Of the node itself, in the chosen time.
   sumOf(node, sums = new Sums()) {
-    for (const cell of node.cells) if (cell.bin >= this.from && cell.bin < this.to) sums.add(cell);
+    const { cells } = node;
+    for (let at = 0; at < cells.length; at += CELL)
+      if (cells[at] >= this.from && cells[at] < this.to) sums.addCell(cells, at);
     return sums;
   }
 
@@ -106,7 +131,9 @@ class Run {
   }
 
   ranked(rows) {
-    const { cost } = this.measure;
+    // As in the monitor, a cost that rests on fewer than five samples does not count.
+    const cost = (sums) =>
+      (this.measure.cost(sums) * sums.samples >= 4.5 * sums.weight ? this.measure.cost(sums) : 0);
     return rows.sort((a, b) => cost(b.sums) - cost(a.sums) || b.sums.weight - a.sums.weight || b.sums.cpu - a.sums.cpu);
   }
 
@@ -122,7 +149,8 @@ class Run {
   // In the time zone in which the page was made, as the text report has it.
   clock(seconds, withDate = this.bins.at(-1)?.end > 86400) {
     if (this.unixStart === null) return `+${+seconds.toFixed(1)} s`;
-    const text = new Date((this.unixStart + this.utcOffset + seconds) * 1000).toISOString();
+    const { offset } = this.zones.findLast(({ start }) => start <= seconds) ?? this.zones[0];
+    const text = new Date(Math.round(this.unixStart + offset + seconds) * 1000).toISOString();
     return withDate ? `${text.slice(0, 10)} ${text.slice(11, 19)}` : text.slice(11, 19);
   }
 

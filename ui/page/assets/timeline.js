@@ -4,7 +4,8 @@ const PROCESS_TRACKS = 5, EPISODE_TRACKS = 5;
 
 function sumsByBin(run, nodes) {
   const sums = run.bins.map(() => new Sums());
-  for (const node of nodes) for (const cell of node.cells) sums[cell.bin].add(cell);
+  for (const { cells } of nodes)
+    for (let at = 0; at < cells.length; at += CELL) sums[cells[at]].addCell(cells, at);
   return sums;
 }
 
@@ -37,17 +38,19 @@ function axis(run, length, place) {
   const steps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
   const most = length > 86400 ? 5 : 9;
   const step = steps.find((seconds) => length / seconds <= most) ?? 86400 * Math.ceil(length / 86400 / most);
-  const origin = run.unixStart === null ? 0 : run.unixStart + run.utcOffset;
+  const origin = run.unixStart === null ? 0 : run.unixStart + run.zones[0].offset;
   const ticks = [];
   for (let time = Math.ceil(origin / step) * step - origin; time < 0.91 * length; time += step)
-    ticks.push(el("span.tick", { style: `left:${place(time)}%` }, run.clock(time + 0.001)));
+    ticks.push(el("span.tick", { style: `left:${place(time)}%` }, run.clock(time)));
   return el(".track.axis", el(""), el(".plot", ticks));
 }
 
-function episodeTrack(finding, place) {
+function episodeTrack(run, finding, place) {
   const bar = ({ start, end }) =>
     el("i.episode", { style: `left:${place(start)}%;width:${place(end) - place(start)}%` });
-  return el(".track.episodes", el(".clip", el("span.rank", finding.rank), finding.kind),
+  const subject = run.subjects.get(finding.subject)?.name;
+  return el(".track.episodes",
+            el(".clip", { title: finding.text }, el("span.rank", finding.rank), subject ? `${subject}: ` : "", finding.kind),
             el(".plot", finding.episodes.map(bar)));
 }
 
@@ -127,13 +130,16 @@ function timelineSection(run) {
     redraw(tracks, axis(run, length, place),
       el(".track.main", el("", el(".strong.clip", title), el(".hint", `up to ${scale}`)), plot(run, shown, peak, place)),
       run.findings.filter((finding) => finding.episodes.length > 0).slice(0, EPISODE_TRACKS)
-        .map((finding) => episodeTrack(finding, place)),
+        .map((finding) => episodeTrack(run, finding, place)),
       busiest.length > 1 && busiest.map(({ node, sums }) =>
         el(".track", subjectButton(run, node.subject, ".plain.clip"), plot(run, sums, processPeak, place))));
   });
   const describeBin = (bin) =>
     [el(".strong", run.span(run.bins[bin].start, run.bins[bin].end)), describe(run, shown[bin])];
-  return el(".stack", el(".timeline", tracks, brush(run, length, place, describeBin)),
+  // A step of a long run may reach across a gap, and must not be drawn over it.
+  const gaps = el(".gaps", run.gaps.map(({ start, end }) =>
+    el(".gap.hint.clip", { style: `left:${place(start)}%;width:${place(end) - place(start)}%` }, "not recorded")));
+  return el(".stack", el(".timeline", tracks, gaps, brush(run, length, place, describeBin)),
     el(".row", legend(run),
        el("span.hint.push.controls", "Drag to narrow the page, or Tab to an end and use the arrows.")));
 }
