@@ -3,6 +3,7 @@
 TEST_FOLDERS := $(patsubst %/,%,$(sort $(dir $(wildcard test/unit/*/*.cpp test/system/*/*.cpp test/vm/*/*.cpp))))
 TEST_PROGRAMS := $(addprefix $(BUILD)/,$(TEST_FOLDERS))
 GUEST_PROGRAMS := $(filter $(BUILD)/test/vm/%,$(TEST_PROGRAMS))
+UNIT_PROGRAMS := $(filter $(BUILD)/test/unit/%,$(TEST_PROGRAMS))
 HOST_PROGRAMS := $(filter-out $(GUEST_PROGRAMS),$(TEST_PROGRAMS))
 SUPPORT := $(BUILD)/libtestsupport$(if $(SEPARATE),,-folders).a
 WORKLOADS := $(patsubst test/workloads/%.cpp,$(BUILD)/workloads/%,$(wildcard test/workloads/*.cpp))
@@ -10,8 +11,9 @@ TEST_PRECOMPILED := $(BUILD)/precompiled/test.h
 # Optimizing GoogleTest's macros triples the compile time and gains nothing.
 TEST_FLAGS := -O0
 
-.PHONY: test test-host test-unit test-programs workloads
+.PHONY: test test-host test-unit test-programs unit-programs workloads
 workloads: $(WORKLOADS)
+unit-programs: $(PROGRAM) $(UNIT_PROGRAMS)
 test-programs: $(PROGRAM) $(TEST_PROGRAMS) $(WORKLOADS)
 
 test: test-programs
@@ -20,8 +22,8 @@ test: test-programs
 test-host: $(PROGRAM) $(HOST_PROGRAMS) $(WORKLOADS)
 	@test/run $(BUILD) $(HOST_PROGRAMS)
 
-test-unit: $(filter $(BUILD)/test/unit/%,$(TEST_PROGRAMS)) | $(PROGRAM)
-	@test/run $(BUILD) $^
+test-unit: unit-programs
+	@test/run $(BUILD) $(UNIT_PROGRAMS)
 
 # `make test` boots Linux 6.1. These run the guest's tests alone.
 GUEST_TARGETS := test-guest-6.1 test-guest-6.12
