@@ -29,7 +29,8 @@ Status visit_input(const CodeObjectInput& input, const gpu::VisitFound& visit) {
     const gpu::Uri uri =
         is_uri ? TRY(gpu::parse_uri(input.uri + input.file)) : gpu::Uri{input.file};
     if (uri.offset != 0 || uri.size) return visit({opener.open(uri), gpu::format_uri(uri)});
-    return gpu::for_each_code_object(TRY(opener.open_file(uri.path)), uri.path, visit);
+    const auto open = [&](const std::string& path) { return opener.open_file(path); };
+    return gpu::for_each_code_object(TRY(open(uri.path)), uri.path, visit, open);
 }
 
 // The latest is held back, so that a command which did nothing else can fail with it.
@@ -51,8 +52,9 @@ private:
 }  // namespace
 
 void declare_code_object_input(Command& command, CodeObjectInput& input) {
-    command.option("FILE", "", input.file,
-                   "A code object, an offload bundle, or a program or library with HIP code");
+    command.option(
+        "FILE", "", input.file,
+        "A code object, a bundle or kpack archive, or a program or library with GPU code");
     command.option("--uri", "URI", input.uri,
                    "file://PATH#offset=N&size=N or memory://PID#offset=N&size=N");
     command.option("-p,--pid", "PID", process_id_parser(input.pid),
@@ -79,6 +81,7 @@ Result<int> for_each_chosen_object(const CodeObjectInput& input,
         if (input.index.value_or(index) != index) return Status{};
         if (found.object && !gpu::target_matches(found.object->target.name, input.target))
             return Status{};
+        if (!found.caveat.empty()) tell(found.caveat);
         Status status = found.object ? use({index, found}) : Failure(found.object.error());
         used += status ? 1 : 0;
         if (status) return Status{};

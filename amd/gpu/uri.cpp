@@ -35,9 +35,8 @@ Status parse_uri_range(std::string_view query, Uri& uri) {
     for (const std::string_view field : split(query, "&")) {
         const size_t equals = field.find('=');
         const std::string key = absl::AsciiStrToLower(std::string(field.substr(0, equals)));
-        if (equals == std::string_view::npos || (key != "offset" && key != "size")) {
-            return fail("'{}' is neither offset=N nor size=N", field);
-        }
+        if (key != "offset" && key != "size") continue;  // a newer runtime may say more
+        if (equals == std::string_view::npos) return fail("its {} has no value", key);
         const auto number = parse_c_number(field.substr(equals + 1));
         if (!number) return fail("its {} is not a number that fits 64 bits", key);
         if (key == "offset") uri.offset = *number;

@@ -11,8 +11,14 @@ namespace {
 
 using Lines = std::span<const sym::ListingLine>;
 
+// Where the line that holds `address` starts. A line of folded zeros reaches to the next one.
+LinkAddress start_of_line_with(Lines lines, LinkAddress address) {
+    const auto after = std::ranges::upper_bound(lines, address, {}, &sym::ListingLine::address);
+    return after == lines.begin() ? address : std::prev(after)->address;
+}
+
 bool is_instruction_at(const sym::ListingLine& line, LinkAddress address) {
-    return line.kind == sym::ListingLine::Kind::instruction && address - line.address < line.size;
+    return line.kind == sym::ListingLine::Kind::instruction && line.address == address;
 }
 
 // Keeps `context` instructions on either side of `address`, and the source line above the first.
@@ -82,7 +88,10 @@ Result<bool> print_disassembly(TextSink& out, const NumberedObject& numbered,
         const auto function = code.module()->function_at(place);
         if (!function) continue;
         auto lines = TRY(code.list_function(place, disassembler));
-        if (marked) keep_context(lines, *marked, choice.context);
+        if (marked) {
+            marked = start_of_line_with(lines, *marked);
+            keep_context(lines, *marked, choice.context);
+        }
         if (!std::exchange(printed, true)) print_heading(out, numbered);
         print_listing(out, *function, lines, bias, marked);
     }

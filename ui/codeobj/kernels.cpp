@@ -62,6 +62,8 @@ void write_kernels(JsonWriter& json, const std::vector<gpu::Kernel>& kernels) {
         json.field("vgprs", needs.vgprs);
         json.field("agprs", needs.agprs);
         json.field("sgprs", needs.sgprs);
+        json.field("reserved_vgprs", kernel.reserved_vgprs);
+        json.field("reserved_sgprs", kernel.reserved_sgprs);
         json.field("vgpr_spills", needs.vgpr_spills);
         json.field("sgpr_spills", needs.sgpr_spills);
         json.field("lds_bytes", needs.lds_bytes);

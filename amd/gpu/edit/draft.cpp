@@ -32,7 +32,7 @@ Result<const Processor*> Draft::processor() const {
     if (processor == nullptr || processor->resources.max_waves == 0 || processor->generation < 8) {
         return fail(
             "the kernels of {} cannot be edited: its target is {}, and we know gfx8 to "
-            "gfx1201",
+            "gfx12",
             name(), original_->target.name);
     }
     return processor;

@@ -5,7 +5,7 @@
 
 #include "amd/gpu/edit/edit.h"
 #include "amd/gpu/edit/elf_contents.h"
-#include "amd/gpu/edit/metadata_node.h"
+#include "amd/gpu/object/metadata_node.h"
 
 namespace numatop::gpu {
 
@@ -67,7 +67,7 @@ Status add_entry_stub(Draft& draft, const Kernel& kernel);
 Status apply_patch(Draft& draft, const Patch& patch);
 Status edit_header(Draft& draft, const Edits& edits);
 
-// Firmware that has preloaded a kernel's arguments enters it 256 bytes further on.
+// On gfx9, firmware that has preloaded a kernel's arguments enters it 256 bytes further on.
 bool has_second_entry(Draft& draft, const Kernel& kernel);
 
 }  // namespace numatop::gpu

@@ -9,12 +9,20 @@
 namespace numatop::gpu {
 namespace {
 
+// As ROCm's OpenCL runtime sets them. In a linked object no segment would load the new section.
+uint64_t flags_of_new_section(const ElfDocument& document, std::string_view name) {
+    if (!document.segments.empty()) return 0;
+    return name == ".text" ? SHF_ALLOC | SHF_EXECINSTR : name == ".rodata" ? SHF_ALLOC : 0;
+}
+
 Status add_bytes(Draft& draft, const AddedBytes& added) {
     ElfDocument& document = draft.document();
     auto index = find_section(document, added.section);
     const bool is_table = added.section == ".symtab" || added.section == ".strtab";
     if (!index && !is_table) {
-        index = TRY(add_section(document, added.section, {.sh_type = SHT_PROGBITS}));
+        const uint64_t flags = flags_of_new_section(document, added.section);
+        index =
+            TRY(add_section(document, added.section, {.sh_type = SHT_PROGBITS, .sh_flags = flags}));
     }
     if (is_table || document.sections[*index].header.sh_type != SHT_PROGBITS ||
         (document.sections[*index].header.sh_flags & SHF_COMPRESSED) != 0) {
@@ -132,7 +140,7 @@ Status report_occupancy(const std::vector<Kernel>& chosen, const CodeObject& ori
             change_of(was.vgprs, is.vgprs), change_of(was.sgprs, is.sgprs),
             change_of(was.lds_bytes, is.lds_bytes)));
         if (!after.occupancy || after.occupancy == before.occupancy) continue;
-        const uint32_t simds = is.workgroup_processor_mode.value_or(true) ? 4 : 2;
+        const uint32_t simds = simds_for_workgroup(is, *original.target.processor);
         const uint32_t largest = after.occupancy->waves * simds * *is.wavefront_size;
         if (largest < is.max_workgroup_size) {
             edited.report.push_back(

@@ -1,6 +1,10 @@
 // Addresses are fixed, and file offsets are free. What needs a new address goes into one new
 // segment above all others: new code first, then notes that outgrew their place, then the table of
 // program headers, which has no room for one more where it is.
+//
+// ROCm's loader needs no more: it finds the program headers through e_phoff, takes the image's size
+// from the last PT_LOAD, and copies every PT_LOAD into one block of code memory. libamd_comgr finds
+// the metadata through PT_NOTE, which follows the note.
 #include <algorithm>
 
 #include "amd/gpu/edit/elf_document.h"

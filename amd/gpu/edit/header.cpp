@@ -19,22 +19,16 @@ constexpr Feature kFeatures[] = {
     {"xnack", 8, 0x100,
      [](const Processor& it) {
          return it.generation == 9 || it.name == "gfx801" || it.name == "gfx810" ||
-                it.name.starts_with("gfx101") || it.name == "gfx10-1-generic";
+                it.name.starts_with("gfx101") || it.name == "gfx10-1-generic" || it.is_gfx125();
      }},
     {"sramecc", 10, 0x200,
-     [](const Processor& it) {
-         return it.unified_vgprs || it.name == "gfx906" || it.name == "gfx908";
-     }},
+     [](const Processor& it) { return it.has_agprs() || it.name == "gfx906" || it.is_gfx125(); }},
 };
 
 Result<uint32_t> flags_for_target(std::string_view typed, unsigned version) {
     const std::string target = absl::AsciiStrToLower(std::string(trimmed(typed)));
     std::vector<std::string_view> parts = split(target, ":");
-    const Processor* processor = nullptr;
-    for (uint32_t machine = 0; machine <= kMachineBits && !parts.empty(); ++machine) {
-        const Processor* known = target_of(machine, version).processor;
-        if (known != nullptr && known->name == parts.front()) processor = known;
-    }
+    const Processor* processor = parts.empty() ? nullptr : processor_named(parts.front());
     if (processor == nullptr) {
         return fail(
             "'{}' is not a target that we know, such as gfx90a:xnack+; --set-flags takes "

@@ -30,6 +30,7 @@ constexpr Field kLdsBytes{0, 0, 32}, kEntryLow{16, 0, 32}, kEntryHigh{20, 0, 32}
 constexpr Field kPrefetchLinesGfx11{44, 4, 6}, kPrefetchLinesGfx12{44, 4, 8};
 constexpr Field kVgprBlocks{48, 0, 6}, kSgprBlocks{48, 6, 4};
 constexpr Field kScratchEnabled{52, 0, 1}, kUserSgprs{52, 1, 5}, kWorkgroupSgprs{52, 7, 4};
+constexpr Field kUserSgprsGfx125{52, 1, 6};
 constexpr Field kWave32{56, 10, 1}, kPreloadedArguments{56, 16, 7};
 
 // Counts include VCC and, before RDNA, the pairs for flat scratch and XNACK.
@@ -38,8 +39,13 @@ uint32_t special_sgprs(const Processor& processor) {
     return processor.generation >= 10 ? 2 : 6;
 }
 
+uint32_t most_vgprs(const Processor& processor) {
+    return processor.is_gfx125() ? 1024 : processor.unified_vgprs ? 512 : 256;
+}
+
 struct Resource {
     std::optional<uint64_t> wanted;
+    std::optional<uint32_t> used;  // which the metadata may understate
     std::string_view unit, metadata_key;
     uint64_t limit;
     const Field* field;  // null where the descriptor has none
@@ -64,7 +70,7 @@ Status raise_resource(Draft& draft, const Kernel& kernel, const Resource& resour
         return fail("{} of the kernel {} is {} in the metadata of {}", resource.metadata_key,
                     kernel.symbol, stated == nullptr ? "missing" : "not an integer", draft.name());
     }
-    if (*stated->as_count() < wanted)
+    if (*stated->as_count() < wanted && resource.used < wanted)
         *stated = MetadataNode::of_number(static_cast<int64_t>(wanted));
 
     const std::span<char> descriptor = TRY(descriptor_of(draft, kernel));
@@ -81,7 +87,8 @@ Result<std::string> jump_from_entry(Draft& draft, const Kernel& kernel, LinkAddr
     const Encoder encoder(processor);
     if (auto branch = encoder.branch(from, to)) return *branch;
     const std::span<char> descriptor = TRY(descriptor_of(draft, kernel));
-    const uint32_t pair = round_up(kUserSgprs.in(descriptor) + kScratchEnabled.in(descriptor) +
+    const Field& user_sgprs = processor.is_gfx125() ? kUserSgprsGfx125 : kUserSgprs;
+    const uint32_t pair = round_up(user_sgprs.in(descriptor) + kScratchEnabled.in(descriptor) +
                                        std::popcount(kWorkgroupSgprs.in(descriptor)),
                                    2);
     TRY(raise_reservation(draft, kernel, {.sgprs = pair + 2 + special_sgprs(processor)}));
@@ -103,10 +110,11 @@ Status raise_reservation(Draft& draft, const Kernel& kernel, const Reservation& 
     const bool is_rdna = processor.generation >= 10;
     const bool wave32 = is_rdna && kWave32.in(TRY(descriptor_of(draft, kernel))) != 0;
     const Resource resources[] = {
-        {wanted.vgprs, "VGPRs", ".vgpr_count", processor.unified_vgprs ? 512U : 256U, &kVgprBlocks,
-         vgpr_block_size(processor, wave32)},
-        {wanted.sgprs, "SGPRs", ".sgpr_count", kMaxSgprs, is_rdna ? nullptr : &kSgprBlocks, 8},
-        {wanted.lds_bytes, "bytes of LDS", ".group_segment_fixed_size",
+        {wanted.vgprs, kernel.needs.vgprs, "VGPRs", ".vgpr_count", most_vgprs(processor),
+         &kVgprBlocks, vgpr_block_size(processor, wave32)},
+        {wanted.sgprs, kernel.needs.sgprs, "SGPRs", ".sgpr_count", kMaxSgprs,
+         is_rdna ? nullptr : &kSgprBlocks, kSgprBlock},
+        {wanted.lds_bytes, kernel.needs.lds_bytes, "bytes of LDS", ".group_segment_fixed_size",
          processor.resources.lds_bytes, &kLdsBytes, 0},
     };
     for (const Resource& resource : resources) {
@@ -116,8 +124,10 @@ Status raise_reservation(Draft& draft, const Kernel& kernel, const Reservation& 
 }
 
 bool has_second_entry(Draft& draft, const Kernel& kernel) {
+    const auto processor = draft.processor();
     const auto descriptor = descriptor_of(draft, kernel);
-    return descriptor && kPreloadedArguments.in(*descriptor) != 0;
+    return processor && (*processor)->generation == 9 && descriptor &&
+           kPreloadedArguments.in(*descriptor) != 0;
 }
 
 Status add_entry_stub(Draft& draft, const Kernel& kernel) {

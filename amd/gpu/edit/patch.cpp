@@ -32,10 +32,21 @@ bool is_any_of(const sym::Instruction& instruction, std::initializer_list<std::s
                                [&](auto name) { return instruction.text.starts_with(name); });
 }
 
+// gfx125x has other names for these.
+bool gets_pc(const sym::Instruction& instruction) {
+    return is_any_of(instruction, {"s_getpc", "s_get_pc"});
+}
+bool sets_pc(const sym::Instruction& instruction) {
+    return is_any_of(instruction, {"s_setpc", "s_set_pc"});
+}
+bool adds_to_pc(const sym::Instruction& instruction) {
+    return is_any_of(instruction, {"s_add_pc"});
+}
+
 bool depends_on_its_address(const sym::Instruction& instruction) {
-    return instruction.target ||
-           is_any_of(instruction, {"s_getpc", "s_subvector_loop", "s_cbranch", "s_prefetch_inst_pc",
-                                   "s_prefetch_data_pc"});
+    return instruction.target || gets_pc(instruction) || adds_to_pc(instruction) ||
+           is_any_of(instruction,
+                     {"s_subvector_loop", "s_cbranch", "s_prefetch_inst_pc", "s_prefetch_data_pc"});
 }
 
 Result<Instructions> decode_for(const Draft& draft, const PatchedFunction& function,
@@ -96,11 +107,12 @@ Result<PatchedFunction> function_around(Draft& draft, LinkAddress address) {
 bool follows_get_pc(const Instructions& all, size_t index) {
     constexpr size_t kLongestSequence = 6;
     for (size_t back = 1; back <= std::min(index, kLongestSequence); ++back) {
-        if (!is_any_of(all[index - back + 1], {"s_add", "s_sub", "s_sext", "s_delay_alu",
-                                               "s_wait_alu", "s_nop", "s_setpc"})) {
+        const sym::Instruction& later = all[index - back + 1];
+        if (!sets_pc(later) &&
+            !is_any_of(later, {"s_add", "s_sub", "s_sext", "s_delay_alu", "s_wait_alu", "s_nop"})) {
             break;
         }
-        if (is_any_of(all[index - back], {"s_getpc"})) return true;
+        if (gets_pc(all[index - back])) return true;
     }
     return false;
 }
@@ -115,7 +127,8 @@ std::vector<CodeRange> unreachable_padding(const Draft& draft, const PatchedFunc
     bool has_computed_jump = false;
     for (size_t index = 0; index < all.size(); ++index) {
         if (all[index].target) entries.insert(*all[index].target);
-        has_computed_jump |= is_any_of(all[index], {"s_setpc"}) && follows_get_pc(all, index);
+        has_computed_jump |=
+            adds_to_pc(all[index]) || (sets_pc(all[index]) && follows_get_pc(all, index));
     }
     std::vector<CodeRange> runs;
     bool reachable = true;
@@ -136,8 +149,8 @@ std::vector<CodeRange> unreachable_padding(const Draft& draft, const PatchedFunc
         const bool branches_away =
             is_any_of(instruction, {"s_branch"}) && function.extended.contains(*instruction.target);
         const bool is_filler = !reachable && is_any_of(instruction, {"s_code_end"});
-        reachable =
-            !branches_away && !is_filler && !is_any_of(instruction, {"s_endpgm", "s_setpc"});
+        reachable = !branches_away && !is_filler && !sets_pc(instruction) &&
+                    !is_any_of(instruction, {"s_endpgm"});
     }
     return runs;
 }

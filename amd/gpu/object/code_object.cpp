@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "amd/gpu/object/kpack.h"
+
 namespace numatop::gpu {
 namespace {
 
@@ -14,7 +16,8 @@ uint64_t end_of(FileOffset start, uint64_t size) {
 }
 
 std::string why_not_gpu_code(const sym::ElfImage& image) {
-    if (image.section(".hip_fatbin") != nullptr) {
+    if (!sections_with_code_objects(image).empty() ||
+        image.section(kpack::kReferenceSection) != nullptr) {
         return fmt::format(
             "{} is a host file with code objects inside; `numatop codeobj kernels` gives the URI "
             "of each",
@@ -53,6 +56,13 @@ std::string_view opencl_role_of(std::string_view section) {
         if (name == section) return role;
     }
     return {};
+}
+
+std::vector<const sym::Section*> sections_with_code_objects(const sym::ElfImage& image) {
+    std::vector sections{image.section(".hip_fatbin")};
+    if (image.header().e_type != ET_REL) sections.push_back(image.section(".llvm.offloading"));
+    std::erase(sections, nullptr);
+    return sections;
 }
 
 uint64_t extent_of(const sym::ElfImage& image) {

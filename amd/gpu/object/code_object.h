@@ -22,6 +22,9 @@ struct CodeObject {
     static Result<CodeObject> of(sym::ElfImage::Ptr image);
 };
 
+// Those of a host file that hold bundles. Before linking, OpenMP's holds only LLVM IR.
+std::vector<const sym::Section*> sections_with_code_objects(const sym::ElfImage& image);
+
 // The bytes that an ELF file's own headers and tables span.
 uint64_t extent_of(const sym::ElfImage& image);
 

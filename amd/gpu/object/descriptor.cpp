@@ -3,7 +3,7 @@
 namespace numatop::gpu {
 
 uint32_t vgpr_block_size(const Processor& processor, bool wave32) {
-    if (processor.name.starts_with("gfx125")) return 16;
+    if (processor.is_gfx125()) return 16;
     return processor.unified_vgprs || wave32 ? 8 : 4;
 }
 
@@ -32,6 +32,7 @@ KernelDescriptor parse_kernel_descriptor(Bytes bytes, const Processor* processor
     if (processor->unified_vgprs) {
         // Rounding hides whether the few registers past the first AGPR are used at all.
         const uint32_t first_agpr = ((resources3 & 63) + 1) * 4;
+        descriptor.first_agpr = first_agpr;
         if (first_agpr >= *needs.vgprs) {
             needs.agprs = 0;
         } else if (*needs.vgprs - first_agpr >= 8) {
@@ -39,11 +40,9 @@ KernelDescriptor parse_kernel_descriptor(Bytes bytes, const Processor* processor
         }
     }
     // On RDNA every wave gets all the SGPRs, and compilers leave anything in that field.
-    if (rdna) {
+    if (!rdna) needs.sgprs = ((resources1 >> 6 & 15) + 1) * kSgprBlock;
+    if (processor->pairs_compute_units())
         needs.workgroup_processor_mode = (resources1 & 1 << 29) != 0;
-    } else {
-        needs.sgprs = ((resources1 >> 6 & 15) + 1) * 8;
-    }
     return descriptor;
 }
 

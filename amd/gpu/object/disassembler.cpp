@@ -79,12 +79,29 @@ std::optional<std::string> receive_message(int channel) {
     return message;
 }
 
+using InstructionText = std::array<char, 512>;
+
+// The hardware ignores the destination of a long v_cmpx, and older compilers left it 0. LLVM 22
+// then refuses the instruction, unless that byte names EXEC.
+size_t decode_old_cmpx(const Llvm& llvm, void* context, Bytes code, InstructionText& text) {
+    std::array<std::byte, 12> mended{};
+    const size_t available = std::min(code.size(), mended.size());
+    std::ranges::copy(code.first(available), mended.begin());
+    mended[0] = std::byte{0x7e};
+    const size_t size = llvm.decode(context, mended.data(), available, 0, text.data(), text.size());
+    if (size == 0) return 0;
+    const std::string_view decoded = trimmed(text.data());
+    return decoded.starts_with("v_cmpx") && decoded.find("_e64") != std::string_view::npos ? size
+                                                                                           : 0;
+}
+
 // "SIZE TEXT" for each instruction.
 std::string decoded_lines(const Llvm& llvm, void* context, Bytes code) {
     std::string lines;
-    std::array<char, 512> text{};
+    InstructionText text{};
     while (!code.empty()) {
         size_t size = llvm.decode(context, code.data(), code.size(), 0, text.data(), text.size());
+        if (size == 0) size = decode_old_cmpx(llvm, context, code, text);
         if (size != 0) {
             lines.append(std::to_string(size)).append(" ").append(trimmed(text.data())) += '\n';
         } else if (code.size() >= kWordBytes) {
@@ -115,7 +132,8 @@ std::string decoded_lines(const Llvm& llvm, void* context, Bytes code) {
                            nullptr, 0, nullptr, nullptr);
     };
     void* const native = create("");
-    void* const wave64 = processor.generation >= 10 ? create("+wavefrontsize64") : native;
+    const bool has_both_sizes = processor.generation >= 10 && !processor.is_gfx125();
+    void* const wave64 = has_both_sizes ? create("+wavefrontsize64") : native;
     if (native == nullptr || wave64 == nullptr || !send_message(channel, "")) ::_exit(1);
     while (const auto request = receive_message(channel)) {
         const Bytes code = bytes_of(*request).first(request->size() - 1);

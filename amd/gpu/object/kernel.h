@@ -44,9 +44,11 @@ bool parse_kernel_metadata(Bytes note, std::vector<KernelMetadata>& kernels);
 
 // The 64 bytes that the hardware launches a kernel from. Register counts are rounded up.
 constexpr size_t kDescriptorBytes = 64;
+constexpr uint32_t kSgprBlock = 8;
 struct KernelDescriptor {
     int64_t entry_offset = 0;  // from the descriptor to the code
     KernelNeeds needs;
+    std::optional<uint32_t> first_agpr;  // where AGPRs share the file
 };
 KernelDescriptor parse_kernel_descriptor(Bytes bytes, const Processor* processor);
 // The unit in which a descriptor counts VGPRs.
@@ -72,12 +74,16 @@ struct Occupancy {
     bool operator==(const Occupancy&) const = default;
 };
 std::optional<Occupancy> occupancy_of(const KernelNeeds& needs, const Processor* processor);
+// The SIMDs that one workgroup may spread over.
+uint32_t simds_for_workgroup(const KernelNeeds& needs, const Processor& processor);
 
 struct Kernel {
     std::string symbol;                            // mangled
     std::optional<LinkAddress> descriptor, entry;  // absent if only the metadata names it
     KernelNeeds needs;
     std::optional<Occupancy> occupancy;
+    // The descriptor's. To hold occupancy down, a compiler may reserve more than the code uses.
+    std::optional<uint32_t> reserved_vgprs, reserved_sgprs, first_agpr;
 };
 
 }  // namespace numatop::gpu

@@ -70,7 +70,10 @@ Result<std::vector<Kernel>> read_descriptors(const CodeObject& object) {
             parse_kernel_descriptor(bytes->bytes(), object.target.processor);
         Kernel kernel{.symbol = std::string(without_descriptor_suffix(name)),
                       .descriptor = entry.address,
-                      .needs = descriptor.needs};
+                      .needs = descriptor.needs,
+                      .reserved_vgprs = descriptor.needs.vgprs,
+                      .reserved_sgprs = descriptor.needs.sgprs,
+                      .first_agpr = descriptor.first_agpr};
         if (linked) {
             uint64_t code = 0;
             if (__builtin_add_overflow(raw(entry.address), descriptor.entry_offset, &code))
@@ -96,15 +99,36 @@ void overlay(KernelNeeds& needs, const KernelNeeds& exact) {
          &N::workgroup_processor_mode);
 }
 
+// A compiler counts the AGPRs into .vgpr_count. The metadata of kernels that are written in
+// assembly, as Tensile's are, leaves them out, and usually has no .agpr_count either.
+void count_agprs_in(Kernel& kernel, const KernelNeeds& stated, const Processor& processor) {
+    if (!processor.has_agprs() || !kernel.reserved_vgprs || !stated.vgprs) return;
+    const uint64_t reserved = *kernel.reserved_vgprs;
+    if (stated.agprs > 0U) {
+        const uint64_t end = uint64_t{kernel.first_agpr.value_or(0)} + *stated.agprs;
+        kernel.needs.vgprs = std::max<uint32_t>(*stated.vgprs, std::min(end, reserved));
+    } else if (!stated.agprs && *stated.vgprs <= reserved - vgpr_block_size(processor, false)) {
+        kernel.needs.vgprs = reserved;
+    }
+}
+
+// Likewise it leaves out VCC and the pairs for flat scratch and XNACK, which the assembler adds.
+void count_special_sgprs_in(Kernel& kernel) {
+    constexpr uint32_t kSpecialSgprs = 6;
+    if (kernel.reserved_sgprs <= kernel.needs.sgprs) return;
+    const uint32_t missing = *kernel.reserved_sgprs - *kernel.needs.sgprs;
+    if (missing >= kSgprBlock && missing < kSgprBlock + kSpecialSgprs)
+        kernel.needs.sgprs = kernel.reserved_sgprs;
+}
+
 Kernel completed(Kernel kernel, const KernelNeeds& exact, const Processor* processor) {
-    const KernelNeeds reserved = kernel.needs;
     overlay(kernel.needs, exact);
-    // To hold occupancy down on request, a compiler reserves more registers than the code uses.
+    if (processor != nullptr) count_agprs_in(kernel, exact, *processor);
+    count_special_sgprs_in(kernel);
     KernelNeeds allocated = kernel.needs;
-    allocated.vgprs = std::max(allocated.vgprs, reserved.vgprs);
-    constexpr uint32_t kSgprBlock = 8;
-    if (reserved.sgprs)
-        allocated.sgprs = std::max(*allocated.sgprs, *reserved.sgprs - kSgprBlock + 1);
+    allocated.vgprs = std::max(allocated.vgprs, kernel.reserved_vgprs);
+    if (kernel.reserved_sgprs)
+        allocated.sgprs = std::max(*allocated.sgprs, *kernel.reserved_sgprs - kSgprBlock + 1);
     kernel.occupancy = occupancy_of(allocated, processor);
     return kernel;
 }

@@ -3,6 +3,29 @@
 #include <algorithm>
 
 namespace numatop::gpu {
+namespace {
+
+// The linker pads with zeros, which decode as instructions. As in llvm-objdump, eight or more
+// become one line.
+std::vector<sym::Instruction> with_zeros_folded(std::vector<sym::Instruction> instructions,
+                                                LinkAddress start, Bytes code) {
+    constexpr size_t kWord = 4, kFewestFolded = 8;
+    std::vector<sym::Instruction> kept;
+    LinkAddress folded_to = start;
+    for (sym::Instruction& instruction : instructions) {
+        if (instruction.address < folded_to) continue;
+        const std::string_view rest = text_of(code).substr(instruction.address - start);
+        const size_t zeros = std::min(rest.find_first_not_of('\0'), rest.size());
+        if (zeros >= kFewestFolded) {
+            folded_to = instruction.address + zeros / kWord * kWord;
+            instruction.text = "...";
+        }
+        kept.push_back(std::move(instruction));
+    }
+    return kept;
+}
+
+}  // namespace
 
 ObjectCode::ObjectCode(const CodeObject& object, std::string path)
     : target_(object.target),
@@ -20,9 +43,12 @@ Result<std::vector<sym::ListingLine>> ObjectCode::list_function(LinkAddress addr
                                                                 Disassembler& disassembler) const {
     const auto offset = module_->image()->file_offset_of(address);
     if (!offset) return fail("{} has no code at {:#x}", module_->path(), raw(address));
-    return sym::list_function(*module_, *offset, [&](LinkAddress start, Bytes code) {
-        return disassembler.decode(is_wave64(start), start, code);
-    });
+    const auto decode = [&](LinkAddress start,
+                            Bytes code) -> Result<std::vector<sym::Instruction>> {
+        return with_zeros_folded(TRY(disassembler.decode(is_wave64(start), start, code)), start,
+                                 code);
+    };
+    return sym::list_function(*module_, *offset, decode);
 }
 
 }  // namespace numatop::gpu

@@ -18,6 +18,10 @@ uint32_t waves_by_sgprs(uint32_t sgprs, const Processor& processor) {
 
 }  // namespace
 
+uint32_t simds_for_workgroup(const KernelNeeds& needs, const Processor& processor) {
+    return processor.pairs_compute_units() && needs.workgroup_processor_mode == false ? 2 : 4;
+}
+
 std::optional<Occupancy> occupancy_of(const KernelNeeds& needs, const Processor* processor) {
     if (processor == nullptr || processor->resources.max_waves == 0 || !needs.vgprs) return {};
     if (needs.wavefront_size != 32U && needs.wavefront_size != 64U) return {};
@@ -36,8 +40,8 @@ std::optional<Occupancy> occupancy_of(const KernelNeeds& needs, const Processor*
     limit_to(waves_by_sgprs(needs.sgprs.value_or(0), *processor), Limit::sgprs);
 
     // A workgroup lives on one compute unit or, on RDNA, usually on a pair of them.
-    const uint32_t units = rdna && needs.workgroup_processor_mode.value_or(true) ? 2 : 1;
-    const uint32_t simds = rdna ? 2 * units : 4;
+    const uint32_t simds = simds_for_workgroup(needs, *processor);
+    const uint32_t units = processor->pairs_compute_units() ? simds / 2 : 1;
     constexpr uint32_t kLargestWorkgroup = 1024, kBarriersPerUnit = 16;
     const uint64_t group_waves = divide_up(
         std::max(needs.max_workgroup_size.value_or(kLargestWorkgroup), 1U), *needs.wavefront_size);
@@ -47,8 +51,10 @@ std::optional<Occupancy> occupancy_of(const KernelNeeds& needs, const Processor*
                                              kBarriersPerUnit * units)),
                  Limit::workgroup);
     }
-    if (needs.lds_bytes > 0U)
-        limit_to(waves_of(has.lds_bytes * units / *needs.lds_bytes), Limit::lds);
+    if (needs.lds_bytes > 0U) {
+        const uint64_t lds_units = divide_up(*needs.lds_bytes, has.lds_unit);
+        limit_to(waves_of(has.lds_bytes * units / has.lds_unit / lds_units), Limit::lds);
+    }
     return occupancy;
 }
 

@@ -11,13 +11,14 @@ namespace numatop::gpu {
 namespace {
 
 constexpr uint32_t kKiB = 1024;
-constexpr Resources kGcn1{10, 256, 4, 32 * kKiB};
-constexpr Resources kGcn{10, 256, 4, 64 * kKiB};
-constexpr Resources kCdna2{8, 512, 8, 64 * kKiB};
-constexpr Resources kCdna4{8, 512, 8, 160 * kKiB};
-constexpr Resources kRdna1{20, 1024, 8, 64 * kKiB};
-constexpr Resources kRdna2{16, 1024, 16, 64 * kKiB};
-constexpr Resources kRdna3Large{16, 1536, 24, 64 * kKiB};
+constexpr Resources kGcn1{10, 256, 4, 32 * kKiB, 256};
+constexpr Resources kGcn{10, 256, 4, 64 * kKiB, 512};
+constexpr Resources kCdna2{8, 512, 8, 64 * kKiB, 512};
+constexpr Resources kCdna4{8, 512, 8, 160 * kKiB, 1280};
+constexpr Resources kRdna1{20, 1024, 8, 64 * kKiB, 512};
+constexpr Resources kRdna2{16, 1024, 16, 64 * kKiB, 1024};
+constexpr Resources kRdna3Large{16, 1536, 24, 64 * kKiB, 1024};
+constexpr Resources kGfx125{16, 1024, 16, 320 * kKiB, 2048};
 
 constexpr Processor kProcessors[] = {
     {0x20, "gfx600", 6, false, kGcn1},
@@ -69,15 +70,25 @@ constexpr Processor kProcessors[] = {
     {0x43, "gfx1150", 11, false, kRdna2},
     {0x55, "gfx1152", 11, false, kRdna2},
     {0x58, "gfx1153", 11, false, kRdna2},
+    {0x5d, "gfx1170", 11, false, kRdna2},
+    {0x5e, "gfx1171", 11, false, kRdna2},
+    {0x5c, "gfx1172", 11, false, kRdna2},
     {0x54, "gfx11-generic", 11, false, kRdna2},
     {0x48, "gfx1200", 12, false, kRdna3Large},
     {0x4e, "gfx1201", 12, false, kRdna3Large},
     {0x59, "gfx12-generic", 12, false, kRdna3Large},
-    {0x49, "gfx1250", 12, false, {}},
-    {0x5a, "gfx1251", 12, false, {}},
+    {0x49, "gfx1250", 12, false, kGfx125},
+    {0x5a, "gfx1251", 12, false, kGfx125},
+    {0x5b, "gfx12-5-generic", 12, false, kGfx125},
+    {0x50, "gfx1310", 13, false, {}},  // LLVM's figures for it are not settled
 };
 
 }  // namespace
+
+const Processor* processor_named(std::string_view name) {
+    const Processor* known = std::ranges::find(kProcessors, name, &Processor::name);
+    return known != std::end(kProcessors) ? known : nullptr;
+}
 
 Target target_of(uint32_t elf_flags, unsigned code_object_version) {
     const uint8_t machine = elf_flags & 0xff;

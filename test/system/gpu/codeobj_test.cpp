@@ -57,12 +57,14 @@ protected:
     // Both as "ADDRESS INSTRUCTION" lines. llvm-objdump also lists the padding between functions.
     size_t expect_disassembly_as_llvm(const std::string& file,
                                       const std::string& options = "") const {
+        // We decode with the newest LLVM, and releases spell some operands differently.
+        const char* objdump = installed("llvm-objdump-22") ? "llvm-objdump-22" : "llvm-objdump-19";
         output_of(fmt::format(
             R"({} codeobj disasm {} | awk -F ' <[^>]*> *' '/^   0x/ {{print substr($1, 6), $2}}' | LC_ALL=C sort >ours)",
             numatop_path(), file));
         output_of(fmt::format(
-            R"(llvm-objdump-19 -dz {} {} | awk -F ' *// 0*' '/^\t/ {{sub(/:.*/, "", $2); print tolower($2 == "" ? 0 : $2), substr($1, 2)}}' | LC_ALL=C sort >theirs)",
-            options, file));
+            R"({} -dz {} {} | awk -F ' *// 0*' '/^\t/ {{sub(/:.*/, "", $2); print tolower($2 == "" ? 0 : $2), substr($1, 2)}}' | LC_ALL=C sort >theirs)",
+            objdump, options, file));
         EXPECT_EQ(output_of("LC_ALL=C comm -23 ours theirs | head -5"), "") << file;
         EXPECT_EQ(output_of("LC_ALL=C comm -13 ours theirs | awk '!/s_nop "
                             "0|s_code_end|v_illegal|v_cndmask_b32_e32 "
@@ -70,6 +72,20 @@ protected:
                   "")
             << file;
         return lines_of(folder.read("ours")).size();
+    }
+
+    // The assembly for k.cl has clang's own figure for each kernel. Yields the kernels.
+    json expect_occupancy_as_clang(int version, const std::string& target) const {
+        const std::string theirs =
+            output_of(fmt::format("c='clang-{} -target amdgcn-amd-amdhsa -nogpulib -w -mcpu={}'; "
+                                  "$c -cl-no-stdinc -O1 -S k.cl -o k.s && $c -c k.s -o k.o && "
+                                  "sed -n 's/^; Occupancy: //p' k.s",
+                                  version, target));
+        const json kernels = objects("kernels k.o")[0]["kernels"];
+        std::string ours;
+        for (const json& kernel : kernels) ours += kernel["occupancy"].dump() + "\n";
+        EXPECT_EQ(ours, theirs) << target;
+        return kernels;
     }
 
     void patch(const std::string& file, size_t offset, std::string_view bytes) const {
@@ -97,42 +113,183 @@ TEST_F(Codeobj, rocrand_agrees_with_llvm) {
     EXPECT_EQ(kernels, 560U);
 }
 
-TEST_F(Codeobj, occupancy_agrees_with_clang) {
-    std::string source;
-    const auto add = [&](int vgprs, int sgprs, int lds, int group,
-                         std::string_view attribute = "") {
-        source += fmt::format(R"(__attribute__((amdgpu_flat_work_group_size(1, {}){}))
+// OpenCL kernels that take a chosen amount of each resource.
+struct HungryKernels {
+    void add(int vgprs, int sgprs, int lds, int group, std::string_view attribute = "") {
+        source += fmt::format(R"(__attribute__((amdgpu_flat_work_group_size({}, {}){}))
             kernel void k{}(global int* out) {{
                 {} volatile int shared[{}];
                 shared[*out] = 1;
                 __asm volatile("" ::: "v{}", "s{}");
             }})",
-                              group, attribute, source.size(), lds ? "local" : "",
+                              group, group, attribute, source.size(), lds ? "local" : "",
                               std::max(lds / 4, 1), vgprs - 1, sgprs - 1);
-    };
-    for (const int vgprs : {24, 25, 64, 65, 96, 97, 129, 256}) add(vgprs, 20, 0, 256);
-    for (const int sgprs : {74, 79, 83, 87, 95, 99}) add(8, sgprs, 0, 64);
-    for (const int group : {32, 64, 128, 320, 768, 1024}) {
-        for (const int lds : {0, 5000, 20000, 65536}) add(8, 20, lds, group);
     }
-    add(8, 20, 0, 64, ", amdgpu_waves_per_eu(1, 3)");
-    folder.write("k.cl", source);
+    std::string source;
+};
+
+// These releases of clang do not round LDS up as the hardware does, so the sizes are whole units.
+TEST_F(Codeobj, occupancy_agrees_with_clang) {
+    HungryKernels hungry;
+    for (const int vgprs : {24, 25, 64, 65, 96, 97, 129, 256}) hungry.add(vgprs, 20, 0, 256);
+    for (const int sgprs : {74, 79, 83, 87, 95, 99}) hungry.add(8, sgprs, 0, 64);
+    for (const int group : {32, 64, 128, 320, 768, 1024}) {
+        for (const int lds : {0, 5120, 19456, 65536}) hungry.add(8, 20, lds, group);
+    }
+    hungry.add(8, 20, 0, 64, ", amdgpu_waves_per_eu(1, 3)");
+    folder.write("k.cl", hungry.source);
     for (const char* target :
          {"gfx803", "gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1030 -mcumode", "gfx1100",
           "gfx1100 -mwavefrontsize64", "gfx1201"}) {
-        const std::string clang =
-            fmt::format("clang-19 -target amdgcn-amd-amdhsa -nogpulib -mcpu={}", target);
-        const std::string theirs =
-            output_of(fmt::format("{0} -cl-no-stdinc -O1 -S k.cl -o k.s && {0} -c k.s -o k.o && "
-                                  "sed -n 's/^; Occupancy: //p' k.s",
-                                  clang));
-        std::string ours;
-        const json all = objects("kernels k.o");
-        for (const json& kernel : all[0]["kernels"]) ours += kernel["occupancy"].dump() + "\n";
-        EXPECT_EQ(ours, theirs) << target;
-        EXPECT_EQ(all[0]["kernels"][7]["limited_by"], "vgprs");
-        EXPECT_EQ(all[0]["kernels"][17]["limited_by"], "lds");
+        const json kernels = expect_occupancy_as_clang(19, target);
+        EXPECT_EQ(kernels[7]["limited_by"], "vgprs");
+        EXPECT_EQ(kernels[17]["limited_by"], "lds");
     }
+}
+
+TEST_F(Codeobj, newest_targets_agree_with_llvm_22) {
+    SKIP_WITHOUT_PROGRAM("clang-22");
+    SKIP_WITHOUT_PROGRAM("llvm-objdump-22");
+    for (const std::string target : {"gfx950", "gfx1250", "gfx1251"}) {
+        HungryKernels hungry;
+        for (const int vgprs : {64, 65, 81, 129, 256}) hungry.add(vgprs, 20, 0, 128);
+        if (target != "gfx950") {
+            // Source cannot name the VGPRs above 255, but these reserve them.
+            for (const int waves : {1, 2, 3})
+                hungry.add(8, 20, 0, 128, fmt::format(", amdgpu_waves_per_eu(1, {})", waves));
+            hungry.add(8, 20, 320 << 10, 256);
+        }
+        for (const int group : {32, 64, 96, 256, 1024}) {
+            for (const int lds : {0, 10240, 30720, 163840}) hungry.add(8, 20, lds, group);
+        }
+        folder.write("k.cl", hungry.source);
+        expect_occupancy_as_clang(22, target);
+        const json object = objects("kernels k.o")[0];
+        EXPECT_EQ(object["target"], target);
+        std::string reserved;
+        for (const json& kernel : object["kernels"])
+            reserved += kernel["reserved_vgprs"].dump() + "\n";
+        EXPECT_EQ(reserved,
+                  output_of("llvm-objdump-22 -D -j .rodata k.o | sed -n 's/.*next_free_vgpr //p'"));
+        output_of("ld.lld-19 -shared k.o -o k.co");
+        EXPECT_GT(expect_disassembly_as_llvm("k.co"), 100U);
+    }
+}
+
+TEST_F(Codeobj, registers_that_the_metadata_leaves_out_are_counted) {
+    for (const auto& [stated, vgprs] : {std::pair(".vgpr_count: 128", 256),
+                                        {".vgpr_count: 126, .agpr_count: 125", 253},
+                                        {".vgpr_count: 253, .agpr_count: 125", 253},
+                                        {".vgpr_count: 250", 250}}) {
+        assemble(fmt::format(R"(.globl k
+            .p2align 8
+            k: s_endpgm
+            .rodata
+            .p2align 6
+            .amdhsa_kernel k
+                .amdhsa_accum_offset 128
+                .amdhsa_next_free_vgpr 256
+                .amdhsa_next_free_sgpr 14
+            .end_amdhsa_kernel
+            .amdgpu_metadata
+            {{amdhsa.version: [1, 2], amdhsa.kernels: [{{.name: k, .symbol: k.kd, {}, .sgpr_count: 14,
+              .kernarg_segment_size: 0, .kernarg_segment_align: 8, .group_segment_fixed_size: 0,
+              .private_segment_fixed_size: 0, .wavefront_size: 64, .max_flat_workgroup_size: 256}}]}}
+            .end_amdgpu_metadata
+            )",
+                             stated));
+        const json kernel = objects("kernels k.co")[0]["kernels"][0];
+        EXPECT_EQ(kernel["vgprs"], vgprs) << stated;
+        EXPECT_EQ(kernel["reserved_vgprs"], 256);
+        EXPECT_EQ(kernel["sgprs"], 24);
+        EXPECT_EQ(kernel["reserved_sgprs"], 24);
+        EXPECT_EQ(kernel["occupancy"], 2);
+        numatop("codeobj edit k.co -o same.co --vgprs 200");
+        EXPECT_EQ(folder.read("same.co"), folder.read("k.co"));
+    }
+}
+
+TEST_F(Codeobj, zeros_are_folded_as_llvm_folds_them) {
+    assemble(
+        ".type k, @function\nk: s_nop 1\n.long 0\ns_mov_b32 s0, 0x100\n.zero 600\ns_endpgm\n.zero "
+        "8");
+    const std::string ours = numatop("codeobj disasm k.co | sed -nE 's/^   0x[^>]*> *//p'");
+    EXPECT_EQ(ours, output_of(R"(llvm-objdump-19 -d k.co | sed -nE 's| *//.*||; s/^\t+//p')"));
+    EXPECT_THAT(numatop(fmt::format("codeobj disasm k.co {:#x} -C 0", address_of("k") + 400)),
+                ContainsRegex("\n=> [^\n]*<\\+0x10> +\\.\\.\\.\n"));
+}
+
+TEST_F(Codeobj, openmp_library_has_an_object_for_each_target) {
+    SKIP_WITHOUT_PROGRAM("clang-linker-wrapper-19");
+    folder.write("omp.c", R"(
+        #pragma omp declare target
+        int __kmpc_target_init(void* kernel, void* launch) { return -1; }
+        void __kmpc_target_deinit(void) {}
+        #pragma omp end declare target
+        void set(int* flag) {
+            #pragma omp target map(flag[0:1])
+            *flag = 1;
+        })");
+    output_of(
+        "c='clang-19 -fopenmp --offload-arch=gfx90a,gfx1100 -nogpulib'; "
+        "$c -nogpuinc -O2 -fPIC -c omp.c && $c -nostdlib -shared omp.o -o lib.so");
+    const json all = objects("kernels lib.so");
+    std::string targets;
+    for (const json& object : all) {
+        targets += object["target"].get<std::string>() + "\n";
+        EXPECT_THAT(object["kernels"].at(0)["symbol"].dump(),
+                    ContainsRegex("__omp_offloading_.*_set_"));
+        EXPECT_EQ(objects("kernels --uri '" + object["uri"].get<std::string>() + "'")[0]["kernels"],
+                  object["kernels"]);
+    }
+    EXPECT_EQ(targets, output_of("llvm-objdump-19 --offloading lib.so | sed -n 's/^arch *//p'"));
+    EXPECT_THAT(refusal_of("codeobj list omp.o"), HasSubstr("not linked yet"));
+}
+
+std::string message_pack(const json& value) {
+    std::string bytes;
+    json::to_msgpack(value, bytes);
+    return bytes;
+}
+
+template <typename Number>
+std::string stored(Number number) {
+    return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+
+TEST_F(Codeobj, library_without_its_code_is_followed_to_its_kpack_archives) {
+    SKIP_WITHOUT_PROGRAM("zstd");
+    compile_object();
+    const std::string object = folder.read("k.co"), frame = output_of("zstd -c k.co");
+    const auto write_archive = [&](const std::string& name, const std::string& contents,
+                                   json table) {
+        const json entry{{"gfx90a", {{"ordinal", 0}, {"original_size", object.size()}}}};
+        table["toc"] = {{"lib/k.so#0", entry}, {"lib/k.so.other#0", entry}};
+        folder.write(name, "KPAK" + stored(1U) + stored(16 + contents.size()) + contents +
+                               message_pack(table));
+    };
+    folder.write("reference",
+                 message_pack({{"kernel_name", "lib/k.so"},
+                               {"kpack_search_paths", {"../.kpack/k_@GFXARCH@.kpack"}}}));
+    output_of(
+        "mkdir -p '[a]/lib' && llvm-objcopy-19 --add-section .rocm_kpack_ref=reference /bin/true "
+        "'[a]/lib/k.so' && ln -s '[a]/lib/k.so' link");
+    EXPECT_THAT(refusal_of("codeobj kernels link"), HasSubstr("/[a]/.kpack/k_@GFXARCH@.kpack"));
+
+    write_archive("[a]/.kpack/k_gfx90a.kpack", stored(1U) + stored<uint32_t>(frame.size()) + frame,
+                  {{"compression_scheme", "zstd-per-kernel"}, {"zstd_offset", 16}});
+    write_archive(
+        "[a]/.kpack/k_gfx90a:xnack+.kpack", object,
+        {{"compression_scheme", "none"}, {"blobs", {{{"offset", 16}, {"size", object.size()}}}}});
+    const json all = objects("kernels link");
+    ASSERT_EQ(all.size(), 2U);
+    for (const json& found : all) {
+        EXPECT_EQ(found["bundle_id"], "lib/k.so#0:gfx90a");
+        EXPECT_EQ(found["kernels"], objects("kernels k.co")[0]["kernels"]);
+    }
+    EXPECT_EQ(objects("kernels '[a]/.kpack/k_gfx90a.kpack'").size(), 2U);
+    output_of("head -c -1 '[a]/.kpack/k_gfx90a.kpack' >cut");
+    EXPECT_THAT(refusal_of("codeobj kernels cut"), HasSubstr("malformed or cut short"));
 }
 
 TEST_F(Codeobj, versions_linked_and_not_agree_with_llvm) {

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "amd/gpu/edit/edit.h"
-#include "amd/gpu/edit/metadata_node.h"
+#include "amd/gpu/object/metadata_node.h"
 #include "amd/gpu/object/parts.h"
 #include "test/system/gpu_edit/workshop.h"
 
@@ -42,6 +42,20 @@ TEST_F(Workshop, BuildsAContainerFromNothing) {
     expect_refusal("--set-target gfx1100:xnack+", "cannot have");
     expect_refusal("--set-target gfx90a --set-flags 0x41", "mean gfx1100");
     expect_refusal("--new elf64", "either");
+}
+
+TEST_F(Workshop, AContainersTextIsCode) {
+    scratch_.write("bytes", "abcd");
+    shell(
+        "codeobj edit --new elf64 -o in.co --add-symbol .text:k=bytes --add-symbol "
+        ".rodata:c=bytes");
+    edit("--add-symbol .text:l=bytes");
+    EXPECT_THAT(shell("llvm-readelf-19 -S out.co"),
+                AllOf(testing::ContainsRegex("\\.text [^\n]* AX "),
+                      testing::ContainsRegex("\\.rodata [^\n]* A ")));
+    EXPECT_EQ(shell("llvm-readelf-19 -s out.co | awk '/GLOBAL/ {print $8, $4, $2 + 0}'"),
+              "k FUNC 0\nc OBJECT 0\nl FUNC 4\n");
+    EXPECT_EQ(shell("codeobj extract out.co --symbol l"), "abcd");
 }
 
 TEST_F(Workshop, SetsMetadataAndTheTargetThatItNames) {

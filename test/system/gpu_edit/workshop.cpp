@@ -9,6 +9,12 @@ void Workshop::SetUp() {
         SKIP_WITHOUT_PROGRAM(tool);
 }
 
+void Gfx1250::SetUp() {
+    llvm_ = 22;
+    for (const char* tool : {"clang-22", "llvm-objdump-22"}) SKIP_WITHOUT_PROGRAM(tool);
+    Workshop::SetUp();
+}
+
 Ran Workshop::attempt(const std::string& script) const {
     return run(fmt::format("set -e; cd {}; codeobj() {{ {} codeobj \"$@\"; }}; {}", scratch_.path(),
                            numatop_path(), script));
@@ -37,9 +43,9 @@ void Workshop::compile(const std::string& target, const std::string& flags) cons
             p[i] = tile[63 - i];
         })");
     shell(
-        fmt::format("clang-19 -target amdgcn-amd-amdhsa -mcpu={} -cl-std=CL2.0 -nogpulib -O2 -g "
-                    "{} in.cl -o in.co",
-                    target, flags));
+        fmt::format("clang-{} -target amdgcn-amd-amdhsa -mcpu={} -cl-std=CL2.0 -nogpulib -O2 -g -w "
+                    "--ld-path=$(which ld.lld-19) {} in.cl -o in.co",
+                    llvm_, target, flags));
 }
 
 void Workshop::assemble(const std::string& target, const std::string& body,
@@ -73,14 +79,15 @@ amdhsa.kernels:
                     body, after,
                     target == "gfx90a" || target == "gfx942" ? ".amdhsa_accum_offset 4" : ""));
     shell(
-        fmt::format("llvm-mc-19 -triple amdgcn-amd-amdhsa -mcpu={} -filetype=obj in.s -o in.o; "
+        fmt::format("llvm-mc-{} -triple amdgcn-amd-amdhsa -mcpu={} -filetype=obj in.s -o in.o; "
                     "ld.lld-19 -shared in.o -o in.co",
-                    target));
+                    llvm_, target));
 }
 
 std::string Workshop::edit(const std::string& options) const {
     const std::string report = shell("codeobj edit in.co -o out.co " + options);
-    EXPECT_THAT(shell("llvm-readelf-19 --all out.co"), Not(testing::HasSubstr("Invalid")));
+    EXPECT_THAT(shell(fmt::format("llvm-readelf-{} --all out.co", llvm_)),
+                Not(testing::HasSubstr("Invalid")));
     return report;
 }
 
@@ -103,7 +110,7 @@ std::map<std::string, uint64_t> Workshop::symbols_of(const std::string& file) co
 // "  s_branch 3    // 000000001AE4: BFA00003 <k+0x80>"
 Workshop::Listing Workshop::listing_of(const std::string& file, const std::string& options) const {
     Listing listing;
-    const std::string listed = shell(fmt::format("llvm-objdump-19 -d {} {}", options, file));
+    const std::string listed = shell(fmt::format("llvm-objdump-{} -d {} {}", llvm_, options, file));
     for (const std::string_view line : lines_of(listed)) {
         const size_t comment = line.find("// ");
         if (comment == std::string_view::npos) continue;
@@ -117,9 +124,9 @@ Workshop::Listing Workshop::listing_of(const std::string& file, const std::strin
 std::string Workshop::encoding_of(const std::string& target, const std::string& assembly) const {
     scratch_.write("patch.s", assembly);
     return shell(
-        fmt::format("llvm-mc-19 -triple amdgcn-amd-amdhsa -mcpu={} -show-encoding patch.s | "
+        fmt::format("llvm-mc-{} -triple amdgcn-amd-amdhsa -mcpu={} -show-encoding patch.s | "
                     "sed -n 's/.*encoding: //p' | tr -d '\\n'",
-                    target));
+                    llvm_, target));
 }
 
 uint64_t Workshop::find(const Listing& listing, std::string_view mnemonic) {
@@ -133,14 +140,15 @@ uint64_t Workshop::find(const Listing& listing, std::string_view mnemonic) {
 uint64_t Workshop::destination(const Listing& listing, uint64_t address) {
     auto at = listing.find(address);
     const auto last_operand = [&] {
-        const std::string_view word = words_of(at->second.text).back();
+        std::string_view word = words_of(at->second.text).back();
+        if (word.starts_with("lit(")) word = word.substr(4, word.size() - 5);
         return word.starts_with('-') ? parse_integer<int64_t>(word).value()
                                      : parse_number(word).value();
     };
     if (listing.at(address).text.starts_with("s_branch")) {
         return address + 4 + 4 * static_cast<int16_t>(last_operand());
     }
-    EXPECT_THAT(at->second.text, testing::StartsWith("s_getpc_b64"));
+    EXPECT_THAT(at->second.text, testing::ContainsRegex("^s_(getpc_b64|get_pc_i64)"));
     EXPECT_THAT((++at)->second.text, testing::ContainsRegex("^s_add(_co)?_u32"));
     const uint64_t low = static_cast<uint32_t>(last_operand());
     EXPECT_THAT((++at)->second.text, testing::ContainsRegex("^s_add(c|_co_ci)_u32"));

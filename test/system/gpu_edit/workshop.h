@@ -46,6 +46,13 @@ protected:
     static uint64_t destination(const Listing& listing, uint64_t address);
 
     Scratch scratch_;
+    int llvm_ = 19;  // the release of LLVM that builds and judges
+};
+
+// LLVM knows gfx1250 from release 22 on.
+class Gfx1250 : public Workshop {
+protected:
+    void SetUp() override;
 };
 
 }  // namespace numatop::test

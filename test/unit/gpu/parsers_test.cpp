@@ -32,6 +32,7 @@ TEST(Uri, reads_every_spelling) {
         EXPECT_EQ(parse_uri(text).value(), expected);
     }
     EXPECT_EQ(parse_uri(format_uri(expected)).value(), expected);
+    EXPECT_EQ(parse_uri("file://k.co#agent=gpu1&offset=8&lazy").value(), (Uri{"k.co", {}, 8}));
     EXPECT_EQ(parse_uri("file://k.co#size=0").value(), Uri{"k.co"});
     EXPECT_EQ(parse_uri("memory://12#offset=0x10").value(), (Uri{"", ProcessId{12}, 16}));
 }
@@ -43,7 +44,7 @@ TEST(Uri, refusal_names_the_cause) {
         {"file://", "no path"},
         {"file:///a%2", "two hexadecimal"},
         {"file:///a%00", "NUL"},
-        {"file:///a#ofset=1", "neither offset"},
+        {"file:///a#offset", "no value"},
         {"file:///a#size=-1", "not a number"},
         {"file:///a#offset=09", "not a number"},
         {"memory://x#offset=1", "process id"},
@@ -149,19 +150,45 @@ TEST(Target, features_are_spelled_as_clang_does) {
     EXPECT_FALSE(target_matches("gfx90a:xnack+", "gfx90"));
 }
 
+TEST(Target, those_after_llvm_22_have_their_names) {
+    for (const auto& [machine, name] : {std::pair(0x5d, "gfx1170"),
+                                        {0x5e, "gfx1171"},
+                                        {0x5c, "gfx1172"},
+                                        {0x5b, "gfx12-5-generic"},
+                                        {0x50, "gfx1310"}}) {
+        EXPECT_EQ(target_of(machine, 6).name, name);
+    }
+}
+
+// Each size would fit once more, were it not rounded up.
+TEST(Occupancy, lds_is_handed_out_in_units) {
+    for (const auto& [target, wave, lds, waves] : {std::tuple("gfx950", 64U, 32768U, 4U),
+                                                   {"gfx942", 64, 21800, 2},
+                                                   {"gfx1100", 32, 26000, 4},
+                                                   {"gfx1250", 32, 54600, 5}}) {
+        const KernelNeeds needs{
+            .vgprs = 8, .lds_bytes = lds, .wavefront_size = wave, .max_workgroup_size = 4 * wave};
+        EXPECT_EQ(occupancy_of(needs, processor_named(target)), (Occupancy{waves, Limit::lds}))
+            << target;
+    }
+}
+
 TEST(Parts, file_name_is_safe) {
     EXPECT_EQ(safe_file_name("../x/-rf $(a)\n", 2, {nullptr, "gfx90a:xnack+"}),
               "_rf___a__.2.gfx90a_xnack+.co");
     EXPECT_EQ(safe_file_name("a/..", 0, {nullptr, "none"}), "_..0.none.co");
 }
 
-std::string plain_bundle(uint32_t machine) {
-    const Elf64_Ehdr header{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, 1, 64, 3},
-                            .e_type = ET_DYN,
-                            .e_machine = EM_AMDGPU,
-                            .e_flags = machine};
-    return "__CLANG_OFFLOAD_BUNDLE__" + packed(1UL, 59UL, sizeof header, 3UL) + "hip" +
-           packed(header);
+std::string bare_header(uint16_t machine, uint32_t flags) {
+    return packed(Elf64_Ehdr{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, 1, 64, 3},
+                             .e_type = ET_DYN,
+                             .e_machine = machine,
+                             .e_flags = flags});
+}
+
+std::string plain_bundle(uint32_t flags) {
+    return "__CLANG_OFFLOAD_BUNDLE__" + packed(1UL, 59UL, sizeof(Elf64_Ehdr), 3UL) + "hip" +
+           bare_header(EM_AMDGPU, flags);
 }
 
 std::string compressed_bundle(uint16_t version, uint16_t method, const std::string& plain) {
@@ -200,9 +227,25 @@ TEST(Bundle, every_version_and_method_is_followed_by_the_next_bundle) {
     }
 }
 
+// Version 2, with an image for another kind of device between two of ours.
+std::string offload_binary() {
+    std::string entries, images;
+    for (const auto& [machine, flags] :
+         {std::pair<uint16_t, uint32_t>(EM_AMDGPU, 0x3f), {EM_CUDA, 0}, {EM_AMDGPU, 0x41}}) {
+        entries += packed(1UL, 0UL, 0UL, 152 + images.size(), sizeof(Elf64_Ehdr));
+        images += bare_header(machine, flags);
+    }
+    return "\x10\xff\x10\xad" + packed(2U, 152 + images.size(), 32UL, 3UL) + entries + images;
+}
+
+TEST(Bundle, offload_binary_may_have_several_images) {
+    EXPECT_EQ(targets_in(offload_binary()).value_or("failed"), "gfx90a gfx1100 ");
+}
+
 TEST(Bundle, any_cut_is_an_error) {
-    for (const std::string& file : {plain_bundle(0x3f), compressed_bundle(1, 1, plain_bundle(0x3f)),
-                                    compressed_bundle(3, 0, plain_bundle(0x3f))}) {
+    for (const std::string& file :
+         {offload_binary(), plain_bundle(0x3f), compressed_bundle(1, 1, plain_bundle(0x3f)),
+          compressed_bundle(3, 0, plain_bundle(0x3f))}) {
         ASSERT_TRUE(targets_in(file));
         for (size_t size = 0; size < file.size(); ++size)
             EXPECT_FALSE(targets_in(file.substr(0, size))) << size;

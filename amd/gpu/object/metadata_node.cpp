@@ -1,4 +1,4 @@
-#include "amd/gpu/edit/metadata_node.h"
+#include "amd/gpu/object/metadata_node.h"
 
 #define MSGPACK_NO_BOOST
 #include <msgpack/null_visitor.hpp>
@@ -110,6 +110,16 @@ std::vector<MetadataNode*> MetadataNode::items() {
     if (!is_array()) return items;
     for (MetadataNode& child : children()) items.push_back(&child);
     return items;
+}
+
+std::vector<std::pair<std::string, MetadataNode*>> MetadataNode::entries() {
+    std::vector<std::pair<std::string, MetadataNode*>> entries;
+    if (!is_map()) return entries;
+    std::vector<MetadataNode>& pairs = children();
+    for (size_t index = 0; index + 1 < pairs.size(); index += 2) {
+        if (auto key = pairs[index].as_text()) entries.emplace_back(*key, &pairs[index + 1]);
+    }
+    return entries;
 }
 
 MetadataNode* MetadataNode::find(std::string_view key) {

@@ -25,6 +25,9 @@ public:
     // Empty for anything but an array.
     std::vector<MetadataNode*> items();
 
+    // Those whose key is text. Empty for anything but a map.
+    std::vector<std::pair<std::string, MetadataNode*>> entries();
+
     // Null where this is no map, or lacks the key.
     MetadataNode* find(std::string_view key);
 
