@@ -2,9 +2,8 @@
 
 #include <set>
 
-#include "common/os/process_memory.h"
+#include "amd/gpu/loaded_image.h"
 #include "sym/demangle.h"
-#include "sym/exports.h"
 
 namespace numatop::gpu {
 namespace {
@@ -34,13 +33,20 @@ std::vector<sym::ForeignCode> segments_of(const CodeObject& object, const Loader
 
 // Leaves one value for each entry of the list, made once, and says whether any is new.
 template <typename Value, typename Make>
-bool follow_list(std::map<LoaderEntry, Value>& known, const LoadedObjects& loaded, Make make) {
+bool follow_list(ByLoadedObject<Value>& known, const LoadedObjects& loaded, Make make) {
+    // A program that unloads an object and loads another from the same buffer can get the same
+    // entry again. It then joins the end of the list, so only the last few are looked at.
+    int looks_left = 8;
     auto earlier = std::exchange(known, {});
     bool has_new = false;
+    for (auto entry = loaded.entries().rbegin(); entry != loaded.entries().rend(); ++entry) {
+        auto old = earlier.extract(*entry);
+        if (old && (looks_left-- <= 0 || old.mapped().digest == loaded.digest_of(*entry)))
+            known.insert(std::move(old));
+    }
     for (const LoaderEntry& entry : loaded.entries()) {
-        known.insert(earlier.extract(entry));
         if (known.contains(entry)) continue;
-        known.emplace(entry, make(entry));
+        known[entry] = {loaded.digest_of(entry), make(entry)};
         has_new = true;
     }
     return has_new;
@@ -52,6 +58,7 @@ LoadedCodeObject summary_of(const Found& found) {
     const Result<Kernels> kernels = found.object.and_then(read_kernels);
     if (kernels) summary.kernels = summaries_of(kernels->all);
     summary.problem = kernels ? kernels->problem : kernels.error().message;
+    if (summary.problem.empty()) summary.problem = found.caveat;
     return summary;
 }
 
@@ -73,11 +80,7 @@ Result<LoadedObjects> LoadedObjects::read(const os::Root& root, ProcessId pid,
     }
     std::vector<LoaderEntry> all;
     for (const std::string& runtime : runtimes) {
-        auto entries =
-            sym::look_up_export(root, pid, runtime, "_amdgpu_r_debug")
-                .and_then([&](VirtualAddress head) {
-                    return walk_loader_list(std::bind_front(os::read_process_memory, pid), head);
-                });
+        auto entries = read_loader_list(root, pid, runtime, "_amdgpu_r_debug");
         if (!entries) {
             return fail("cannot read the list of GPU code objects of process {}: {}{}", raw(pid),
                         entries.error().message,
@@ -85,19 +88,53 @@ Result<LoadedObjects> LoadedObjects::read(const os::Root& root, ProcessId pid,
         }
         std::ranges::move(*entries, std::back_inserter(all));
     }
-    return LoadedObjects(std::move(all), UriOpener(root, pid, mappings));
+    return LoadedObjects(pid, std::move(all), UriOpener(root, pid, mappings));
 }
 
+LoadedObjects::LoadedObjects(ProcessId pid, std::vector<LoaderEntry> entries, UriOpener opener)
+    : pid_(pid),
+      entries_(std::move(entries)),
+      opener_(std::move(opener)),
+      gpu_memory_(gpu_memory_reader(pid)) {}
+
+// The runtime keeps no copy of what the URI names, so a program may free or reuse that buffer.
 Found LoadedObjects::open(const LoaderEntry& entry) {
-    return {
-        .object = parse_uri(entry.uri).and_then([&](const Uri& uri) { return opener_.open(uri); }),
-        .uri = entry.uri,
-        .load_bias = entry.load_bias};
+    const Result<Uri> uri = parse_uri(entry.uri);
+    Found found{.object = uri.and_then([&](const Uri& it) { return opener_.open(it); }),
+                .uri = entry.uri,
+                .load_bias = entry.load_bias};
+    const auto image = LoadedImage::read(pid_, gpu_memory_, entry.load_bias);
+    if (!image) {
+        if (found.object && uri->pid) {
+            found.caveat = fmt::format(
+                "{} may have been reused since it was loaded, and the GPU's copy cannot be read to "
+                "check it",
+                entry.uri);
+        }
+        return found;
+    }
+    if (found.object && image->came_from(*found.object)) return found;
+    const std::string changed =
+        fmt::format("{} no longer holds the object that was loaded", entry.uri);
+    found.object = image->as_object(entry.uri);
+    if (found.object) {
+        found.caveat =
+            changed +
+            ", so the GPU's copy is read, which lacks source lines, device functions and data";
+    } else {
+        found.object = fail("{}, and {}", changed, found.object.error().message);
+    }
+    return found;
+}
+
+size_t LoadedObjects::digest_of(const LoaderEntry& entry) const {
+    const auto image = LoadedImage::read(pid_, gpu_memory_, entry.load_bias);
+    return image ? image->digest() : 0;
 }
 
 sym::FindForeignCode gpu_code_finder(ProcessId pid, sym::Warn warn) {
     using Segments = std::vector<sym::ForeignCode>;
-    return [pid, warn = std::move(warn), known = std::map<LoaderEntry, Segments>(),
+    return [pid, warn = std::move(warn), known = ByLoadedObject<Segments>(),
             problem = std::string()](const std::vector<os::MemoryMapping>& mappings) mutable {
         auto loaded = LoadedObjects::read({}, pid, mappings);
         if (!loaded) {
@@ -109,11 +146,12 @@ sym::FindForeignCode gpu_code_finder(ProcessId pid, sym::Warn warn) {
         follow_list(known, *loaded, [&](const LoaderEntry& entry) {
             const Found found = loaded->open(entry);
             if (!found.object) warn(found.object.error().message);
+            if (!found.caveat.empty()) warn(found.caveat);
             return found.object ? segments_of(*found.object, entry) : Segments{};
         });
         Segments all;
         for (const auto& [entry, segments] : known)
-            all.insert(all.end(), segments.begin(), segments.end());
+            all.insert(all.end(), segments.value.begin(), segments.value.end());
         return all;
     };
 }
@@ -145,7 +183,7 @@ std::vector<LoadedCodeObject> LoadedSummaries::refresh(const os::Root& root, Pro
     if (has_new) kernel_budget = SIZE_MAX;
     std::vector<LoadedCodeObject> summaries;
     for (const LoaderEntry& entry : loaded->entries()) {
-        const LoadedCodeObject& whole = known_.at(entry);
+        const LoadedCodeObject& whole = known_.at(entry).value;
         if (whole.kernels.size() <= kernel_budget) {
             kernel_budget -= whole.kernels.size();
             summaries.push_back(whole);

@@ -23,14 +23,26 @@ public:
 
     const std::vector<LoaderEntry>& entries() const { return entries_; }
     Found open(const LoaderEntry& entry);
+    // Changes when another object is loaded in its place.
+    size_t digest_of(const LoaderEntry& entry) const;
 
 private:
-    LoadedObjects(std::vector<LoaderEntry> entries, UriOpener opener)
-        : entries_(std::move(entries)), opener_(std::move(opener)) {}
+    LoadedObjects(ProcessId pid, std::vector<LoaderEntry> entries, UriOpener opener);
 
+    ProcessId pid_;
     std::vector<LoaderEntry> entries_;
     UriOpener opener_;
+    ReadMemory gpu_memory_;
 };
+
+// What has been worked out for each loaded object, and from which contents.
+template <typename Value>
+struct WithDigest {
+    size_t digest = 0;
+    Value value;
+};
+template <typename Value>
+using ByLoadedObject = std::map<LoaderEntry, WithDigest<Value>>;
 
 // Makes GPU addresses resolve like any other. Each object is opened, and warned of, once.
 sym::FindForeignCode gpu_code_finder(ProcessId pid, sym::Warn warn);
@@ -46,7 +58,7 @@ public:
                                           size_t kernel_budget = SIZE_MAX);
 
 private:
-    std::map<LoaderEntry, LoadedCodeObject> known_;
+    ByLoadedObject<LoadedCodeObject> known_;
 };
 
 }  // namespace numatop::gpu

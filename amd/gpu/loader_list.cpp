@@ -3,6 +3,9 @@
 #include <array>
 #include <thread>
 
+#include "common/os/process_memory.h"
+#include "sym/exports.h"
+
 namespace numatop::gpu {
 namespace {
 
@@ -84,6 +87,13 @@ Result<std::vector<LoaderEntry>> walk_loader_list(const ReadMemory& read, Virtua
         if ((code != 0 && code != EFAULT) || monotonic_now() >= deadline) return entries;
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
+}
+
+Result<std::vector<LoaderEntry>> read_loader_list(const os::Root& root, ProcessId pid,
+                                                  std::string_view library,
+                                                  std::string_view symbol) {
+    return walk_loader_list(std::bind_front(os::read_process_memory, pid),
+                            TRY(sym::look_up_export(root, pid, library, symbol)));
 }
 
 }  // namespace numatop::gpu

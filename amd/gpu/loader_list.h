@@ -7,6 +7,7 @@
 
 #include "common/base/ids.h"
 #include "common/base/result.h"
+#include "common/os/root.h"
 
 namespace numatop::gpu {
 
@@ -23,5 +24,10 @@ using ReadMemory = std::function<Result<size_t>(VirtualAddress, std::span<std::b
 // The target keeps running: the answer is one that two walks in a row agree on.
 Result<std::vector<LoaderEntry>> walk_loader_list(const ReadMemory& read, VirtualAddress r_debug,
                                                   Time patience = std::chrono::milliseconds(100));
+
+// The same, from the list that a library of a running process exports as `symbol`.
+Result<std::vector<LoaderEntry>> read_loader_list(const os::Root& root, ProcessId pid,
+                                                  std::string_view library,
+                                                  std::string_view symbol);
 
 }  // namespace numatop::gpu

@@ -1,7 +1,7 @@
 #include "amd/gpu/uri_opener.h"
 
-#include <sys/stat.h>
-
+#include "amd/gpu/process_bytes.h"
+#include "common/base/path_name.h"
 #include "common/os/process_memory.h"
 
 namespace numatop::gpu {
@@ -9,31 +9,16 @@ namespace {
 
 constexpr uint64_t kLargestObjectInMemory = uint64_t{4} << 30;
 
-class ProcessMemorySource final : public sym::ByteSource {
-public:
-    ProcessMemorySource(ProcessId pid, VirtualAddress start, uint64_t size)
-        : pid_(pid), start_(start), size_(size) {}
-    uint64_t size() const override { return size_; }
-    std::optional<uid_t> owner() const override {
-        struct stat status{};
-        if (::stat(fmt::format("/proc/{}", raw(pid_)).c_str(), &status) != 0) return std::nullopt;
-        return status.st_uid;
-    }
-
-private:
-    Result<sym::Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
-        sym::Buffer buffer = TRY(sym::Buffer::allocate(count));
-        for (size_t done = 0; done < count;) {
-            done += TRY(os::read_process_memory(pid_, start_ + raw(offset) + done,
-                                                buffer.writable().subspan(done)));
-        }
-        return buffer;
-    }
-
-    ProcessId pid_;
-    VirtualAddress start_;
-    uint64_t size_;
-};
+// The dynamic linker's list, which has the layout of the GPU runtime's. Empty where it has none.
+std::vector<LoaderEntry> linked_libraries(const os::Root& root, ProcessId pid,
+                                          const std::vector<os::MemoryMapping>& mappings) {
+    const auto linker = std::ranges::find_if(mappings, [](const os::MemoryMapping& mapping) {
+        return mapping.executable && base_name(mapping.path).starts_with("ld-");
+    });
+    if (linker == mappings.end()) return {};
+    return read_loader_list(root, pid, linker->path, "_r_debug")
+        .value_or(std::vector<LoaderEntry>());
+}
 
 }  // namespace
 
@@ -43,18 +28,35 @@ UriOpener::UriOpener(const os::Root& root, ProcessId pid,
                      const std::vector<os::MemoryMapping>& mappings)
     : top_folder_(root.path(fmt::format("proc/{}/root/", raw(pid)))),
       working_folder_(root.path(fmt::format("proc/{}/cwd/", raw(pid)))),
+      root_(root),
       pid_(pid),
       finder_({.root = root}, nullptr) {
-    for (const os::MemoryMapping& mapping : mappings) {
-        if (mapping.inode != 0) mapped_files_.try_emplace(sym::plain_path(mapping), mapping);
+    std::ranges::copy_if(mappings, std::back_inserter(file_mappings_),
+                         [](const os::MemoryMapping& mapping) { return mapping.inode != 0; });
+}
+
+// The runtime names a library as the dynamic linker was asked for it, which is usually by a
+// symbolic link. That may lead to another file by now.
+const os::MemoryMapping* UriOpener::mapping_named(const std::string& path) {
+    if (!pid_) return nullptr;
+    if (!libraries_) libraries_ = linked_libraries(root_, *pid_, file_mappings_);
+    const auto library = std::ranges::find(*libraries_, path, &LoaderEntry::uri);
+    auto mapping = file_mappings_.end();
+    if (library != libraries_->end()) {
+        mapping = std::ranges::find(file_mappings_, VirtualAddress{library->load_bias},
+                                    [](const os::MemoryMapping& it) { return it.range.start; });
     }
+    if (mapping == file_mappings_.end()) {
+        mapping = std::ranges::find_if(file_mappings_, [&](const os::MemoryMapping& it) {
+            return it.path == path || sym::plain_path(it) == path;
+        });
+    }
+    return mapping != file_mappings_.end() ? &*mapping : nullptr;
 }
 
 Result<std::shared_ptr<sym::HeldFile>> UriOpener::find_file(const std::string& path) {
-    // A library may have been replaced on disk since the process loaded it.
-    if (const auto mapped = mapped_files_.find(path); mapped != mapped_files_.end()) {
-        return finder_.find(mapped->second, {&*pid_, 1});
-    }
+    if (const os::MemoryMapping* mapping = mapping_named(path))
+        return finder_.find(*mapping, {&*pid_, 1});
     constexpr uint64_t kUnknownDevice = 0;
     return finder_.keeper().hold(kUnknownDevice, path.starts_with('/')
                                                      ? sym::FilePlace{top_folder_, path}
@@ -73,20 +75,22 @@ Result<CodeObject> UriOpener::open(const Uri& uri) {
     if (uri.pid && uri.size > kLargestObjectInMemory) {
         return fail("{} is over the limit of {} bytes", name, kLargestObjectInMemory);
     }
-    const Source whole =
-        uri.pid ? std::make_shared<ProcessMemorySource>(
-                      pid_.value_or(*uri.pid), VirtualAddress{uri.offset}, kLargestObjectInMemory)
-                : TRY(open_file(uri.path));
+    const auto in_memory = [&](ProcessId pid) {
+        return source_in_process(pid, std::bind_front(os::read_process_memory, pid),
+                                 VirtualAddress{uri.offset}, kLargestObjectInMemory);
+    };
+    const Source whole = uri.pid ? in_memory(pid_.value_or(*uri.pid)) : TRY(open_file(uri.path));
     const FileOffset start{uri.pid ? 0 : uri.offset};
     const auto part = [&](uint64_t size) -> Result<Source> {
         auto source = sym::source_within(whole, start, size);
         if (!source) return fail("cannot read {}: {}", name, source.error().message);
         return source;
     };
-    if (uri.size) return CodeObject::open(TRY(part(*uri.size)), name);
     const uint64_t rest = whole->size() - std::min(whole->size(), raw(start));
-    const sym::ElfImage::Ptr unbounded = TRY(sym::ElfImage::open(TRY(part(rest)), name));
-    return CodeObject::open(TRY(part(extent_of(*unbounded))), name);
+    const uint64_t size =
+        uri.size ? *uri.size : extent_of(*TRY(sym::ElfImage::open(TRY(part(rest)), name)));
+    const Source object = TRY(part(size));
+    return CodeObject::open(uri.pid ? TRY(while_unchanged(object)) : object, name);
 }
 
 }  // namespace numatop::gpu

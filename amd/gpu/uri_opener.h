@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "amd/gpu/loader_list.h"
 #include "amd/gpu/object/code_object.h"
 #include "amd/gpu/uri.h"
 #include "sym/store/file_finder.h"
@@ -28,12 +29,15 @@ public:
     Result<Source> open_file(const std::string& path);
 
 private:
+    const os::MemoryMapping* mapping_named(const std::string& path);
     Result<std::shared_ptr<sym::HeldFile>> find_file(const std::string& path);
 
     std::string top_folder_, working_folder_;  // empty for our own
+    os::Root root_;
     std::optional<ProcessId> pid_;
     sym::FileFinder finder_;
-    absl::flat_hash_map<std::string, os::MemoryMapping> mapped_files_;
+    std::vector<os::MemoryMapping> file_mappings_;
+    std::optional<std::vector<LoaderEntry>> libraries_;  // read when a file is first asked for
     absl::flat_hash_map<std::string, Source> open_files_;
 };
 

@@ -1,7 +1,9 @@
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 
+#include "amd/gpu/loaded_objects.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "profile/recording/recording.h"
@@ -29,6 +31,13 @@ protected:
                                  workload_path("gpu_host"), entries));
         EXPECT_EQ(host->read_line(), "ready");
         return fmt::format("-p {} ", host->pid());
+    }
+
+    // other.co is as large as k.co, and has `shift` where that has `scale`.
+    void compile_twin() const {
+        compile_hip(
+            "--offload-arch=gfx90a --cuda-device-only --no-gpu-bundle-output -Dscale=shift -o "
+            "other.co");
     }
 
     std::optional<Background> host;
@@ -61,6 +70,54 @@ TEST_F(LiveObjects, are_read_by_file_and_by_memory) {
                 HasSubstr("=> 0x4000"));
     EXPECT_EQ(numatop("codeobj extract --object 4 " + process), "memory.4.gfx90a.co\n");
     EXPECT_EQ(folder.read("memory.4.gfx90a.co"), bytes);
+}
+
+TEST_F(LiveObjects, reused_buffer_gives_the_kernels_that_were_loaded) {
+    compile_twin();
+    const uint64_t address = (uint64_t{1} << 32) + address_of("_Z5scalePfi");
+    for (const std::string later : {"other.co", "k.hip"}) {
+        const std::string process = start("reuse k.co " + later);
+        EXPECT_EQ(objects("kernels " + process)[0]["kernels"],
+                  objects("kernels k.co")[0]["kernels"]);
+        const Ran named =
+            in_folder(fmt::format("{} symbolize {} {:x}", numatop_path(), process, address));
+        EXPECT_THAT(named.out, HasSubstr("\nscale(float*, int)\n"));
+        EXPECT_THAT(named.err, HasSubstr("no longer holds the object that was loaded"));
+        EXPECT_THAT(numatop("codeobj disasm " + process + "scale"), HasSubstr("s_endpgm"));
+    }
+}
+
+TEST_F(LiveObjects, object_that_takes_the_place_of_another_is_read_anew) {
+    compile_twin();
+    start("reload k.co other.co");
+    const ProcessId pid{host->pid()};
+    gpu::LoadedSummaries summaries;
+    const gpu::LoadedCodeObject before = summaries.refresh({}, pid).at(0);
+    EXPECT_EQ(before.kernels.at(1).name, "scale(float*, int)");
+    EXPECT_EQ(before.problem, "");
+    const gpu::CodeObject held = gpu::open_uri(before.uri, pid).value();
+
+    ::kill(host->pid(), SIGUSR1);
+    ASSERT_EQ(host->read_line(), "ready");
+    EXPECT_EQ(summaries.refresh({}, pid).at(0).kernels.at(1).name, "shift(float*, int)");
+    EXPECT_FALSE(held.image->read(FileOffset{}, held.image->size()));
+}
+
+TEST_F(LiveObjects, library_is_read_as_loaded_after_its_link_has_moved_on) {
+    compile_hip("--offload-arch=gfx90a -fPIC -c -o old.o");
+    compile_hip("--offload-arch=gfx90a -fPIC -c -Dscale=shift -o new.o");
+    // These stand in for HIP's own functions, which the libraries call as they are loaded.
+    output_of(
+        "for name in $(llvm-nm-19 -uj old.o | grep -i hip); do echo \"void $name() {}\"; done "
+        ">hip.c && "
+        "gcc -shared -fPIC hip.c old.o -o lib.so.1.0 && gcc -shared -fPIC hip.c new.o -o "
+        "lib.so.1.1 && "
+        "ln -s lib.so.1.0 lib.so.1");
+    const std::string uri = objects("kernels lib.so.1")[0]["uri"];
+    ASSERT_THAT(uri, HasSubstr("lib.so.1#"));
+    const std::string process = start("'" + uri + "'", "LD_PRELOAD=" + folder / "lib.so.1");
+    output_of("ln -sf lib.so.1.1 lib.so.1 && rm lib.so.1.0");
+    EXPECT_EQ(objects("kernels " + process)[0]["kernels"][1]["name"], "scale(float*, int)");
 }
 
 TEST_F(LiveObjects, paths_are_those_of_the_process) {
