@@ -54,6 +54,8 @@ void add_compute_uses(const os::Root& root, const std::vector<Agent>& agents, Us
                     root, fmt::format("{}/{}_{}{}", process, prefix, ids.second, file));
             };
             AgentUse use{ids.first, count("vram", ""), queues[ids.second]};
+            // The driver's sum can fall below zero, and is then printed unsigned.
+            if (use.vram_bytes > uint64_t{INT64_MAX}) use.vram_bytes.reset();
             // A process has these files for every agent that it can see, used or not.
             if (use.vram_bytes.value_or(0) == 0 && use.queues == 0U) continue;
             use.evicted_ms = count("stats", "/evicted_ms");
@@ -63,6 +65,12 @@ void add_compute_uses(const os::Root& root, const std::vector<Agent>& agents, Us
             uses[ProcessId{pid}].push_back(use);
         }
     }
+}
+
+// Linux 6.1 names the thread that opened the device.
+int process_of(const os::Root& root, int thread) {
+    const std::string status = root.read(fmt::format("proc/{}/status", thread)).value_or("");
+    return parse_integer<int>(field_of(status, "Tgid").value_or("")).value_or(thread);
 }
 
 // debugfs names the clients, which saves looking through every process's descriptors.
@@ -80,18 +88,46 @@ std::set<int> possible_drm_clients(const os::Root& root) {
             if (const auto pid = parse_integer<int>(words.front())) pids.insert(*pid);
         }
     }
-    if (listed) return pids;
+    if (listed) {
+        std::set<int> processes;
+        for (const int thread : pids) processes.insert(process_of(root, thread));
+        return processes;
+    }
     const std::vector<int> all = root.list_numbered("proc", "");
     return {all.begin(), all.end()};
 }
 
+// The keys have been renamed. Each list ends with that of Linux 5.14 to 5.18.
+std::string_view first_field(std::string_view fdinfo,
+                             std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys) {
+        if (const auto value = field_of(fdinfo, key)) return *value;
+    }
+    return {};
+}
+
 std::optional<uint64_t> resident_vram(std::string_view fdinfo) {
-    auto value = field_of(fdinfo, "drm-resident-vram");
-    if (!value) value = field_of(fdinfo, "drm-memory-vram");
-    const auto words = words_of(value.value_or(""));
+    const auto words =
+        words_of(first_field(fdinfo, {"drm-resident-vram", "drm-memory-vram", "vram mem"}));
     const auto number = words.empty() ? std::nullopt : parse_integer(words.front());
     if (!number) return std::nullopt;
-    return *number << (words.back() == "KiB" ? 10 : words.back() == "MiB" ? 20 : 0);
+    const std::string_view unit = words.back();
+    return *number << (unit == "KiB" || unit == "kB" ? 10 : unit == "MiB" ? 20 : 0);
+}
+
+// All partitions of a device state its address, but each has a render node of its own.
+const Agent* agent_behind(const os::Root& root, const std::vector<Agent>& agents,
+                          std::string_view address, std::string_view device) {
+    const Agent* first = nullptr;
+    for (const Agent& agent : agents) {
+        if (agent.pci_address != address) continue;
+        if (agent.partition_count == 1) return &agent;
+        const kfd::Properties node(root, kfd::node_path(agent.id, "properties"));
+        if (device == fmt::format("/dev/dri/renderD{}", node["drm_render_minor"].value_or(0)))
+            return &agent;
+        if (agent.partition == 0) first = &agent;
+    }
+    return first;
 }
 
 std::vector<AgentUse> read_drm_uses(const os::Root& root, const std::vector<Agent>& agents,
@@ -108,12 +144,13 @@ std::vector<AgentUse> read_drm_uses(const os::Root& root, const std::vector<Agen
             root.read_link(fmt::format("proc/{}/fd/{}", pid, entry->path().filename().string()));
         if (link && !link->starts_with("/dev/dri/")) continue;
         const std::string fdinfo = read_file(entry->path()).value_or("");
-        const auto agent = std::ranges::find(agents, field_of(fdinfo, "drm-pdev").value_or(""),
-                                             &Agent::pci_address);
         const uint64_t bytes = resident_vram(fdinfo).value_or(0);
-        if (agent == agents.end() || bytes == 0) continue;
+        if (bytes == 0) continue;
+        const Agent* agent = agent_behind(root, agents, first_field(fdinfo, {"drm-pdev", "pdev"}),
+                                          link.value_or(""));
+        if (agent == nullptr) continue;
         // Duplicated descriptors are one client.
-        if (clients.emplace(agent->id, field_of(fdinfo, "drm-client-id").value_or("")).second) {
+        if (clients.emplace(agent->id, first_field(fdinfo, {"drm-client-id", "pasid"})).second) {
             vram[agent->id] += bytes;
         }
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "amd/gpu/gpu_metrics.h"
 #include "amd/gpu/kfd.h"
 
 namespace numatop::gpu {
@@ -12,7 +13,10 @@ constexpr uint64_t kXgmiLink = 11, kSystemHeap = 0;
 
 struct PciFunction {
     std::string directory;
-    uint32_t partition_count = 1;
+    uint32_t partition_count = 1, dies_per_partition = 0;
+    std::optional<std::string> metrics;  // read once for all its partitions
+
+    std::string file(std::string_view name) const { return fmt::format("{}/{}", directory, name); }
 };
 using PciFunctions = std::map<std::string, PciFunction>;  // by address
 
@@ -33,6 +37,7 @@ void locate_on_bus(const os::Root& root, const kfd::Properties& node, Agent& age
     }
     PciFunction& function = functions[agent.pci_address];
     function.partition_count = std::max(function.partition_count, agent.partition + 1);
+    function.dies_per_partition = node["num_xcc"].value_or(0);
     if (!function.directory.empty()) return;
     function.directory =
         agent.partition == 0 && root.exists(drm) ? drm : "sys/bus/pci/devices/" + agent.pci_address;
@@ -67,26 +72,54 @@ void read_memory_banks(const os::Root& root, Agent& agent) {
     }
 }
 
-void read_pci_function(const os::Root& root, const PciFunction& function, Agent& agent) {
-    const auto file = [&](std::string_view name) {
-        return fmt::format("{}/{}", function.directory, name);
-    };
-    agent.partition_count = function.partition_count;
-    // KFD's own numbers leave out nodes without CPUs.
-    if (const auto node = root.read_integer(file("numa_node")); node && *node >= 0) {
+// KFD's own numbers leave out nodes without CPUs, and it links a GPU of unknown place to node 0.
+void read_numa_node(const os::Root& root, const PciFunction& function, size_t cpu_node_count,
+                    Agent& agent) {
+    const auto node = root.read_integer(function.file("numa_node"));
+    if (!node) return;
+    if (*node >= 0) {
         agent.numa_node = static_cast<NodeId>(*node);
+    } else if (cpu_node_count > 1) {
+        agent.numa_node = kNoNode;
     }
+}
+
+// On an APU, KFD may serve "VRAM" from system memory, which DRM calls GTT. No file says so, but
+// KFD's total is then that pool's.
+void read_memory_in_use(const os::Root& root, const PciFunction& function, Agent& agent) {
+    const auto count = [&](std::string_view name) {
+        return kfd::read_count(root, function.file(name));
+    };
+    const auto vram = count("mem_info_vram_total"), gtt = count("mem_info_gtt_total");
+    if (!agent.vram_bytes) agent.vram_bytes = vram;
+    const auto gap_to = [&](uint64_t total) {
+        return std::max(total, *agent.vram_bytes) - std::min(total, *agent.vram_bytes);
+    };
+    const bool uses_gtt =
+        agent.vram_bytes && gtt && (vram.value_or(0) == 0 || gap_to(*gtt) < gap_to(*vram));
+    agent.vram_used_bytes = count(uses_gtt ? "mem_info_gtt_used" : "mem_info_vram_used");
+}
+
+void read_usage(const os::Root& root, PciFunction& function, Agent& agent) {
+    agent.partition_count = function.partition_count;
+    // A device cgroup may hide all partitions but the first.
+    const std::string mode =
+        root.read_line(function.file("current_compute_partition")).value_or("");
+    const bool is_partition =
+        function.partition_count > 1 || (mode.ends_with("PX") && mode != "SPX");
     // No file tells how much of the memory in use is one partition's.
-    if (function.partition_count == 1) {
-        agent.vram_used_bytes = kfd::read_count(root, file("mem_info_vram_used"));
-        if (!agent.vram_bytes)
-            agent.vram_bytes = kfd::read_count(root, file("mem_info_vram_total"));
-    }
+    if (!is_partition) read_memory_in_use(root, function, agent);
     // The figures below come from the firmware, and asking for them powers the device up.
     agent.suspended =
-        root.read_line(file("power/runtime_status")).value_or("").starts_with("suspend");
+        root.read_line(function.file("power/runtime_status")).value_or("").starts_with("suspend");
     if (agent.suspended) return;
-    if (const auto busy = kfd::read_count(root, file("gpu_busy_percent")); busy && *busy <= 100) {
+    if (is_partition) {
+        if (!function.metrics)
+            function.metrics = root.read(function.file("gpu_metrics")).value_or("");
+        agent.busy_share = partition_busy_share(bytes_of(*function.metrics), agent.partition,
+                                                function.dies_per_partition);
+    } else if (const auto busy = kfd::read_count(root, function.file("gpu_busy_percent"));
+               busy && *busy <= 100) {
         agent.busy_share = static_cast<double>(*busy) / 100;
     }
 }
@@ -118,7 +151,9 @@ std::vector<Agent> read_agents(const os::Root& root) {
     }
     for (Agent& agent : agents) {
         read_links(root, cpu_nodes, agent);
-        read_pci_function(root, functions[agent.pci_address], agent);
+        PciFunction& function = functions[agent.pci_address];
+        read_numa_node(root, function, cpu_nodes.size(), agent);
+        read_usage(root, function, agent);
         // KFD also calls the path between two partitions of one device XGMI.
         std::erase_if(agent.xgmi_peers, [&](AgentId id) {
             const auto peer = std::ranges::find(agents, id, &Agent::id);

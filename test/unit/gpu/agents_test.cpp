@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cstring>
 #include <filesystem>
 
 #include "test/support/programs.h"
@@ -32,6 +33,15 @@ protected:
                    fmt::format("simd_count 8\nlocation_id {}\ndrm_render_minor 128\n", bus << 8));
         write_node(1, "io_links/0/properties", "type 2\nnode_to 0\nweight 20\n");
         write_node(1, "gpu_id", "77\n");
+    }
+    // Nodes 1 and 2 are the halves of that GPU, of two dies each, with renderD128 and renderD129.
+    void write_two_partitions() {
+        write_one_gpu();
+        for (const int half : {0, 1}) {
+            write_node(1 + half, "properties",
+                       fmt::format("simd_count 8\nnum_xcc 2\nlocation_id {}\ndrm_render_minor {}\n",
+                                   0x800 + half, 128 + half));
+        }
     }
     void write_device(const std::string& file, const std::string& text) {
         tree.write("sys/class/drm/renderD128/device/" + file, text);
@@ -127,6 +137,101 @@ TEST_F(Agents, pci_node_wins_over_the_link) {
     write_one_gpu();
     write_device("numa_node", "3\n");
     EXPECT_EQ(agents().at(0).numa_node, NodeId{3});
+}
+
+TEST_F(Agents, gpu_of_unknown_place_is_not_put_on_the_first_of_several_nodes) {
+    write_one_gpu();
+    write_node(2, "properties", "cpu_cores_count 8\n");
+    write_device("numa_node", "-1\n");
+    EXPECT_EQ(agents().at(0).numa_node, kNoNode);
+}
+
+TEST_F(Agents, memory_in_use_is_of_the_pool_that_kfd_allocates_from) {
+    write_one_gpu();
+    for (const auto& [file, bytes] : {std::pair("vram_total", "512"),
+                                      {"vram_used", "300"},
+                                      {"gtt_total", "16000"},
+                                      {"gtt_used", "9000"}})
+        write_device(std::string("mem_info_") + file, bytes);
+    for (const auto& [total, used] : {std::pair(512U, 300U), {16000, 9000}, {16384, 9000}}) {
+        write_node(1, "mem_banks/0/properties",
+                   fmt::format("heap_type 1\nsize_in_bytes {}\n", total));
+        EXPECT_EQ(agents().at(0).vram_bytes, total);
+        EXPECT_EQ(agents().at(0).vram_used_bytes, used);
+    }
+}
+
+// All ones, as the driver starts it, but for these 32-bit words.
+std::string metrics_table(uint32_t revision, uint32_t size, std::map<size_t, uint32_t> words) {
+    std::string table(size, '\xff');
+    words[0] = size | 1 << 16 | revision << 24;
+    for (const auto& [offset, word] : words) std::memcpy(&table[offset], &word, sizeof word);
+    return table;
+}
+
+TEST_F(Agents, partition_is_as_busy_as_its_own_dies) {
+    write_two_partitions();
+    write_device("gpu_busy_percent", "50\n");
+    const auto shares = [&] {
+        return std::pair(agents().at(0).busy_share, agents().at(1).busy_share);
+    };
+    EXPECT_EQ(shares(), decltype(shares())());
+    constexpr uint32_t kOneU16 = 2 << 20 | 1, kEightBusyU32 = 10 << 24 | 4 << 20 | 40 << 10 | 8;
+    for (const std::string& table :
+         {metrics_table(6, 1664, {{312, 100}, {316, 50}, {480, 0}, {484, 50}}),
+          metrics_table(7, 2208, {{344, 100}, {348, 50}, {576, 0}, {580, 50}}),
+          metrics_table(8, 3872, {{344, 100}, {348, 50}, {784, 0}, {788, 50}}),
+          metrics_table(9, 58,
+                        {{4, 2},
+                         {8, kOneU16},
+                         {12, 0},
+                         {18, kEightBusyU32},
+                         {22, 0},
+                         {26, 100},
+                         {30, 50},
+                         {34, 0},
+                         {38, 50}})}) {
+        write_device("gpu_metrics", table);
+        EXPECT_EQ(shares(), decltype(shares())(0.75, 0.25)) << int{table[3]};
+    }
+    for (const std::string& table :
+         {metrics_table(8, 3872, {}), metrics_table(5, 3872, {{344, 1}, {348, 1}}),
+          metrics_table(9, 30, {})}) {
+        write_device("gpu_metrics", table);
+        EXPECT_EQ(shares(), decltype(shares())());
+    }
+}
+
+TEST_F(Agents, only_visible_partition_is_not_taken_for_the_device) {
+    write_one_gpu();
+    write_device("gpu_busy_percent", "50\n");
+    write_device("mem_info_vram_used", "4096\n");
+    write_device("current_compute_partition", "SPX\n");
+    EXPECT_EQ(agents().at(0).busy_share, 0.5);
+    write_device("current_compute_partition", "CPX\n");
+    EXPECT_FALSE(agents().at(0).busy_share);
+    EXPECT_FALSE(agents().at(0).vram_used_bytes);
+}
+
+TEST_F(Agents, drm_client_belongs_to_the_partition_and_the_process_that_opened_it) {
+    write_two_partitions();
+    tree.write("sys/kernel/debug/dri/0/clients",
+               "             command   pid dev\n              worker    21 129\n");
+    tree.write("proc/21/status", "Name:\tworker\nTgid:\t20\n");
+    std::filesystem::create_directories(tree / "proc/20/fd");
+    std::filesystem::create_symlink("/dev/dri/renderD129", tree / "proc/20/fd/3");
+    for (const char* fdinfo : {"drm-pdev:\t0000:08:00.0\ndrm-resident-vram:\t2 MiB\n",
+                               "pdev:\t0000:08:00.0\npasid:\t7\nvram mem:\t2048 kB\n"}) {
+        tree.write("proc/20/fdinfo/3", fdinfo);
+        EXPECT_THAT(uses()[ProcessId{20}], ElementsAre(AgentUse{AgentId{2}, 2 << 20})) << fdinfo;
+    }
+}
+
+TEST_F(Agents, vram_below_zero_is_absent) {
+    write_one_gpu();
+    write_process("10/vram_77", "18446744073709547520\n");
+    write_process("10/queues/0/gpuid", "77");
+    EXPECT_THAT(uses()[ProcessId{10}], ElementsAre(AgentUse{AgentId{1}, {}, 1}));
 }
 
 TEST_F(Agents, suspended_gpu_is_not_asked_how_busy_it_is) {
