@@ -152,19 +152,25 @@ private:
 
     void read_kernel(Json json, Run& run) {
         CodeObjectId object{};
-        std::string name;
+        ListedKernel kernel;
         VirtualAddress entry{}, descriptor{};
         uint64_t entry_offset = 0;
         for_each_field(json, [&](std::string_view key, Json value) {
             if (key == "code_object_id") object = CodeObjectId{number(value)};
-            if (key == "kernel_name") name = string(value);
+            if (key == "kernel_name") kernel.symbol = string(value);
+            if (key == "arch_vgpr_count") kernel.arch_vgprs = number(value);
+            if (key == "accum_vgpr_count") kernel.accum_vgprs = number(value);
+            if (key == "sgpr_count") kernel.sgprs = number(value);
+            if (key == "group_segment_size") kernel.lds_bytes = number(value);
+            if (key == "private_segment_size") kernel.scratch_bytes = number(value);
             if (key == "kernel_address") entry = VirtualAddress{handle(value)};
             if (key == "kernel_object") descriptor = VirtualAddress{number(value)};
             if (key == "kernel_code_entry_byte_offset") entry_offset = bits(value);
         });
         if (entry == VirtualAddress{} && entry_offset != 0) entry = descriptor + entry_offset;
-        if (name.ends_with(".kd")) name.resize(name.size() - 3);
-        if (entry != VirtualAddress{}) run.objects[object].kernels.emplace(entry, std::move(name));
+        if (kernel.symbol.ends_with(".kd")) kernel.symbol.resize(kernel.symbol.size() - 3);
+        if (entry != VirtualAddress{})
+            run.objects[object].kernels.emplace(entry, std::move(kernel));
     }
 
     void read_records(Json json, Run& run) {

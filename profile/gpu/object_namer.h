@@ -23,7 +23,8 @@ public:
     ObjectNamer(const SampledObject& sampled, gpu::UriOpener& opener);
 
     NamedPlace name(LinkAddress address) const;
-    gpu::LoadedCodeObject summary() const;
+    // `agent_target` is empty where it is unknown.
+    gpu::LoadedCodeObject summary(std::string_view agent_target) const;
 
     const SharedCode& code() const { return code_; }
 

@@ -39,12 +39,18 @@ private:
     std::vector<std::string> names_;
 };
 
+// rocprofv3 takes these figures from the kernel's descriptor.
+struct ListedKernel {
+    std::string symbol;  // mangled
+    std::optional<uint32_t> arch_vgprs, accum_vgprs, sgprs, lds_bytes, scratch_bytes;
+};
+
 struct SampledObject {
     std::string uri;
     AgentHandle agent{};
     AddressRange range;
     uint64_t load_bias = 0;
-    std::map<VirtualAddress, std::string> kernels;  // mangled, by entry point
+    std::map<VirtualAddress, ListedKernel> kernels;  // by entry point
 };
 
 struct SampleKey {
@@ -70,7 +76,7 @@ struct Run {
     std::map<AgentHandle, gpu::Agent> agents;
     std::map<CodeObjectId, SampledObject> objects;
     absl::flat_hash_map<uint64_t, AgentHandle> dispatch_agents;
-    std::vector<std::string> instructions, comments;  // a comment is "file:line" or empty
+    std::vector<std::string> instructions, comments;  // a comment tells source lines, or is empty
     absl::flat_hash_map<SampleKey, uint64_t> samples;
 };
 

@@ -20,17 +20,32 @@ std::string_view string_numbered(const std::vector<std::string>& strings, int64_
     return static_cast<size_t>(index) < strings.size() ? std::string_view(strings[index]) : "";
 }
 
-// "file:line", which newer versions follow with " -> " and the places it was inlined at.
+// "a.h:? -> b.h:317 -> user.cpp:36": a place, then each place that it was inlined at.
 std::vector<sym::SourceFrame> source_in_comment(std::string_view comment) {
-    comment = comment.substr(0, comment.find(" -> "));
-    const size_t colon = comment.rfind(':');
-    const auto line = parse_integer<uint32_t>(comment.substr(colon + 1));
-    if (colon == std::string_view::npos || !line) return {};
-    return {{.file = std::string(comment.substr(0, colon)), .line = *line}};
+    constexpr std::string_view kArrow = " -> ";
+    std::vector<sym::SourceFrame> source;
+    while (!comment.empty()) {
+        const std::string_view place = comment.substr(0, comment.find(kArrow));
+        comment.remove_prefix(std::min(comment.size(), place.size() + kArrow.size()));
+        const size_t colon = place.rfind(':');
+        const std::string_view number = place.substr(colon + 1);
+        const auto line = number == "?" ? 0 : parse_integer<uint32_t>(number);
+        if (colon != std::string_view::npos && line)
+            source.push_back({.file = std::string(place.substr(0, colon)), .line = *line});
+    }
+    return source;
 }
 
+// The outermost place is in the kernel itself, and the others are usually in HIP's headers.
 std::string file_and_line(const std::vector<sym::SourceFrame>& source) {
-    return source.empty() ? "" : fmt::format("{}:{}", base_name(source[0].file), source[0].line);
+    if (source.empty()) return {};
+    const sym::SourceFrame& own = source.back();
+    const std::string file(base_name(own.file));
+    return own.line == 0 ? file : fmt::format("{}:{}", file, own.line);
+}
+
+bool is_database(std::string_view start) {
+    return start.starts_with("SQLite format 3");
 }
 
 class SnapshotAssembler {
@@ -102,7 +117,13 @@ private:
         if (!samples_.has_addresses)
             place.function = line.empty() ? instruction : instruction + " at " + line;
         const std::string path =
-            samples_.has_addresses || line.empty() ? "[gpu]" : place.source.front().file;
+            samples_.has_addresses || line.empty() ? "[gpu]" : place.source.back().file;
+        // One instruction of one line may have been inlined there in several ways.
+        if (!samples_.has_addresses) {
+            auto& ways = inlinings_[{path, place.function}];
+            place.offset =
+                ways.try_emplace(sample.instruction, FileOffset{ways.size()}).first->second;
+        }
         const StackId stack = add_place(path, std::move(place));
         lister_.note(snapshot_.code.frames[raw(stack)], nullptr, {},
                      {{}, std::move(instruction), line});
@@ -140,8 +161,10 @@ private:
             .comm = std::string(run.program.empty() ? "rocprofv3" : base_name(run.program)),
             .executable = run.program};
         process.threads.push_back({ThreadId{raw(run.pid)}, process.comm});
+        std::string_view target;
         if (const auto known = run.agents.find(agent); known != run.agents.end()) {
             process.sampled_agent = known->second.id;
+            target = known->second.target;
         }
         for (const auto& [key, count] : counts) {
             const auto weight = static_cast<double>(count);
@@ -152,7 +175,8 @@ private:
             return std::pair(tally.key.stack, tally.key.stall);
         });
         for (const auto& [id, namer] : namers) {
-            if (run.objects.at(id).agent == agent) process.code_objects.push_back(namer.summary());
+            if (run.objects.at(id).agent == agent)
+                process.code_objects.push_back(namer.summary(target));
         }
         snapshot_.quality.samples += process.counts.samples;
         snapshot_.processes.push_back(std::move(process));
@@ -184,6 +208,7 @@ private:
     absl::flat_hash_map<std::pair<ModuleId, std::string>, FunctionId> functions_;
     absl::flat_hash_map<std::pair<FunctionId, FileOffset>, StackId> stacks_;
     absl::flat_hash_map<ProcessId, uint32_t> generations_;
+    std::map<std::pair<std::string, std::string>, std::map<int64_t, FileOffset>> inlinings_;
     FunctionLister lister_;
     std::map<std::string, std::string> gone_;  // why, by URI
 };
@@ -191,6 +216,7 @@ private:
 }  // namespace
 
 bool is_sample_file(std::string_view start) {
+    if (is_database(start)) return true;
     const std::string text = absl::AsciiStrToLower(std::string(without_preamble(start)));
     const bool is_json = text.starts_with('{');
     return text.find(is_json ? "rocprofiler-sdk-tool" : kTimeColumn) != std::string::npos;
@@ -211,6 +237,12 @@ Result<SampledRun> read_samples(std::string text, const ReadOptions& options) {
 }
 
 Result<SampledRun> read_sample_file(int fd, Bytes head, const ReadOptions& options) {
+    if (is_database(text_of(head))) {
+        return fail(
+            "{} is an SQLite database, such as rocprofv3 writes by default, which numatop "
+            "does not read; run rocprofv3 with --output-format json",
+            options.name);
+    }
     constexpr size_t kChunk = 1 << 20;
     constexpr size_t kLargestFile = UINT32_MAX;  // the JSON parser's limit
     struct stat status{};

@@ -11,7 +11,8 @@
 // rocprofv3's PC sampling, as JSON or CSV.
 namespace numatop::rocprof {
 
-// From the first few hundred bytes of a file.
+// From the first few hundred bytes of a file. True for rocprofv3's database too, which is then
+// refused with the remedy.
 bool is_sample_file(std::string_view start);
 
 struct ReadOptions {

@@ -47,6 +47,63 @@ TEST(RealSamples, json_sample_is_at_veccopy_plus_104) {
               "vecCopy(double*, double*, double*, int, int)");
 }
 
+// What the report says of a kernel whose object is gone, given the figures that rocprofv3 lists.
+gpu::KernelSummary listed_kernel(int target_version, int arch_vgprs, int accum_vgprs, int sgprs) {
+    const json handle{{"handle", 1}};
+    json run;
+    run["agents"].push_back({{"id", handle}, {"type", 2}, {"gfx_target_version", target_version}});
+    run["code_objects"].push_back(
+        {{"code_object_id", 1}, {"agent_id", handle}, {"uri", "memory://1#offset=8"}});
+    run["kernel_symbols"].push_back({{"code_object_id", 1},
+                                     {"kernel_name", "k.kd"},
+                                     {"kernel_address", handle},
+                                     {"arch_vgpr_count", arch_vgprs},
+                                     {"accum_vgpr_count", accum_vgprs},
+                                     {"sgpr_count", sgprs},
+                                     {"group_segment_size", 512},
+                                     {"private_segment_size", 16}});
+    run["buffer_records"]["pc_sample_host_trap"].push_back(
+        {{"record", {{"pc", {{"code_object_id", 1}}}}}});
+    return with_listings(json{{"rocprofiler-sdk-tool", {run}}}.dump())
+        .processes.at(0)
+        .code_objects.at(0)
+        .kernels.at(0);
+}
+
+TEST(Samples, kernel_that_was_in_memory_has_the_figures_that_rocprof_can_know) {
+    using Summary = gpu::KernelSummary;
+    EXPECT_EQ(listed_kernel(90402, 128, 40, 32),
+              (Summary{"k", 168, 40, 32, {}, 512, 16, 64, 3, "vgprs"}));
+    EXPECT_EQ(listed_kernel(90008, 24, 24, 96),
+              (Summary{"k", 24, {}, 96, {}, 512, 16, 64, 9, "sgprs"}));
+    EXPECT_EQ(listed_kernel(110000, 40, 0, 128), (Summary{"k", 40, {}, {}, {}, 512, 16}));
+    EXPECT_EQ(listed_kernel(90500, 64, 0, 32).vgprs, std::nullopt) << "it may be half the truth";
+}
+
+TEST(Samples, inlined_places_are_all_kept_and_the_outermost_ranks) {
+    const Snapshot snapshot = with_listings(
+        "Sample_Timestamp,Instruction,Instruction_Comment\n"
+        "1,s_nop 0,/r/a.h:? -> /r/b.h:317 -> /app/user.cpp:36\n"
+        "2,s_nop 0,/r/c.h:9 -> /app/user.cpp:36\n");
+    const Code& code = snapshot.code;
+    ASSERT_EQ(code.functions.size(), 1U);
+    EXPECT_EQ(code.functions[0].name, "s_nop 0 at user.cpp:36");
+    using Source = std::vector<sym::SourceFrame>;
+    EXPECT_EQ(code.frames.at(0).source,
+              (Source{{"", "/r/a.h", 0}, {"", "/r/b.h", 317}, {"", "/app/user.cpp", 36}}));
+    EXPECT_EQ(code.frames.at(1).source, (Source{{"", "/r/c.h", 9}, {"", "/app/user.cpp", 36}}));
+}
+
+TEST(Samples, default_database_is_refused_with_the_format_to_ask_for) {
+    SKIP_WITHOUT_PROGRAM("sqlite3");
+    const Scratch folder;
+    const Ran ran =
+        run(fmt::format("sqlite3 {0} 'create table rocpd_metadata(tag)' && {1} report -i {0}",
+                        folder / "1_results.db", numatop_path()));
+    EXPECT_EQ(ran.status, 1);
+    EXPECT_THAT(ran.err, HasSubstr("--output-format json"));
+}
+
 TEST(RealSamples, csv_ranks_as_python_counts_it) {
     SKIP_WITHOUT_DATA("gpu/rocprofv3");
     SKIP_WITHOUT_PROGRAM("python3");
