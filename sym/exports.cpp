@@ -1,5 +1,6 @@
 #include "sym/exports.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
@@ -40,23 +41,26 @@ bool is_old_version(const ElfImage& image, const SymbolEntry& entry) {
     return version && (ByteCursor(version->bytes()).read<uint16_t>() & 0x8000) != 0;
 }
 
-// libz.so.1.2.13 is also libz.so.1, libz.so and libz; libc-2.31.so is also libc.so and libc.
+// libz.so.1.2.13 is also libz.so.1, libz.so and libz, whatever follows its ".so". libc-2.31.so is
+// also libc.so and libc.
 bool has_base_name(std::string_view path, std::string_view wanted) {
     const std::string_view base = base_name(path);
-    const auto is_version = [](std::string_view text) {
-        return text.size() > 1 && std::isdigit(static_cast<unsigned char>(text[1])) != 0;
+    const auto starts_with_digit = [](std::string_view text) {
+        return !text.empty() && absl::ascii_isdigit(text.front());
     };
     if (base == wanted) return true;
-    const size_t so = base.rfind(".so");
-    if (so == base.npos) return false;
-    const std::string_view suffix = base.substr(so + 3);
-    if (!suffix.empty() && (suffix[0] != '.' || !is_version(suffix))) return false;
-    if (wanted.size() >= so && base.starts_with(wanted) && base[wanted.size()] == '.') return true;
+    if (base.starts_with(wanted)) {
+        const std::string_view rest = base.substr(wanted.size());
+        if (rest.starts_with(".so") || wanted.ends_with(".so")) return true;
+        // libz.so.1 is not libz.so.12.
+        if (wanted.find(".so") != wanted.npos) return !absl::ascii_isalnum(rest.front());
+    }
     if (wanted.ends_with(".so")) wanted.remove_suffix(3);
-    const std::string_view stem = base.substr(0, so);
-    return stem.starts_with(wanted) && stem.substr(wanted.size()).starts_with('-') &&
-           is_version(stem.substr(wanted.size())) &&
-           stem.find_first_not_of("0123456789.", wanted.size() + 1) == stem.npos;
+    const size_t so = base.find(".so", wanted.size());
+    if (so == base.npos || !base.starts_with(wanted)) return false;
+    const std::string_view version = base.substr(wanted.size(), so - wanted.size());
+    return version.starts_with('-') && starts_with_digit(version.substr(1)) &&
+           version.find_first_not_of("0123456789.", 1) == version.npos;
 }
 
 // The mappings of each file that matches.
@@ -77,6 +81,11 @@ std::vector<Mappings> files_named(const Mappings& all, std::string_view library)
     std::vector<Mappings> found;
     found.reserve(files.size());
     for (auto& [identity, mappings] : files) found.push_back(std::move(mappings));
+    // Data with a like name, such as libz.so.1.hmac, is no rival to a library.
+    const auto is_data = [](const Mappings& file) {
+        return std::ranges::none_of(file, &os::MemoryMapping::executable);
+    };
+    if (!std::ranges::all_of(found, is_data)) std::erase_if(found, is_data);
     return found;
 }
 

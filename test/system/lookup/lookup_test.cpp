@@ -113,6 +113,22 @@ TEST_F(Lookup, AgreesWithDlsymAndRefusesWhatDoesNotCount) {
     EXPECT_THAT(run(numatop_path() + " lookup -p 2147483647 libc x").err, HasSubstr("no process"));
 }
 
+TEST_F(Lookup, AnythingMayFollowTheSo) {
+    for (const std::string name :
+         {"libdemo.so.debug", "libdemo.so-1a2b", "libdemo.so_v2", "libdemo.so.1-rocm.so7"}) {
+        shell("cp libdemo.so.1.2 " + name);
+        library = scratch / name;
+        start();
+        for (const char* file : {"libdemo.so", "libdemo"})
+            EXPECT_EQ(lookup(file, "function").out, truth["function"]) << name << " as " << file;
+    }
+    EXPECT_EQ(lookup("libdemo.so.1", "function").out, truth["function"]);
+    shell("cp libdemo.so.1.2 libdemo.so.12");
+    library = scratch / "libdemo.so.12";
+    start();
+    EXPECT_THAT(refusal("libdemo.so.1", "function"), HasSubstr("has not loaded"));
+}
+
 TEST_F(Lookup, RefusesTwoFilesTwoCopiesAndCodeThatCannotRun) {
     shell("cp libdemo.so.1.2 libdemo.so.3");
     start(scratch / "libdemo.so.3");
