@@ -136,7 +136,7 @@ std::optional<Variable> AddressSpace::variable_at(VirtualAddress address) {
     auto symbol = elf->variable_at(link);
     if (!symbol) return std::nullopt;
     const VirtualAddress start{raw(symbol->start) + *bias};
-    return Variable{std::move(symbol->name), {start, start + symbol->size}, module};
+    return Variable{std::move(symbol->name), {start, start + symbol->size}, module, symbol->start};
 }
 
 }  // namespace numatop::sym

@@ -17,6 +17,7 @@ struct Variable {
     std::string name;
     AddressRange range;
     Module* module = nullptr;
+    LinkAddress link_start{};
 };
 
 // Which module lies where in one process. It holds load addresses only; the tables are shared.

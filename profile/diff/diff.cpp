@@ -8,6 +8,7 @@
 #include "common/base/path_name.h"
 #include "profile/snapshot/enum_names.h"
 #include "profile/snapshot/fields.h"
+#include "profile/snapshot/objects.h"
 
 namespace numatop {
 namespace {
@@ -16,7 +17,7 @@ using RowsByName = std::map<std::pair<std::string, std::string>, DiffRow>;  // a
 
 struct ProcessRows {
     ProcessDiff diff;
-    RowsByName functions, regions, fields;
+    RowsByName functions, regions, objects, fields;
     std::vector<const Process*> before, after;
 };
 
@@ -43,6 +44,8 @@ void add_run(const Snapshot& run, Counts DiffRow::* side,
             const DataField& field = run.code[id];
             rows.fields[{run.code[field.type].name, field.path}].*side += counts;
         }
+        for (const auto& [index, counts] : by_data(process))
+            rows.objects[{lasting_name(data_at(process, index)), {}}].*side += counts;
         for (const auto& [index, counts] : by_region(process)) {
             if (index != kNoRegion)
                 rows.regions[{lasting_name(process[index]), {}}].*side += counts;
@@ -270,11 +273,13 @@ Result<Diff> diff_snapshots(const Snapshot& before, const Snapshot& after) {
         comparison.work_out_shares(process, diff.total);
         process.functions = comparison.ranked_rows(rows.functions, process);
         process.regions = comparison.ranked_rows(rows.regions, process);
+        process.objects = comparison.ranked_rows(rows.objects, process);
         process.fields = comparison.ranked_rows(rows.fields, process);
         // A run without data addresses or DWARF did not measure these, which is not a share of 0.
         for (const auto side : {&DiffRow::before, &DiffRow::after}) {
             const auto is_sampled = [&](const DiffRow& row) { return (row.*side).samples > 0; };
-            for (std::vector<DiffRow>* data : {&process.regions, &process.fields}) {
+            for (std::vector<DiffRow>* data :
+                 {&process.regions, &process.objects, &process.fields}) {
                 if ((process.*side).samples > 0 && std::ranges::none_of(*data, is_sampled))
                     data->clear();
             }

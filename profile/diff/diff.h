@@ -39,7 +39,7 @@ struct UsageChange {
 // of one name are one row, and so are all its anonymous regions and all its threads' stacks.
 struct ProcessDiff : DiffRow {
     std::vector<ProcessId> pids_before, pids_after;
-    std::vector<DiffRow> functions, regions;
+    std::vector<DiffRow> functions, regions, objects;
     std::vector<DiffRow> fields;  // each named by its type, with the member as its detail
     UsageChange usage;
 };

@@ -25,6 +25,7 @@ struct Access {
     uint32_t latency = 0;
     CpuId cpu{};
     SampleRole role{};
+    std::optional<uint8_t> slice;  // as in TallySums
     bool is_store = false;
     bool held_up = false;          // see RecoveredAccess
     bool is_offset = false;        // the address is only an offset into some array

@@ -2,6 +2,7 @@
 
 #include "common/base/mix.h"
 #include "profile/engine/maps_reader.h"
+#include "profile/engine/object_finder.h"
 #include "profile/engine/reweigh.h"
 #include "profile/snapshot/latency.h"
 #include "profile/timer/wait.h"
@@ -10,12 +11,18 @@ namespace numatop {
 namespace {
 
 TallySums sums_of(const Access& access) {
-    return {1, access.weight, access.weight * access.weight, access.latency};
+    return {1, access.weight, access.weight * access.weight, access.latency,
+            access.slice ? uint64_t{1} << *access.slice : 0};
 }
 
 void add_to_strip(const Access& access) {
     if (access.key.region == kNoRegion || access.key.cpu_node == kNoNode) return;
     Activity& activity = *access.process->activity;
+    if (access.key.object != kNoObject && access.slice) {
+        Region& object = activity.objects[raw(access.key.object)];
+        if (object.range.size() > 0)
+            ++use_in(object.strip, *access.slice, access.key.cpu_node).samples;
+    }
     const AddressRange range = activity.regions[raw(access.key.region)].range;
     if (range.size() < kMinStripBytes || !range.contains(access.address)) return;
     ++activity
@@ -117,6 +124,7 @@ void AccessQueue::conclude(Access& access, const MemoryUse& use) {
     judge(access, access.is_timed() && use.served == MemoryUse::Served::cache);
     Wait& wait = access.key.wait;
     if (wait != Wait::unknown) wait = judge_wait(wait, access.held_up, use.served);
+    settle_object(access);
     tally(access);
     if (access.role == SampleRole::clock || access.is_in_kernel_memory()) return;
     add_to_strip(access);

@@ -27,6 +27,8 @@ struct Activity {
     std::vector<Thread> threads;
     std::vector<Region> regions;
     RegionPositions region_positions;
+    std::vector<Region> objects;
+    absl::flat_hash_map<uint64_t, ObjectIndex> object_positions;  // by serial
     std::vector<Tally> tallies;
     RowIndex tally_index;
     // By the CPU's node. Most regions are used from few nodes.

@@ -123,6 +123,7 @@ void Attribution::queue(const Access& sampled, Operand operand, const perf::Samp
     if (access.is_in_kernel_memory()) return place_in_kernel(access, sample, found);
     const MappingTracker::Entry* entry = place(access);
     if (access.key.doubt != Doubt::none) return;
+    if (access.contents == kAnonymous) parts_.objects.place(access, sample, *entry);
     parts_.maps.watch(access, entry);
     parts_.pages.find(access, sample.tid, entry != nullptr ? entry->value.get() : nullptr);
     const bool needs_a_look = access.awaits_page || access.proof != Access::Proof::none;
@@ -147,6 +148,9 @@ void Attribution::add_fault(Access& fault, const perf::Sample& sample, bool whol
     if (region.backing && region.range.size() >= kMinStripBytes && !region.executable) {
         process.touched_shared_memory.insert(region.range.start);
     }
+    if (!had_page)
+        process.objects.blocks.note_fault(fault.address, fault.time,
+                                          fault.weight * parts_.nodes.units().page_bytes);
     const bool is_shared = shared_backing(&region).has_value();
     const bool only_reads = !is_shared && sample.mode == perf::CpuMode::user &&
                             recovery_.writes(sample, process.mappings->space().locate(sample.ip),

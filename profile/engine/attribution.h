@@ -4,6 +4,7 @@
 #include "profile/engine/chain_reader.h"
 #include "profile/engine/kernel_regions.h"
 #include "profile/engine/maps_reader.h"
+#include "profile/engine/object_finder.h"
 #include "profile/engine/page_finder.h"
 #include "profile/timer/address/address_recovery.h"
 
@@ -20,6 +21,7 @@ public:
         MapsReader& maps;
         PageFinder& pages;
         AccessQueue& accesses;
+        ObjectFinder& objects;
     };
 
     // What a live source has found out about this machine. It is empty for a file.

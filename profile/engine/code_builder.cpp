@@ -36,8 +36,11 @@ void ModuleDirectory::add_source_lines(Code& code, const Process* process,
     };
     if (process != nullptr) {
         for (const Tally& tally : process->tallies) want(tally.key.stack);
-        for (const Region& region : process->regions) {
-            for (const FirstTouch& touch : region.first_touches) want(touch.stack);
+        for (const auto* data : {&process->regions, &process->objects}) {
+            for (const Region& region : *data) {
+                for (const FirstTouch& touch : region.first_touches) want(touch.stack);
+                if (region.object && region.object->origin) want(*region.object->origin);
+            }
         }
     }
     std::vector<sym::Module*> modules;

@@ -29,7 +29,8 @@ Engine::Engine(const EngineOptions& options, const os::Topology& topology)
       maps_(options.probe, processes_),
       pages_(options.probe, nodes_),
       accesses_(topology, nodes_),
-      attribution_({options.probe, nodes_, processes_, chains_, maps_, pages_, accesses_},
+      objects_(options.probe, chains_, options.architecture),
+      attribution_({options.probe, nodes_, processes_, chains_, maps_, pages_, accesses_, objects_},
                    options.architecture, options.calibration) {
     if (options.collection.chains == Chains::of_focus) chains_.lump_kernel_leaves();
 }
@@ -74,6 +75,7 @@ void Engine::catch_up(TrackedProcess& process, Time time) {
         release_held(process);
     }
     pages_.catch_up(process, time);
+    ObjectFinder::catch_up(process, time);
 }
 
 void Engine::end_program(ProcessId pid, Time time) {
@@ -110,6 +112,7 @@ void Engine::on_mmap(const perf::Mmap& mmap) {
         old != nullptr && old->value->contents != contents_of(mapping)) {
         process->activity->replaced.assign(mapping.range, process->activity->regions.size());
     }
+    objects_.on_mmap(*process, mmap);
     if (process->first_touches.size() > 0) {
         for (const AddressRange range : mappings.renewed_by(mapping)) {
             process->first_touches.forget(range);
@@ -119,6 +122,25 @@ void Engine::on_mmap(const perf::Mmap& mmap) {
     if (mappings.is_bloated()) maps_.read(*process, MapsReader::Need::certain);
     if (process->threads_are_known && !process->facts && mapping.executable) {
         process->facts = std::make_shared<ProcessFacts>(ProcessFacts{.executable = mapping.path});
+    }
+}
+
+void Engine::on_allocation(const perf::Sample& sample, const Allocation& allocation) {
+    TrackedProcess* process = processes_.find(sample.pid);
+    if (process == nullptr || !process->mappings || process->awaits_exec) return;
+    catch_up(*process, sample.time);
+    if (process->mappings->is_known()) objects_.on_allocation(*process, sample, allocation);
+}
+
+void Engine::review_memory(Time until) {
+    std::erase_if(reviewed_, [&](ProcessKey key) {
+        TrackedProcess* process = processes_.find(key);
+        if (process != nullptr) catch_up(*process, until);
+        return process == nullptr || !process->objects.review;
+    });
+    for (const ProcessKey key : objects_.take_due()) {
+        TrackedProcess* process = processes_.find(key);
+        if (process != nullptr && objects_.review(*process)) reviewed_.push_back(key);
     }
 }
 
@@ -157,6 +179,7 @@ void Engine::finish_batch(Time until) {
         TrackedProcess* process = processes_.find(key);
         if (process != nullptr) maps_.read(*process, MapsReader::Need::urgent);
     }
+    review_memory(until);
     if (accesses_.is_long()) accesses_.settle();
     processes_.retire(until);
 }
@@ -187,6 +210,9 @@ Snapshot Engine::close_interval(bool lists_idle, const std::vector<ProcessId>& i
         }
         const bool is_idle = !tracked->activity;
         if (tracked->awaits_exec || (is_idle && (tracked->ended_at || !lists_idle))) continue;
+        complete_objects(
+            *tracked, holder_names_,
+            options_.collection.detail >= CodeDetail::fields || data_of_ == tracked->key.pid);
         Process& process = snapshot.processes.emplace_back(take_summary(*tracked, code));
         divide_wait_by_latency(snapshot.code, process);
         if (!tracked->facts || !tracked->facts->cgroup) continue;
@@ -196,6 +222,7 @@ Snapshot Engine::close_interval(bool lists_idle, const std::vector<ProcessId>& i
         process.cgroup = it->second;
     }
     processes_.forget_retired();
+    holder_names_.end_interval();
 
     const size_t budget = options_.probe != nullptr ? kLiveStackBytes : kFileStackBytes;
     if (chains_.stacks().bytes() > budget ||
@@ -219,16 +246,18 @@ void Engine::thin_first_touches() {
     }
 }
 
-// Between intervals only first touches refer to stacks.
+// Between intervals only first touches and blocks refer to stacks.
 void Engine::collect_stacks() {
     StackTable kept;
     absl::flat_hash_map<StackId, StackId> moved;
+    const auto keep = [&](StackId& stack) {
+        const auto [it, is_new] = moved.try_emplace(stack);
+        if (is_new) it->second = kept.adopt(chains_.stacks(), stack);
+        stack = it->second;
+    };
     for (TrackedProcess* process : processes_.all()) {
-        process->first_touches.for_each_stack([&](StackId& stack) {
-            const auto [it, is_new] = moved.try_emplace(stack);
-            if (is_new) it->second = kept.adopt(chains_.stacks(), stack);
-            stack = it->second;
-        });
+        process->first_touches.for_each_stack(keep);
+        process->objects.for_each_stack(keep);
     }
     chains_.replace_stacks(std::move(kept));
     intervals_since_collection_ = 0;

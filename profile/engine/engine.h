@@ -6,6 +6,7 @@
 #include "profile/collection.h"
 #include "profile/engine/attribution.h"
 #include "profile/engine/code_builder.h"
+#include "profile/engine/object_summary.h"
 #include "profile/snapshot/snapshot.h"
 #include "profile/source/record_source.h"
 
@@ -23,12 +24,14 @@ struct EngineOptions {
 
 // Turns records in time order into the processes and code of each interval. It makes no system
 // call: it asks its probe about processes, and sym/ about files. One thread uses it.
-class Engine final : public RecordSink {
+class Engine final : public RecordSink, public AllocationSink {
 public:
     Engine(const EngineOptions& options, const os::Topology& topology);
 
     void on_sample(const perf::Sample& sample, const SampleMeaning& meaning) override;
     void on_record(const perf::Record& record) override;
+    void on_allocation(const perf::Sample& sample, const Allocation& allocation) override;
+    void on_allocations_missed(Time until) override { objects_.on_allocations_missed(until); }
 
     // Every record up to `until` has been delivered.
     void finish_batch(Time until);
@@ -36,7 +39,7 @@ public:
     // Call before the last batches of an interval, so that its samples can be confirmed.
     void prepare_to_close();
     // Whether the records have reached all that the probe has shown.
-    bool has_caught_up() const { return maps_.is_idle() && pages_.is_idle(); }
+    bool has_caught_up() const { return maps_.is_idle() && pages_.is_idle() && reviewed_.empty(); }
 
     // Takes what has been gathered since the last call: a snapshot's quality, code, processes and
     // cgroups. A process to which nothing happened is listed only with `lists_idle`. Those
@@ -47,6 +50,10 @@ public:
     bool is_full() const;
 
     void follow_chains_of(std::optional<ProcessId> pid) { chains_of_ = pid; }
+
+    // Its pointers are named from DWARF, whatever the collection's detail.
+    void name_data_of(std::optional<ProcessId> pid) { data_of_ = pid; }
+    bool has_seen_tcmalloc() const { return objects_.has_seen_tcmalloc(); }
 
     // How much of their stacks the threads that were sampled since the last call had a use for.
     StackLimits take_stack_limits() { return std::exchange(stack_limits_, {}); }
@@ -76,6 +83,7 @@ private:
     void end_program(ProcessId pid, Time time);
     void release_held(TrackedProcess& process);
     void note_urgency(TrackedProcess& process);
+    void review_memory(Time until);
     void thin_first_touches();
     void collect_stacks();
 
@@ -87,10 +95,13 @@ private:
     MapsReader maps_;
     PageFinder pages_;
     AccessQueue accesses_;
+    ObjectFinder objects_;
+    HolderNames holder_names_;
     Attribution attribution_;
     ModuleDirectory directory_;
 
-    std::optional<ProcessId> chains_of_;
+    std::optional<ProcessId> chains_of_, data_of_;
+    std::vector<ProcessKey> reviewed_;  // whose reviews the records have yet to reach
     StackLimits stack_limits_;
     std::set<ProcessKey> urgent_;  // whose maps should be read after this batch
     Quality quality_;

@@ -103,10 +103,26 @@ bool FirstTouches::looks_huge(Pages::const_iterator fault, AddressRange range) c
     return neighbours > 0;
 }
 
-std::vector<FirstTouch> FirstTouches::within(AddressRange range) const {
+std::optional<StackId> FirstTouches::toucher_of(VirtualAddress address, Time before) const {
+    const VirtualAddress page = address - raw(address) % units_.page_bytes;
+    const auto next = pages_.lower_bound(page);
+    const auto placed = [&](const Fault& fault) {
+        return fault.kind == Kind::places && fault.time <= before;
+    };
+    if (next == pages_.end() || !placed(next->second)) return std::nullopt;
+    if (next->first - page < units_.page_bytes) return next->second.stack;
+    if (next == pages_.begin()) return std::nullopt;
+    const auto last = std::prev(next);
+    const uint64_t reach = std::max(reach_of(last->second), reach_of(next->second));
+    const bool agree = placed(last->second) && last->second.stack == next->second.stack;
+    return agree && next->first - last->first <= 4 * reach ? std::optional(next->second.stack)
+                                                           : std::nullopt;
+}
+
+std::vector<FirstTouch> FirstTouches::within(AddressRange range, Time since) const {
     struct Sum {
         double faults = 0, bytes = 0;
-        uint64_t samples = 0;
+        uint64_t samples = 0, slices = 0;
     };
     using Toucher = std::tuple<StackId, ThreadId, NodeId, NodeId>;
     absl::flat_hash_map<Toucher, Sum> sums;
@@ -114,7 +130,7 @@ std::vector<FirstTouch> FirstTouches::within(AddressRange range) const {
     for (auto it = pages_.lower_bound(range.start); it != pages_.end() && it->first < range.end;
          ++it) {
         const Fault& fault = it->second;
-        if (fault.kind == Kind::only_reads) continue;
+        if (fault.kind == Kind::only_reads || fault.time < since) continue;
         const double page_bytes =
             static_cast<double>(looks_huge(it, range) ? units_.huge_page_bytes : units_.page_bytes);
         for (Sum* sum :
@@ -122,6 +138,11 @@ std::vector<FirstTouch> FirstTouches::within(AddressRange range) const {
             sum->faults += fault.faults;
             sum->bytes += fault.faults * page_bytes;
             ++sum->samples;
+            // Its pages reach back towards the sampled fault before it.
+            const uint64_t behind = std::min(reach_of(fault), it->first - range.start);
+            if (const auto last = slice_within(range, it->first))
+                sum->slices |=
+                    (uint64_t{2} << *last) - (uint64_t{1} << slice_of(range, it->first - behind));
         }
     }
     // Pages that madvise gave back fault again, but there are no more pages than fit.
@@ -136,7 +157,7 @@ std::vector<FirstTouch> FirstTouches::within(AddressRange range) const {
         const auto& [stack, tid, cpu_node, memory_node] = toucher;
         touches.push_back({stack, tid, cpu_node, memory_node,
                            scaled(sum.faults, total.faults, most), sum.samples,
-                           scaled(sum.bytes, total.bytes, most * units_.page_bytes)});
+                           scaled(sum.bytes, total.bytes, most * units_.page_bytes), sum.slices});
     }
     std::ranges::sort(touches, {}, [](const FirstTouch& touch) {
         return std::tuple(~touch.pages, touch.stack, touch.tid, touch.cpu_node, touch.memory_node);

@@ -49,7 +49,9 @@ public:
     void thin();
 
     // Summed by chain, thread and nodes; the most pages first.
-    std::vector<FirstTouch> within(AddressRange range) const;
+    std::vector<FirstTouch> within(AddressRange range, Time since = {}) const;
+    // The chain that placed this page before then: its own fault's, or that of those on both sides.
+    std::optional<StackId> toucher_of(VirtualAddress address, Time before) const;
 
     template <typename Visit>
     void for_each_stack(Visit visit) {

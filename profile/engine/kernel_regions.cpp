@@ -16,6 +16,8 @@ Region kernel_region(std::string name, std::optional<Backing> backing = std::nul
             .backing = backing};
 }
 
+constexpr const char* kUnnamedBuffer = "[kernel buffer]";
+
 Region region_for(const std::optional<os::OpenFile>& file) {
     using Kind = os::OpenFile::Kind;
     switch (file ? file->kind : Kind::other) {
@@ -24,14 +26,15 @@ Region region_for(const std::optional<os::OpenFile>& file) {
     case Kind::socket: return kernel_region("[socket]");
     case Kind::other: break;
     }
-    return kernel_region("[kernel buffer]");
+    return kernel_region(kUnnamedBuffer);
 }
 
 }  // namespace
 
 const Region& KernelRegions::region_of(ProcessKey process, const perf::Sample& sample,
                                        const RecoveredAccess& access, ProcessProbe* probe) {
-    static const Region kUnnamed = region_for(std::nullopt), kNew = kernel_region("[new pages]");
+    static const Region kUnnamed = kernel_region(kUnnamedBuffer),
+                        kNew = kernel_region("[new pages]");
     if (!access.other_side) return kNew;
     if (!access.descriptor || probe == nullptr) return kUnnamed;
 

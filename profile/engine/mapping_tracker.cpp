@@ -38,7 +38,11 @@ MappedRegion MappingTracker::successor(const os::MemoryMapping& mapping,
                                        const Regions& neighbours) {
     MappedRegion region = region_of(mapping);
     const Entry* below = neighbours.find(mapping.range.start - 1);
-    const bool follows_file = below != nullptr && below->value->kind == RegionKind::file;
+    // madvise and mbind cut a .bss into several mappings.
+    const bool follows_file =
+        below != nullptr &&
+        (below->value->kind == RegionKind::file ||
+         (below->value->may_hold_variables && region.kind == RegionKind::anonymous));
     region.may_hold_variables =
         !mapping.shared && (region.kind == RegionKind::file || follows_file);
 

@@ -33,8 +33,7 @@ void name_thread_stacks(const TrackedProcess& tracked, std::vector<Region>& regi
     }
 }
 
-void add_first_touches(const TrackedProcess& tracked, Region& region, CodeBuilder& code) {
-    region.first_touches = tracked.first_touches.within(region.range);
+void name_first_touches(Region& region, CodeBuilder& code) {
     // Threads that ran the same chain on the same nodes are told apart only while there are few.
     if (region.first_touches.size() > kMaxTouchersPerRegion) {
         std::vector<FirstTouch> merged;
@@ -47,6 +46,7 @@ void add_first_touches(const TrackedProcess& tracked, Region& region, CodeBuilde
             } else {
                 merged[it->second].pages += touch.pages;
                 merged[it->second].samples += touch.samples;
+                merged[it->second].slices |= touch.slices;
             }
         }
         std::ranges::stable_sort(merged, std::greater{}, &FirstTouch::pages);
@@ -165,7 +165,14 @@ Process take_summary(TrackedProcess& tracked, CodeBuilder& code) {
         const auto* later = activity->replaced.find(region.range.start);
         const bool is_replaced =
             later != nullptr && row < later->value && later->range.contains(region.range);
-        if (!is_replaced) add_first_touches(tracked, region, code);
+        if (is_replaced) continue;
+        region.first_touches = tracked.first_touches.within(region.range);
+        name_first_touches(region, code);
+    }
+    process.objects = std::move(activity->objects);
+    for (Region& object : process.objects) {
+        name_first_touches(object, code);
+        if (auto& origin = object.object->origin) origin = code.add(*origin);
     }
     activity->region_positions.join_overlapping(process, needless_regions(tracked, process));
     name_thread_stacks(tracked, process.regions);

@@ -12,6 +12,7 @@
 #include "profile/engine/activity.h"
 #include "profile/engine/first_touches.h"
 #include "profile/engine/held_sample.h"
+#include "profile/engine/tracked_objects.h"
 
 namespace numatop {
 
@@ -65,6 +66,7 @@ struct TrackedProcess {
     absl::flat_hash_map<VirtualAddress, RecentPage> recent_pages;
 
     FirstTouches first_touches;
+    TrackedObjects objects;
     std::set<VirtualAddress> touched_shared_memory;  // the starts of large regions
     std::shared_ptr<const ProcessFacts> facts;
     std::optional<double> scanned_cpu_seconds;

@@ -12,7 +12,7 @@ namespace {
 // More than a screen has columns. A row that is left out of a step is too light to be seen.
 constexpr size_t kMostSteps = 1024, kMostRowsInStep = 128;
 
-enum class RowKind : uint8_t { node, cgroup, program, process, thread, region, function };
+enum class RowKind : uint8_t { node, cgroup, program, process, thread, region, function, object };
 
 HistoryRow row_named(RowKind kind, std::string_view name, HistoryRow within = {}) {
     return HistoryRow{stable_hash(bytes_of(name), raw(within) + raw(kind))};
@@ -52,6 +52,7 @@ void add_rows(const Snapshot& interval, const Process& process, History::Figure 
         amounts[history_row(process, interval.code[interval.code.leaf_function(key.stack)])] +=
             amount;
         if (key.region != kNoRegion) amounts[history_row(process, process[key.region])] += amount;
+        if (key.object != kNoObject) amounts[history_row(process, process[key.object])] += amount;
     }
 }
 
@@ -80,6 +81,7 @@ HistoryRow history_row(const Process& process, const Thread& thread) {
 
 // By its place, since a sum makes one row of the buffers that were mapped there in turn.
 HistoryRow history_row(const Process& process, const Region& region) {
+    if (region.object) return row_numbered(RowKind::object, region.serial, history_row(process));
     return row_numbered(RowKind::region, raw(region.range.start), history_row(process));
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/base/hash.h"
 #include "profile/snapshot/merge_sum.h"
+#include "profile/snapshot/objects.h"
 
 namespace numatop {
 namespace {
@@ -41,6 +42,15 @@ void unite_regions(std::span<Process* const> members) {
     }
 }
 
+void unite_objects(std::span<Process* const> members) {
+    for (Process* member : members) {
+        for (Region& object : member->objects) {
+            object.serial = stable_hash(bytes_of(name_with_site(object)));
+            object.residency.reset();
+        }
+    }
+}
+
 // Gives all of them one identity and one state, so that a sum makes one row of them.
 void unite(std::span<Process* const> members, ProcessKey key) {
     const auto keep_if_common = [&](auto field) {
@@ -66,6 +76,7 @@ void unite(std::span<Process* const> members, ProcessKey key) {
         member->shared_lines.clear();
     }
     unite_regions(members);
+    unite_objects(members);
 }
 
 }  // namespace

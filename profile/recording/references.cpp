@@ -54,6 +54,7 @@ bool is_sound(const Process& process, const Snapshot& snapshot) {
     };
     const auto is_sound_tally = [&](const Tally& tally) {
         return has_stack(tally.key) && has_region(tally.key) &&
+               (tally.key.object == kNoObject || points_into(tally.key.object, process.objects)) &&
                points_into(tally.key.thread, process.threads) &&
                tally.key.stall <= snapshot.stall_reasons.size();
     };
@@ -61,10 +62,17 @@ bool is_sound(const Process& process, const Snapshot& snapshot) {
         return all_of(region.first_touches, has_stack) &&
                all_of(region.strip, [](const SliceUse& use) { return use.slice < kStripSlices; });
     };
+    const auto is_sound_object = [&](const Region& row) {
+        return row.object && is_sound_region(row) &&
+               (!row.object->origin || points_into(*row.object->origin, snapshot.code.stacks));
+    };
     const auto is_sound_line = [&](const SharedLine& line) {
         return has_region(line) && all_of(line.writers, has_stack);
     };
     return all_of(process.tallies, is_sound_tally) && all_of(process.regions, is_sound_region) &&
+           all_of(process.objects, is_sound_object) &&
+           std::ranges::none_of(process.regions,
+                                [](auto& row) { return row.object.has_value(); }) &&
            all_of(process.shared_lines, is_sound_line);
 }
 

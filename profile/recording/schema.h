@@ -287,6 +287,7 @@ void for_each_field(Is<Process> auto& it, auto& field) {
     field(20, it.live_thread);
     field(21, it.runnable_threads);
     field(22, it.grouped);
+    field(30, it.objects);
 }
 
 void for_each_field(Is<ProcessKey> auto& it, auto& field) {
@@ -353,6 +354,16 @@ void for_each_field(Is<Region> auto& it, auto& field) {
     field(12, it.first_touches);
     field(13, it.offset);
     field(14, it.evictable_path);
+    field(20, it.object);
+}
+
+void for_each_field(Is<ObjectFacts> auto& it, auto& field) {
+    field(1, it.named_by);
+    field(2, it.origin);
+    field(3, it.site);
+    field(4, it.may_be_reused);
+    field(5, it.blocks);
+    field(6, it.bytes);
 }
 
 void for_each_field(Is<AddressRange> auto& it, auto& field) {
@@ -390,6 +401,7 @@ void for_each_field(Is<FirstTouch> auto& it, auto& field) {
     field(5, it.pages);
     field(6, it.samples);
     field(7, it.bytes);
+    field(8, it.slices);
 }
 
 void for_each_field(Is<Tally> auto& it, auto& field) {
@@ -417,6 +429,7 @@ void for_each_field(Is<TallyKey> auto& it, auto& field) {
     field(12, it.mode);
     field(13, it.doubt);
     field(14, it.wait);
+    field(15, it.object);
 }
 
 void for_each_field(Is<TallySums> auto& it, auto& field) {
@@ -424,6 +437,7 @@ void for_each_field(Is<TallySums> auto& it, auto& field) {
     field(2, it.weight);
     field(3, it.weight_squares);
     field(4, it.latency_cycles);
+    field(5, it.slices);
 }
 
 void for_each_field(Is<SharedLine> auto& it, auto& field) {

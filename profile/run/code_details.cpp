@@ -1,6 +1,7 @@
 #include "profile/run/code_details.h"
 
 #include "profile/run/field_details.h"
+#include "profile/run/object_details.h"
 #include "profile/snapshot/query.h"
 
 namespace numatop {
@@ -12,6 +13,8 @@ void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapsho
     } else {
         add_contended_fields(modules, snapshot.processes, snapshot.code);
     }
+    for (Process& process : snapshot.processes)
+        name_objects(modules, process, snapshot.code, detail >= CodeDetail::fields, meanwhile);
     if (detail >= CodeDetail::lines) modules.add_source_lines(snapshot.code, nullptr, meanwhile);
     if (detail < CodeDetail::listings) return;
 
@@ -35,9 +38,11 @@ void add_code_details(const ModuleDirectory& modules, CodeDetail detail, Snapsho
 
 void add_code_details(const ModuleDirectory& modules, const Focus& focus, Snapshot& snapshot) {
     Code& code = snapshot.code;
-    if (const Process* process = focus.process ? snapshot.find(*focus.process) : nullptr) {
-        modules.add_source_lines(code, process, [] {});
-        add_fields(modules, {process, 1}, code, [] {});
+    const auto process = std::ranges::find(snapshot.processes, focus.process, &Process::key);
+    if (process != snapshot.processes.end()) {
+        modules.add_source_lines(code, &*process, [] {});
+        add_fields(modules, {&*process, 1}, code, [] {});
+        name_objects(modules, *process, code, true, [] {});
     }
     if (const auto function = listed_function(code, focus)) modules.add_listing(code, *function);
 }

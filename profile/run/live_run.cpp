@@ -4,6 +4,8 @@
 
 #include "amd/gpu/agents.h"
 #include "common/base/log.h"
+#include "common/base/path_name.h"
+#include "common/base/text.h"
 #include "common/base/wait.h"
 #include "common/os/process_status.h"
 #include "common/os/scheduling.h"
@@ -18,6 +20,7 @@ using namespace std::chrono_literals;
 
 constexpr Time kFactsMaxAge = 4s;
 constexpr Time kFactsInterval = 50ms;
+constexpr Time kTimeToShowAllocator = 1s;
 
 // In the unit of a process's start time.
 uint64_t ticks_since_boot() {
@@ -79,6 +82,7 @@ LiveRun::LiveRun(LiveOptions options, const os::Topology& topology,
         process.awaits_exec = options_.awaits_exec && measurement.source != Source::none;
         if (!options_.awaits_exec) engine_.read_maps(process, MapsReader::Need::certain);
     }
+    if (options_.sampling.collection.chains == Chains::all) watch_allocations();
     lost_records_ = options_.sampling.collection.idle_processes &&
                     options_.sampling.pids.empty();  // so that all are listed once
     scan_processes();
@@ -110,8 +114,39 @@ void LiveRun::shorten_interval(Time length) {
     interval_end_ = std::min(interval_end_, interval_start_ + length);
 }
 
+// tcmalloc alone grows by brk, which cannot be watched without slowing every system call. So that
+// is only for named processes that have it, and for a COMMAND until it shows that it does not.
+void LiveRun::watch_allocations() {
+    const os::Root& root = options_.sampling.root;
+    if (allocations_ || !root.is_this_machine() || source_->measurement().source == Source::none)
+        return;
+    const auto cpus =
+        parse_id_list<CpuId>(root.read_line("sys/devices/system/cpu/online").value_or(""));
+    auto watch = AllocationWatch::open(cpus.value_or(std::vector<CpuId>{}));
+    if (!watch) return log_detail("allocation sites are not seen: {}", watch.error().message);
+    allocations_ = *std::move(watch);
+    const auto has_tcmalloc = [&](ProcessId pid) {
+        const TrackedProcess* process = engine_.processes().find(pid);
+        return process != nullptr && process->reading &&
+               std::ranges::any_of(process->reading->mappings,
+                                   [](const os::MemoryMapping& mapping) {
+                                       return base_name(mapping.path).starts_with("libtcmalloc");
+                                   });
+    };
+    if (!options_.awaits_exec && std::ranges::none_of(options_.sampling.pids, has_tcmalloc)) return;
+    if (const Status watched = allocations_->watch_brk(); !watched)
+        log_detail("tcmalloc's allocation sites are not seen: {}", watched.error().message);
+}
+
 Status LiveRun::take_records() {
-    engine_.finish_batch(TRY(source_->deliver(engine_)).until);
+    const Time until = TRY(allocations_ ? allocations_->deliver(*source_, engine_, engine_)
+                                        : source_->deliver(engine_))
+                           .until;
+    engine_.finish_batch(until);
+    if (allocations_ && options_.awaits_exec && until > run_start_ + kTimeToShowAllocator &&
+        !engine_.has_seen_tcmalloc()) {
+        allocations_->stop_watching_brk();
+    }
     source_->limit_stacks(engine_.take_stack_limits());
     source_->note_fleeting(engine_.take_fleeting_seconds());
     if (const Time now = monotonic_now(); now - facts_read_at_ >= kFactsInterval) {
@@ -291,9 +326,11 @@ void LiveRun::describe_focus(Snapshot& snapshot) {
 Status LiveRun::look_at(const Focus& focus, Snapshot* last) {
     const bool is_another_process = focus.process != focus_.process;
     focus_ = focus;
+    engine_.name_data_of(focus.process ? std::optional(focus.process->pid) : std::nullopt);
     if (is_another_process && options_.sampling.collection.chains == Chains::of_focus) {
         engine_.follow_chains_of(focus.process ? std::optional(focus.process->pid) : std::nullopt);
         source_->collect_chains(focus.process.has_value());
+        watch_allocations();
     }
     if (TrackedProcess* process = is_another_process ? focused() : nullptr) {
         engine_.read_maps(*process, MapsReader::Need::certain);

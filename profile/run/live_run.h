@@ -10,6 +10,7 @@
 #include "profile/run/machine_reader.h"
 #include "profile/run/process_details.h"
 #include "profile/run/process_scanner.h"
+#include "profile/source/allocation_watch.h"
 #include "profile/source/cache_monitor.h"
 #include "profile/source/live_source.h"
 
@@ -54,6 +55,8 @@ private:
     bool is_machine_wide() const;
     bool records_fall_short() const;
     bool is_time_to_end(Time now) const;
+    // Once stacks are sampled, and from then on.
+    void watch_allocations();
     Status take_records();
     // Until the records have reached all that the engine has looked at.
     Status catch_up();
@@ -74,6 +77,7 @@ private:
     MachineReader machine_;
     ProcessScanner scanner_;
     ProcessDetails details_;
+    std::unique_ptr<AllocationWatch> allocations_;
     Focus focus_;
     std::optional<CacheMonitor> cache_monitor_;  // only while its window is open
 

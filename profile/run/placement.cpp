@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "common/base/cpu_time.h"
 #include "common/os/process_status.h"
 #include "profile/run/residency_probe.h"
-#include "profile/snapshot/query.h"
+#include "profile/snapshot/objects.h"
 
 namespace numatop {
 namespace {
@@ -17,7 +18,7 @@ using namespace std::chrono_literals;
 constexpr uint64_t kMaxWalkedPageTableBytes = 2560 << 10;
 constexpr size_t kMaxWalkedMappings = 8192;
 constexpr uint64_t kRegionProbes = 8 * kStripSlices;
-constexpr size_t kMaxProbedRegions = 16;
+constexpr size_t kMaxProbedRegions = 16, kMaxProbedBlocks = 32, kMaxProbedOfObject = 8;
 
 uint64_t base_page_bytes() {
     return ::getpagesize();
@@ -130,6 +131,17 @@ PlacementReader::Placement PlacementReader::read(const Process& process) {
             placement.probes.emplace(region->serial, *std::move(probe));
         }
     }
+    for (const auto& [index, counts] : by_data(process)) {
+        const Region& data = data_at(process, index);
+        if (!has_blocks(data)) continue;
+        for (const AddressRange block :
+             data.object->blocks | std::views::take(kMaxProbedOfObject)) {
+            if (placement.block_probes.size() >= kMaxProbedBlocks) break;
+            if (auto probe = probe_region(task, block))
+                placement.block_probes.emplace(std::pair(block.start, block.end),
+                                               *std::move(probe));
+        }
+    }
     return placement;
 }
 
@@ -161,6 +173,25 @@ void PlacementReader::describe_region(const Placement& placement, Region& region
     region.residency = residency_of(node_bytes);
 }
 
+// Its residency is given only where all its blocks were probed.
+void PlacementReader::describe_object(const Placement& placement, Region& object) {
+    std::map<NodeId, uint64_t> node_bytes;
+    uint64_t probed_bytes = 0;
+    uint32_t probed_pages = 0;
+    std::vector<SliceUse> pages;
+    for (const AddressRange block : object.object->blocks) {
+        const auto it = placement.block_probes.find({block.start, block.end});
+        if (it == placement.block_probes.end()) continue;
+        probed_bytes += block.size();
+        probed_pages += it->second.residency.probed_pages;
+        for (const auto& [node, bytes] : it->second.residency.nodes) node_bytes[node] += bytes;
+        std::ranges::copy(it->second.slices, std::back_inserter(pages));
+    }
+    add_strip(object.strip, pages);
+    if (probed_bytes > 0 && probed_bytes == object.object->bytes)
+        object.residency = residency_of(node_bytes, probed_pages);
+}
+
 void PlacementReader::describe(Process& process, Time max_age) {
     const Time now = monotonic_now();
     const auto [it, is_new] = placements_.try_emplace(process.key);
@@ -176,6 +207,7 @@ void PlacementReader::describe(Process& process, Time max_age) {
     process.residency = placement.residency;
     process.policy = placement.policy;
     for (Region& region : process.regions) describe_region(placement, region);
+    for (Region& object : process.objects) describe_object(placement, object);
 }
 
 void PlacementReader::forget_unused() {

@@ -35,11 +35,13 @@ private:
         std::string policy;
         std::vector<os::MappingPlacement> mappings;         // empty where it is too large to walk
         absl::flat_hash_map<uint64_t, RegionProbe> probes;  // by serial
+        absl::flat_hash_map<std::pair<VirtualAddress, VirtualAddress>, RegionProbe> block_probes;
     };
 
     Placement read(const Process& process);
     std::optional<RegionProbe> probe_region(ThreadId task, AddressRange range);
     static void describe_region(const Placement& placement, Region& region);
+    static void describe_object(const Placement& placement, Region& object);
 
     os::Root root_;
     std::map<ProcessKey, Placement> placements_;

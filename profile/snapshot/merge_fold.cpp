@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "profile/snapshot/objects.h"
+
 namespace numatop {
 namespace {
 
@@ -107,6 +109,7 @@ public:
         threads_.keep(keep.threads, tallies_for(Folding::threads));
         functions_.keep(tallies_for(Folding::functions));
         regions_.keep(keep.regions, tallies_for(Folding::regions));
+        objects_.keep(keep.regions / 2, tallies_for(Folding::regions));
         touches_.keep(keep.touches);
         for (Process& process : snapshot_.processes) fold(process);
     }
@@ -135,8 +138,18 @@ private:
         return folded;
     }
 
+    void weigh(std::span<const Region> regions, std::span<const Heaviest::Row> rows,
+               Heaviest& all) {
+        for (size_t i = 0; i < regions.size(); ++i) {
+            all.add(rows[i]);
+            for (const FirstTouch& touch : regions[i].first_touches)
+                touches_.add({rows[i].weight * touch.pages});
+        }
+    }
+
     void weigh(const Process& process) {
-        std::vector<Heaviest::Row> threads(process.threads.size()), regions(process.regions.size());
+        std::vector<Heaviest::Row> threads(process.threads.size()), regions(process.regions.size()),
+            objects(process.objects.size());
         // Of two idle processes, the one that still runs matters more.
         double total = share(process.cpu.total(), cpu_seconds_) + (process.exited ? 0 : 1e-15);
         stacks_.start_process();
@@ -149,6 +162,7 @@ private:
             functions_.add_tally(code.leaf_function(key.stack), weight);
             threads[raw(key.thread)].add_tally(weight);
             if (key.region != kNoRegion) regions[raw(key.region)].add_tally(weight);
+            if (key.object != kNoObject) objects[raw(key.object)].add_tally(weight);
             total += weight;
         }
         processes_.add({total});
@@ -156,12 +170,8 @@ private:
             threads[i].weight += share(process.threads[i].cpu.total(), cpu_seconds_);
             threads_.add(threads[i]);
         }
-        for (size_t i = 0; i < regions.size(); ++i) {
-            regions_.add(regions[i]);
-            for (const FirstTouch& touch : process.regions[i].first_touches) {
-                touches_.add({regions[i].weight * touch.pages});
-            }
-        }
+        weigh(process.regions, regions, regions_);
+        weigh(process.objects, objects, objects_);
         for (const SharedLine& line : process.shared_lines) {
             for (const auto& writer : line.writers) touches_.add({share(writer.samples, samples_)});
         }
@@ -200,6 +210,21 @@ private:
         }
     }
 
+    // The samples of the others stay with their regions.
+    void fold_objects(Process& process, bool process_kept) {
+        std::vector<bool> is_kept;
+        for (Region& object : process.objects) {
+            fold_first_touches(object);
+            is_kept.push_back(objects_.keeps_next() && process_kept);
+        }
+        for (Tally& tally : process.tallies) {
+            if (tally.key.object == kNoObject || is_kept[raw(tally.key.object)]) continue;
+            tally.key.object = kNoObject;
+            tally.sums.slices = 0;
+        }
+        join_objects(process);
+    }
+
     void fold(Process& process) {
         const bool kept = processes_.keeps_next();
         for (Thread& thread : process.threads) {
@@ -213,6 +238,7 @@ private:
                       .kind = RegionKind::other,
                       .name = std::string(kOtherName)};
         }
+        fold_objects(process, kept);
         for (SharedLine& line : process.shared_lines) {
             std::erase_if(line.writers, [&](const auto&) { return !touches_.keeps_next(); });
         }
@@ -230,7 +256,7 @@ private:
     Snapshot& snapshot_;
     Folding folding_;
     double samples_ = 0, remote_weight_ = 0, cpu_seconds_ = 0;
-    Heaviest processes_, threads_, regions_, touches_;
+    Heaviest processes_, threads_, regions_, objects_, touches_;
     HeaviestOfTallies<StackId> stacks_;
     HeaviestOfTallies<FunctionId> functions_;
     FrameId other_frame_{};

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "profile/snapshot/enum_names.h"
+#include "profile/snapshot/objects.h"
 
 namespace numatop {
 namespace {
@@ -94,18 +95,6 @@ void add_quality(Quality& sum, const Quality& later) {
     for (const auto field : {&Quality::samples, &Quality::lost, &Quality::throttled,
                              &Quality::whole_stacks, &Quality::cut_stacks}) {
         sum.*field += later.*field;
-    }
-}
-
-// Samples add up, and the latest probe of the pages stands.
-void add_strip(std::vector<SliceUse>& strip, const std::vector<SliceUse>& later) {
-    if (std::ranges::any_of(later, [](const SliceUse& use) { return use.probed_pages > 0; })) {
-        for (SliceUse& use : strip) use.probed_pages = 0;
-    }
-    for (const SliceUse& use : later) {
-        SliceUse& sum = use_in(strip, use.slice, use.node);
-        sum.probed_pages += use.probed_pages;
-        sum.samples += use.samples;
     }
 }
 
@@ -216,7 +205,7 @@ void SnapshotSum::add_process(Process later) {
     keep_latest_state(process, later);
     add_cpu_time(process.cpu, later.cpu);
     rows_.threads -= process.threads.size();
-    rows_.regions -= process.regions.size();
+    rows_.regions -= process.regions.size() + process.objects.size();
     rows_.tallies -= process.tallies.size();
 
     std::vector<ThreadIndex> thread_of;
@@ -235,6 +224,10 @@ void SnapshotSum::add_process(Process later) {
     for (Region& region : later.regions) {
         region_of.push_back(add_region(process, positions, std::move(region)));
     }
+    std::vector<ObjectIndex> object_of;
+    object_of.reserve(later.objects.size());
+    for (Region& object : later.objects)
+        object_of.push_back(add_object(process, positions, std::move(object)));
     const auto translate = [&](RegionIndex& region) {
         if (region != kNoRegion) region = region_of[raw(region)];
     };
@@ -242,6 +235,7 @@ void SnapshotSum::add_process(Process later) {
         TallyKey& key = tally.key;
         key.thread = thread_of[raw(key.thread)];
         translate(key.region);
+        if (key.object != kNoObject) key.object = object_of[raw(key.object)];
         key.stack = code_.import_stack(key.stack);
         key.stall = stall_of_[key.stall];
         adder_.add(process.tallies, positions.tallies, key, tally.sums);
@@ -252,7 +246,7 @@ void SnapshotSum::add_process(Process later) {
         add_line(process, positions, line);
     }
     rows_.threads += process.threads.size();
-    rows_.regions += process.regions.size();
+    rows_.regions += process.regions.size() + process.objects.size();
     rows_.tallies += process.tallies.size();
 }
 
@@ -264,8 +258,11 @@ RegionIndex SnapshotSum::add_region(Process& process, Positions& positions, Regi
     for (FirstTouch& touch : later.first_touches) touch.stack = code_.import_stack(touch.stack);
     rows_.touches -= region.first_touches.size();
     // Slices of another range cover other addresses.
-    if (std::exchange(positions.strip_ranges[index], later.range) != later.range)
+    if (const AddressRange before = std::exchange(positions.strip_ranges[index], later.range);
+        before != later.range) {
         region.strip.clear();
+        if (before.size() > 0) positions.resized.insert(index);
+    }
     add_strip(region.strip, later.strip);
     region.serial = later.serial;
     region.kind = later.kind;
@@ -281,6 +278,17 @@ RegionIndex SnapshotSum::add_region(Process& process, Positions& positions, Regi
     keep_latest(region.first_touches, later.first_touches);
     rows_.touches += region.first_touches.size();
     return index;
+}
+
+ObjectIndex SnapshotSum::add_object(Process& process, Positions& positions, Region later) {
+    const uint32_t position = position_of(positions.objects, later.serial, process.objects);
+    Region& object = process.objects[position];
+    for (FirstTouch& touch : later.first_touches) touch.stack = code_.import_stack(touch.stack);
+    if (auto& origin = later.object->origin) origin = code_.import_stack(*origin);
+    rows_.touches -= object.first_touches.size();
+    add_later_sight(object, std::move(later));
+    rows_.touches += object.first_touches.size();
+    return ObjectIndex{position};
 }
 
 void SnapshotSum::add_line(Process& process, Positions& positions, const SharedLine& later) {
@@ -313,8 +321,13 @@ RowCounts SnapshotSum::rows() const {
 
 Snapshot SnapshotSum::take() {
     for (size_t at = 0; Process & process : sum_.processes) {
-        for (const Tally& tally : process.tallies) process.counts.add(tally);
-        positions_[at++].regions.join_overlapping(process);
+        const Positions& positions = positions_[at++];
+        for (Tally& tally : process.tallies) {
+            process.counts.add(tally);
+            if (positions.resized.contains(tally.key.region)) forget_region_slices(process, tally);
+        }
+        positions.regions.join_overlapping(process);
+        join_objects(process);
     }
     return std::move(sum_);
 }

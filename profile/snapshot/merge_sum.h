@@ -33,6 +33,8 @@ private:
         absl::flat_hash_map<ThreadId, uint32_t> threads;
         RegionPositions regions;
         absl::flat_hash_map<RegionIndex, AddressRange> strip_ranges;
+        absl::flat_hash_set<RegionIndex> resized;
+        absl::flat_hash_map<uint64_t, uint32_t> objects;
         RowIndex tallies;
         absl::flat_hash_map<std::pair<VirtualAddress, RegionIndex>, uint32_t> lines;
         absl::flat_hash_map<std::tuple<uint32_t, ThreadId, NodeId, StackId>, uint32_t> writers;
@@ -41,6 +43,7 @@ private:
     void add_measurement(Measurement later, double later_share);
     void add_process(Process later);
     RegionIndex add_region(Process& process, Positions& positions, Region later);
+    ObjectIndex add_object(Process& process, Positions& positions, Region later);
     void add_line(Process& process, Positions& positions, const SharedLine& later);
 
     Snapshot sum_;

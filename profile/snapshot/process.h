@@ -72,6 +72,7 @@ struct Process {
     Counts counts;                // the sum of `tallies`
     std::vector<Thread> threads;  // those sampled; all of them for the process being looked at
     std::vector<Region> regions;  // those sampled; all large ones for the process being looked at
+    std::vector<Region> objects;  // those sampled, within its regions
     std::vector<Tally> tallies;
     std::vector<SharedLine> shared_lines;
     std::optional<Residency> residency;
@@ -85,6 +86,7 @@ struct Process {
 
     const Thread& operator[](ThreadIndex index) const { return threads[raw(index)]; }
     const Region& operator[](RegionIndex index) const { return regions[raw(index)]; }
+    const Region& operator[](ObjectIndex index) const { return objects[raw(index)]; }
     bool operator==(const Process&) const = default;
 };
 

@@ -15,9 +15,11 @@ namespace numatop {
 struct TallyFilter {
     std::optional<ThreadIndex> thread;
     std::optional<RegionIndex> region;
+    std::optional<ObjectIndex> object;
 
     bool admits(const TallyKey& key) const {
-        return (!thread || *thread == key.thread) && (!region || *region == key.region);
+        return (!thread || *thread == key.thread) && (!region || *region == key.region) &&
+               (!object || *object == key.object);
     }
 };
 
@@ -44,6 +46,17 @@ auto group_tallies(const Process& process, const TallyFilter& filter, KeyOf key_
         return !ranks_before(right.counts, left.counts) && left.key < right.key;
     });
     return groups;
+}
+
+// The admitted tallies themselves, by the same keys.
+template <typename KeyOf>
+auto tallies_by(const Process& process, KeyOf key_of, const TallyFilter& filter = {}) {
+    using Key = std::decay_t<std::invoke_result_t<KeyOf, const TallyKey&>>;
+    absl::flat_hash_map<Key, std::vector<const Tally*>> index;
+    for (const Tally& tally : process.tallies) {
+        if (filter.admits(tally.key)) index[key_of(tally.key)].push_back(&tally);
+    }
+    return index;
 }
 
 Counts sum_tallies(const Process& process, const TallyFilter& filter = {});

@@ -56,7 +56,8 @@ struct FirstTouch {
     NodeId memory_node = kNoNode;  // soon after the fault
     uint64_t pages = 0;            // estimated: `samples` faults stand for this many
     uint64_t samples = 0;
-    uint64_t bytes = 0;  // of those pages; 0 where their size is unknown
+    uint64_t bytes = 0;   // of those pages; 0 where their size is unknown
+    uint64_t slices = 0;  // a bit for each slice that has some of them
     bool operator==(const FirstTouch&) const = default;
 };
 
@@ -65,6 +66,12 @@ constexpr unsigned kStripSlices = 64;
 constexpr uint64_t kMinStripBytes = uint64_t{4} << 20;  // smaller regions have no strip
 inline uint8_t slice_of(AddressRange range, VirtualAddress address) {
     return (address - range.start) / ((range.size() + kStripSlices - 1) / kStripSlices);
+}
+
+// Nothing where the range has no strip, or does not hold the address.
+inline std::optional<uint8_t> slice_within(AddressRange range, VirtualAddress address) {
+    if (range.size() < kMinStripBytes || !range.contains(address)) return std::nullopt;
+    return slice_of(range, address);
 }
 
 // One node's stake in one slice.
@@ -85,6 +92,60 @@ inline SliceUse& use_in(std::vector<SliceUse>& strip, uint8_t slice, NodeId node
                : *strip.insert(it, {slice, node});
 }
 
+// Samples add up, and the latest probe of the pages stands.
+inline void add_strip(std::vector<SliceUse>& strip, const std::vector<SliceUse>& later) {
+    if (std::ranges::any_of(later, [](const SliceUse& use) { return use.probed_pages > 0; })) {
+        for (SliceUse& use : strip) use.probed_pages = 0;
+    }
+    for (const SliceUse& use : later) {
+        SliceUse& sum = use_in(strip, use.slice, use.node);
+        sum.probed_pages += use.probed_pages;
+        sum.samples += use.samples;
+    }
+}
+
+// How an object got its name. Of two names for the same blocks, the later way wins.
+enum class Naming : uint8_t {
+    none,
+    first_touch,
+    role,
+    type,
+    allocation_site,
+    variable,  // through which the sampled instructions reach it
+    pointer,   // a static one, which holds its start
+    other,
+};
+
+constexpr std::string_view name_of(Naming value) {
+    switch (value) {
+    case Naming::none: return "none";
+    case Naming::first_touch: return "first-touch";
+    case Naming::role: return "role";
+    case Naming::type: return "type";
+    case Naming::allocation_site: return "allocation-site";
+    case Naming::variable: return "variable";
+    case Naming::pointer: return "pointer";
+    case Naming::other: return "other";
+    }
+    return {};
+}
+
+constexpr size_t kMostListedBlocks = 64;
+constexpr std::string_view kJavaHeap = "[Java heap]";
+
+// What an object has beyond a region. Its range is its largest block, and its strip has all its
+// blocks laid over each other. One that is scattered over a heap has neither.
+struct ObjectFacts {
+    Naming named_by = Naming::none;
+    std::optional<StackId> origin;  // the chain that allocated its blocks, or first touched it
+    std::string site;               // where that chain leaves the program: "stencil.c:9"
+    bool may_be_reused = false;     // its allocator can hand it out again unseen
+    std::vector<AddressRange> blocks;
+    uint64_t bytes = 0;  // of all its blocks, listed or not
+    bool operator==(const ObjectFacts&) const = default;
+};
+
+// A mapping or a variable; or an object, which is a part of such memory that has its own name.
 struct Region {
     uint64_t serial = 0;  // names it through one run, even as it grows
     AddressRange range;
@@ -104,6 +165,7 @@ struct Region {
     std::string evictable_path;
 
     std::vector<FirstTouch> first_touches;  // since we attached, not only in this interval
+    std::optional<ObjectFacts> object;
 
     bool operator==(const Region&) const = default;
 };

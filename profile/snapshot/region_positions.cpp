@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "common/base/range_map.h"
+#include "profile/snapshot/objects.h"
 
 namespace numatop {
 
@@ -47,7 +48,11 @@ void RegionPositions::join_overlapping(Process& process, const std::vector<bool>
     const auto move = [&](RegionIndex& region) {
         if (region != kNoRegion) region = position[heir[raw(region)]];
     };
-    for (Tally& tally : process.tallies) move(tally.key.region);
+    for (Tally& tally : process.tallies) {
+        const RegionIndex row = tally.key.region;
+        if (row != kNoRegion && heir[raw(row)] != raw(row)) forget_region_slices(process, tally);
+        move(tally.key.region);
+    }
     for (SharedLine& line : process.shared_lines) move(line.region);
 }
 

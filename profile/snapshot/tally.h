@@ -13,6 +13,8 @@ namespace numatop {
 enum class ThreadIndex : uint32_t {};
 enum class RegionIndex : uint32_t {};
 constexpr RegionIndex kNoRegion{UINT32_MAX};
+enum class ObjectIndex : uint32_t {};
+constexpr ObjectIndex kNoObject{UINT32_MAX};
 
 // What a sample is a sample of.
 enum class Event : uint8_t {
@@ -74,8 +76,9 @@ struct TallyKey {
     Event event = Event::access;
     Outcome outcome = Outcome::unknown;
     perf::MemoryLevel level = perf::MemoryLevel::unknown;
-    uint8_t latency_bucket = 0;  // see latency.h; 0 is unmeasured
-    uint32_t stall = 0;          // GPU samples: 1 + an index into Snapshot::stall_reasons
+    uint8_t latency_bucket = 0;      // see latency.h; 0 is unmeasured
+    uint32_t stall = 0;              // GPU samples: 1 + an index into Snapshot::stall_reasons
+    ObjectIndex object = kNoObject;  // within the region
     Mode mode = Mode::user;
     Doubt doubt = Doubt::none;
     Wait wait = Wait::unknown;
@@ -99,12 +102,16 @@ struct TallySums {
     double weight = 0;
     double weight_squares = 0;  // for the error of a share of unequal weights
     uint64_t latency_cycles = 0;
+    // A bit for each slice that was sampled: of the object's blocks if it has any, else of the
+    // region.
+    uint64_t slices = 0;
 
     TallySums& operator+=(const TallySums& other) {
         samples += other.samples;
         weight += other.weight;
         weight_squares += other.weight_squares;
         latency_cycles += other.latency_cycles;
+        slices |= other.slices;
         return *this;
     }
     bool operator==(const TallySums&) const = default;

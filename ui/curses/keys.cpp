@@ -21,6 +21,8 @@ constexpr WindowKey kWindowKeys[] = {
     {'U', Window::gpus, "GPUs", "GPUs; Enter for processes, code objects and kernels"},
     {'Y', Window::status, "Source", "The source, its quality, and why anything is missing"},
     {'L', Window::regions, "Areas", "Memory areas, with who placed them and who pays"},
+    {'#', Window::objects, "Objects",
+     "Arrays and other data by name, with who placed them and who pays"},
     {'Z', Window::fields, "Fields", "Types and fields; Enter for a type's layout by cache line"},
     {'C', Window::chains, "Chains", "Call chains; Enter for one chain's frames"},
     {'F', Window::functions, "Functions", "Functions"},
@@ -88,6 +90,7 @@ bool is_suggested(Window window, const Snapshot& snapshot) {
     case Window::per_instruction: return snapshot.measurement.counts(Event::remote_dram);
     case Window::matrix: return snapshot.has_remote() && !is_gpu;
     case Window::first_touch: return snapshot.measurement.has_first_touch;
+    case Window::objects:
     case Window::fields:
     case Window::regions: return !is_gpu;
     case Window::devices: return !snapshot.machine.devices.empty();
@@ -99,11 +102,12 @@ bool is_suggested(Window window, const Snapshot& snapshot) {
 std::string_view suggested_keys(Window window) {
     switch (window) {
     case Window::processes:
-    case Window::per_instruction: return "WULCN/FGSMIY";
+    case Window::per_instruction: return "WUL#CN/FGSMIY";
     case Window::process:
-    case Window::threads: return "LCFWZMXKTDEVO/";
+    case Window::threads: return "L#CFWZMXKTDEVO/";
     case Window::regions:
-    case Window::region: return "CFZEDMV/";
+    case Window::region: return "#CFZEDMV/";
+    case Window::objects: return "CFZELDMV/";
     case Window::chains:
     case Window::functions:
     case Window::tree: return "A1XCFT/";

@@ -125,10 +125,12 @@ void write_json_diff(TextSink& out, const ComparedRun& before, const ComparedRun
             json.field("field", known(row.detail));
             write_row_fields(json, row);
         });
-        json.objects("regions", first_rows(process.regions, most_rows), [&](const DiffRow& row) {
+        const auto write_named = [&](const DiffRow& row) {
             json.field("name", row.name);
             write_row_fields(json, row);
-        });
+        };
+        json.objects("regions", first_rows(process.regions, most_rows), write_named);
+        json.objects("objects", first_rows(process.objects, most_rows), write_named);
     };
     json.object([&] {
         json.field("version", 1);

@@ -2,6 +2,7 @@
 
 #include "profile/findings/findings.h"
 #include "profile/snapshot/fields.h"
+#include "profile/snapshot/objects.h"
 #include "profile/snapshot/periods.h"
 #include "profile/snapshot/query.h"
 #include "ui/export/json_machine.h"
@@ -187,6 +188,7 @@ private:
         write_threads(process);
         write_code(process);
         write_regions(process);
+        write_objects(process);
         write_fields(process);
         if (snapshot_.measurement.has_latency) write_levels(process);
         if (!snapshot_.machine.gpus.empty() || process.sampled_agent) write_gpu_use(process);
@@ -266,19 +268,54 @@ private:
             write_counts(group.counts);
             write_share(group.counts);
             write_residency(region.residency);
-            json_.objects("first_touch", placements_of(code_, region),
-                          [&](const Placement& placed) {
-                              write_chain(placed.stack);
-                              json_.field("pages", placed.pages);
-                              json_.field("bytes", placed.bytes);
-                              json_.field("samples", placed.samples);
-                              json_.field("cpu_node", placed.cpu_node);
-                              json_.field("memory_node", placed.memory_node);
-                          });
+            write_first_touch(region);
+        });
+    }
+
+    void write_first_touch(const Region& region) {
+        json_.objects("first_touch", placements_of(code_, region), [&](const Placement& placed) {
+            write_chain(placed.stack);
+            json_.field("pages", placed.pages);
+            json_.field("bytes", placed.bytes);
+            json_.field("samples", placed.samples);
+            json_.field("cpu_node", placed.cpu_node);
+            json_.field("memory_node", placed.memory_node);
+        });
+    }
+
+    void write_objects(const Process& process) {
+        const auto tallies =
+            tallies_by(process, [&](const TallyKey& key) { return data_index(process, key); });
+        json_.objects("objects", by_data(process), [&](const Group<DataIndex>& group) {
+            const Region data =
+                with_footprint(process, data_at(process, group.key), tallies.at(group.key));
+            json_.field("name", data.name);
+            json_.field("named_by", naming_of(data));
+            json_.field("bytes", bytes_of(data));
+            const bool is_allocated = has_blocks(data) && data.object->origin;
+            json_.field("site", is_allocated ? known(data.object->site) : std::nullopt);
+            if (is_allocated) {
+                json_.key("allocated_at").object([&] { write_chain(*data.object->origin); });
+            } else {
+                json_.key("allocated_at").null();
+            }
+            std::vector<AddressRange> ranges =
+                data.object ? data.object->blocks : std::vector{data.range};
+            std::erase(ranges, AddressRange{});
+            json_.objects("ranges", ranges, [&](AddressRange range) {
+                json_.field("start", range.start);
+                json_.field("end", range.end);
+            });
+            write_counts(group.counts);
+            write_share(group.counts);
+            write_residency(data.residency);
+            write_first_touch(data);
         });
     }
 
     void write_fields(const Process& process) {
+        const auto tallies =
+            tallies_by(process, [&](const TallyKey& key) { return field_of(code_, key); });
         json_.objects("fields", by_field(code_, process), [&](const Group<FieldId>& group) {
             const DataField& field = code_[group.key];
             json_.field("type", code_[field.type].name);
@@ -288,6 +325,7 @@ private:
             json_.field("type_bytes", code_[field.type].size);
             write_counts(group.counts);
             write_share(group.counts);
+            write_first_touch(footprint_of(process, tallies.at(group.key)));
         });
     }
 

@@ -12,6 +12,7 @@
 
 #include "common/base/safe_text.h"
 #include "profile/snapshot/fields.h"
+#include "profile/snapshot/objects.h"
 #include "ui/views/names.h"
 
 namespace numatop::ui {
@@ -45,10 +46,12 @@ enum class Label : uint8_t {
     level,
     stall,
     type,
-    field
+    field,
+    object
 };
-constexpr std::array kLabelNames{"comm",    "pid",    "tid",   "cpu_node", "memory_node", "cgroup",
-                                 "outcome", "region", "level", "stall",    "type",        "field"};
+constexpr std::array kLabelNames{"comm",   "pid",     "tid",    "cpu_node", "memory_node",
+                                 "cgroup", "outcome", "region", "level",    "stall",
+                                 "type",   "field",   "object"};
 
 struct SampleType {
     std::string name, unit;
@@ -220,7 +223,10 @@ private:
             add_label(sample, Label::cgroup, snapshot_.cgroups[*process.cgroup].name);
         if (key.event == Event::access || key.event == Event::clock)
             add_label(sample, Label::outcome, outcome_name(key));
-        if (key.region != kNoRegion) add_label(sample, Label::region, process[key.region].name);
+        if (key.region != kNoRegion) {
+            add_label(sample, Label::region, process[key.region].name);
+            add_label(sample, Label::object, data_at(process, data_index(process, key)).name);
+        }
         if (key.level != perf::MemoryLevel::unknown)
             add_label(sample, Label::level, name_of(key.level));
         if (const FieldId field = field_of(code_, key); field != kNoField) {

@@ -91,7 +91,10 @@ public:
                 write("CPU node by memory node, in percent", Window::matrix, 1, subject);
             write("Threads", Window::threads, 2, subject);
         }
-        write("Memory areas", Window::regions, 1, subject, extent_.detailed_rows);
+        const bool has_objects = !process.objects.empty();
+        if (!has_objects || style_.is_full)
+            write("Memory areas", Window::regions, 1, subject, extent_.detailed_rows);
+        if (has_objects) write("Objects", Window::objects, 1, subject, extent_.detailed_rows);
         write("Fields", Window::fields, 1, subject);
         write("Memory levels", Window::levels, 1, subject);
         write("Functions", Window::functions, 1, subject);

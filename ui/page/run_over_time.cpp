@@ -7,6 +7,7 @@
 #include "common/base/path_name.h"
 #include "profile/snapshot/fields.h"
 #include "profile/snapshot/function_name.h"
+#include "profile/snapshot/objects.h"
 #include "ui/views/phrases.h"
 #include "ui/views/region_story.h"
 
@@ -58,11 +59,14 @@ public:
             trees_.fields.add(trees_.fields.child(top_of(trees_.fields), label), bin_,
                               amounts_of(counts));
         }
-        for (const auto& [region, amounts] : sums_by(process, &TallyKey::region)) {
-            if (region == kNoRegion) continue;
-            const LabelId object = object_label(process, process[region], subject);
+        const auto data_of = [&](const TallyKey& key) { return data_index(process, key); };
+        const auto tallies = tallies_by(process, data_of);
+        for (const auto& [index, amounts] : sums_by(process, data_of)) {
+            if (index == kNoData) continue;
+            const Region& data = data_at(process, index);
+            const LabelId object = object_label(process, data, subject);
             trees_.objects.add(trees_.objects.child(top_of(trees_.objects), object), bin_, amounts);
-            note_strip(object, process[region]);
+            note_strip(object, with_footprint(process, data, tallies.at(index)));
         }
     }
 

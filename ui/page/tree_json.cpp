@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "profile/snapshot/objects.h"
 #include "ui/page/view_json.h"
 #include "ui/views/region_story.h"
 
@@ -127,10 +128,11 @@ private:
     }
 
     void write_story(LabelId id) {
-        const Result<Scene> scene = find_scene(
-            whole_, {.subject = {.process = run_[id].process, .region = run_[id].region}});
+        const Result<Scene> scene = find_scene(whole_, {.subject = {.process = run_[id].process,
+                                                                    .region = run_[id].region,
+                                                                    .is_rest_of_region = true}});
         if (!scene) return;  // the sum has folded it
-        const Region& region = *scene->region;
+        const Region region = with_footprint(*scene->process, *scene->region, tallies_of(*scene));
         json_.key("story").object([&] {
             json_.field("facts", region_facts(region));
             json_.objects("pagesOn", run_.pages_on(id), [&](const RunOverTime::PagesOn& state) {

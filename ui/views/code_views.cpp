@@ -4,6 +4,7 @@
 #include "ui/views/call_tree.h"
 #include "ui/views/columns.h"
 #include "ui/views/field_views.h"
+#include "ui/views/object_views.h"
 #include "ui/views/phrases.h"
 #include "ui/views/wait_columns.h"
 
@@ -63,14 +64,7 @@ Cell share_cell(const Scene& scene, const Counts& counts, double total) {
 void add_code_details(Table& table, const Scene& scene, const RowSamples& samples) {
     add_latency(table, scene, samples, 0);
     add_memory_on(table, scene, samples, Need::low);
-    table.add(
-        {"DATA", Format::name, Need::medium, scene.has_addresses() && scene.region == nullptr},
-        [&scene, tallies = samples.tallies](size_t row) {
-            const auto top = heaviest(scene, tallies(row), [](const TallyKey& key) {
-                return key.region == kNoRegion ? std::nullopt : std::optional(raw(key.region));
-            });
-            return top ? Cell(base_name((*scene.process)[RegionIndex{*top}].name)) : Cell();
-        });
+    add_top_data(table, scene, samples.tallies);
     if (scene.snapshot.stall_reasons.empty()) return;
     table.add({"STALL", Format::name, Need::high}, [&scene, tallies = samples.tallies](size_t row) {
         const auto top = heaviest(scene, tallies(row), [](const TallyKey& key) {
@@ -152,9 +146,11 @@ std::optional<StackId> find_chain(const Scene& scene) {
         }
     }
     if (!tallies.empty()) return top_stack(scene, tallies);
-    for (const Region& region : scene.process->regions) {
-        for (const FirstTouch& touch : region.first_touches) {
-            if (is_wanted(touch.stack)) return touch.stack;
+    for (const auto* data : {&scene.process->regions, &scene.process->objects}) {
+        for (const Region& region : *data) {
+            for (const FirstTouch& touch : region.first_touches) {
+                if (is_wanted(touch.stack)) return touch.stack;
+            }
         }
     }
     return std::nullopt;

@@ -20,10 +20,7 @@ struct RowSamples {
 template <typename Key>
 RowSamples samples_of(Table& table, const Scene& scene, const std::vector<Group<Key>>& rows,
                       auto key_of) {
-    absl::flat_hash_map<Key, Tallies> index;
-    for (const Tally& tally : scene.process->tallies) {
-        if (scene.filter.admits(tally.key)) index[key_of(tally.key)].push_back(&tally);
-    }
+    auto index = tallies_by(*scene.process, key_of, scene.filter);
     return {[&rows](size_t row) -> const Counts& { return rows[row].counts; },
             [&rows, &index = table.keep(std::move(index))](size_t row) {
                 const auto it = index.find(rows[row].key);

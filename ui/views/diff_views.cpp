@@ -120,6 +120,11 @@ std::vector<Table> diff_tables(const Diff& diff, size_t most_processes) {
         if (process.regions.empty()) continue;
         tables.push_back(
             change_table(process.regions, "Memory areas of " + process.name, "REGION", has_remote));
+        if (!std::ranges::is_permutation(process.objects, process.regions, {}, &DiffRow::name,
+                                         &DiffRow::name)) {
+            tables.push_back(
+                change_table(process.objects, "Objects of " + process.name, "OBJECT", has_remote));
+        }
         if (process.fields.empty()) continue;
         tables.push_back(
             change_table(process.fields, "Fields of " + process.name, "FIELD", has_remote));

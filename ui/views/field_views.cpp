@@ -3,6 +3,8 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "profile/snapshot/fields.h"
+#include "ui/views/object_views.h"
+#include "ui/views/region_story.h"
 #include "ui/views/wait_columns.h"
 
 namespace numatop::ui {
@@ -57,6 +59,10 @@ void add_field_figures(Table& table, const Scene& scene, const RowSamples& sampl
     add_latency(table, scene, samples, 0);
     add_used_from(table, scene, samples);
     add_top_function(table, scene, samples);
+    add_top_data(table, scene, samples.tallies);
+    table.details = [&scene, tallies = samples.tallies](size_t row) {
+        return footprint_story(scene, tallies(row));
+    };
     // A named access is in user code, and most have an address.
     std::erase_if(table.columns, [](const Column& column) {
         return column.heading == "KERNEL%" || column.heading == "COVER%";

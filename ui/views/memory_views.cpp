@@ -1,6 +1,7 @@
 #include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "profile/findings/shared_memory.h"
+#include "profile/snapshot/objects.h"
 #include "ui/views/phrases.h"
 #include "ui/views/region_story.h"
 #include "ui/views/wait_columns.h"
@@ -50,7 +51,7 @@ Cell first_address_on(const Region& region, NodeId node) {
         if (use.node == node && use.probed_pages > 0)
             first = std::min<unsigned>(first.value_or(use.slice), use.slice);
     }
-    if (!first && !region.strip.empty()) return {};
+    if ((!first && !region.strip.empty()) || (region.object && !has_blocks(region))) return {};
     return address_cell(region.range.start +
                         region.range.size() / kStripSlices * first.value_or(0));
 }
@@ -140,6 +141,7 @@ Table regions_view(const Scene& scene) {
     table.subject_of = [&scene, region](size_t row) {
         Subject subject = scene.subject;
         subject.region = region(row).serial;
+        subject.is_rest_of_region = false;
         return subject;
     };
     table.details = [&scene, region, tallies = samples.tallies](size_t row) {
@@ -151,7 +153,8 @@ Table regions_view(const Scene& scene) {
 Table region_view(const Scene& scene) {
     const Region& region = *scene.region;
     Table table;
-    table.title = scene.titled("One memory area, by the node of its pages");
+    table.title = scene.titled(region.object ? "One object, by the node of its pages"
+                                             : "One memory area, by the node of its pages");
     table.intel_title =
         fmt::format("Break down of memory area for physical memory on node ({})", scene.interval());
     table.subtitle = fmt::format("Memory area({:X}, {}), {}({})", raw(region.range.start),
@@ -204,11 +207,15 @@ Table first_touch_view(const Scene& scene) {
     const Code& code = scene.snapshot.code;
     std::vector<PlacementRow> placements;
     bool misses_some = false;
-    for (const Region& region : scene.process->regions) {
-        if (scene.region != nullptr && scene.region != &region) continue;
-        misses_some |= region.predates_attach;
-        for (const Placement& placed : placements_of(code, region))
+    const auto add = [&](const Region& region, const Region& touched) {
+        misses_some |= touched.predates_attach;
+        for (const Placement& placed : placements_of(code, touched))
             placements.push_back({&region, placed});
+    };
+    if (scene.region != nullptr) {
+        add(*scene.region, with_footprint(*scene.process, *scene.region, tallies_of(scene)));
+    } else {
+        for (const Region& region : scene.process->regions) add(region, region);
     }
     std::ranges::stable_sort(placements, std::greater(), [](const PlacementRow& row) {
         return std::pair(row.placed.bytes, row.placed.pages);

@@ -42,6 +42,7 @@ enum class Window : uint8_t {
     status,
     fields,
     layout,
+    objects,
 };
 
 // Two types of one name are most likely not of one size.
@@ -55,7 +56,7 @@ struct TypeName {
 struct Subject {
     std::optional<ProcessKey> process;
     std::optional<ThreadId> thread;
-    std::optional<uint64_t> region;  // its serial
+    std::optional<uint64_t> region;  // its serial, or an object's
     std::optional<Focus::FunctionName> function;
     std::optional<uint64_t> chain;  // its identity
     std::optional<NodeId> node;
@@ -64,6 +65,7 @@ struct Subject {
     std::optional<gpu::AgentId> agent;
     std::optional<std::string> code_object;  // its URI
     std::optional<TypeName> type;
+    bool is_rest_of_region = false;  // only what lies in none of its objects
     bool operator==(const Subject&) const = default;
 };
 

@@ -1,9 +1,12 @@
 #include "ui/views/region_story.h"
 
+#include <fmt/ranges.h>
+
 #include <array>
 
 #include "common/base/path_name.h"
 #include "common/base/text.h"
+#include "profile/snapshot/objects.h"
 #include "ui/views/phrases.h"
 
 namespace numatop::ui {
@@ -90,6 +93,58 @@ void add_payers(const Scene& scene, const Tallies& tallies, std::vector<Line>& l
     }
 }
 
+std::string object_facts(const Region& object) {
+    const ObjectFacts& facts = *object.object;
+    std::vector<std::string> parts;
+    if (facts.blocks.size() == 1) {
+        parts.push_back(
+            fmt::format("{} at {:X}", format_size(facts.bytes), raw(object.range.start)));
+    } else if (!facts.blocks.empty()) {
+        parts.push_back(fmt::format("{} in {}{} blocks", format_size(facts.bytes),
+                                    facts.blocks.size(),
+                                    facts.blocks.size() == kMostListedBlocks ? " or more" : ""));
+    }
+    if (has_blocks(object) && !facts.site.empty())
+        parts.push_back(
+            fmt::format("{}allocated at {}", facts.may_be_reused ? "first " : "", facts.site));
+    constexpr std::string_view kWays[] = {"",
+                                          "grouped by the code that first touched their pages",
+                                          "",
+                                          "grouped by type",
+                                          "",
+                                          "named by the variable that reaches it",
+                                          "named by the pointer that holds it",
+                                          ""};
+    if (const std::string_view way = kWays[raw(facts.named_by)]; !way.empty())
+        parts.emplace_back(way);
+    return fmt::to_string(fmt::join(parts, ", "));
+}
+
+// The regions that its objects were taken out of would otherwise not lead to them.
+void add_contents(const Scene& scene, const Tallies& tallies, std::vector<Line>& lines) {
+    Process part;
+    for (const Tally* tally : tallies) part.tallies.push_back(*tally);
+    const double whole = sum_tallies(part).weight;
+    std::vector<std::string> names;
+    for (const auto& [object, counts] :
+         group_tallies(part, {}, [](auto& key) { return key.object; })) {
+        if (object == kNoObject || names.size() == kNamesTold || whole <= 0) continue;
+        names.push_back(
+            fmt::format("{} {:.0f}%", (*scene.process)[object].name, 100 * counts.weight / whole));
+    }
+    if (!names.empty())
+        lines.push_back(
+            labelled("holds").add(fmt::to_string(fmt::join(names, ", ")), Tone::strong));
+}
+
+void add_strips_and_chains(const Scene& scene, const Region& region, const Tallies& tallies,
+                           std::vector<Line>& lines) {
+    const auto [pages_on, used_from] = strips_of(scene.topology(), region);
+    if (pages_on.width() > 0) lines.push_back(labelled("pages on").add(pages_on));
+    if (used_from.width() > 0) lines.push_back(labelled("used from").add(used_from));
+    std::ranges::move(region_chains(scene, region, tallies), std::back_inserter(lines));
+}
+
 }  // namespace
 
 Strips strips_of(const os::Topology& topology, const Region& region) {
@@ -116,6 +171,7 @@ Strips strips_of(const os::Topology& topology, const Region& region) {
 }
 
 std::string region_facts(const Region& region) {
+    if (region.object) return object_facts(region);
     if (region.range.size() == 0) return "copied or cleared by the kernel";
     std::string facts = fmt::format("{}, {} at {:X}", name_of(region.kind),
                                     format_size(region.range.size()), raw(region.range.start));
@@ -135,10 +191,18 @@ std::vector<Line> region_chains(const Scene& scene, const Region& region, const 
 
 std::vector<Line> region_story(const Scene& scene, const Region& region, const Tallies& tallies) {
     std::vector<Line> lines{Line(region.name, Tone::strong).add("  " + region_facts(region))};
-    const auto [pages_on, used_from] = strips_of(scene.topology(), region);
-    if (pages_on.width() > 0) lines.push_back(labelled("pages on").add(pages_on));
-    if (used_from.width() > 0) lines.push_back(labelled("used from").add(used_from));
-    std::ranges::move(region_chains(scene, region, tallies), std::back_inserter(lines));
+    if (!region.object) add_contents(scene, tallies, lines);
+    add_strips_and_chains(scene, with_footprint(*scene.process, region, tallies), tallies, lines);
+    return lines;
+}
+
+std::vector<Line> footprint_story(const Scene& scene, const Tallies& tallies) {
+    const Region footprint = footprint_of(*scene.process, tallies);
+    if (footprint.name.empty()) return {};
+    std::vector<Line> lines{labelled("mostly in")
+                                .add(footprint.name, Tone::strong)
+                                .add("  " + region_facts(footprint))};
+    add_strips_and_chains(scene, footprint, tallies, lines);
     return lines;
 }
 

@@ -18,7 +18,10 @@ std::string region_facts(const Region& region);
 // The chains that placed its pages above those that now pay for them. `tallies` are the region's.
 std::vector<Line> region_chains(const Scene& scene, const Region& region, const Tallies& tallies);
 
-// All of the above.
+// All of the above, for the part of their data that these samples use.
+std::vector<Line> footprint_story(const Scene& scene, const Tallies& tallies);
+
+// All of the above, for a region or an object.
 std::vector<Line> region_story(const Scene& scene, const Region& region, const Tallies& tallies);
 
 }  // namespace numatop::ui

@@ -16,7 +16,12 @@ Status find_in_process(Scene& scene) {
         scene.thread = &*it;
         scene.filter.thread = ThreadIndex(it - process.threads.begin());
     }
-    if (subject.region) {
+    const auto object = std::ranges::find(process.objects, subject.region, &Region::serial);
+    if (object != process.objects.end()) {
+        scene.region = &*object;
+        scene.filter.object = ObjectIndex(object - process.objects.begin());
+    } else if (subject.region) {
+        if (subject.is_rest_of_region) scene.filter.object = kNoObject;
         const auto it = std::ranges::find(process.regions, *subject.region, &Region::serial);
         if (it == process.regions.end()) {
             return fail("This memory area is gone, or was not sampled in this interval.");

@@ -15,7 +15,7 @@ struct Scene {
     Ranking ranking = Ranking::remote;
     const Process* process = nullptr;
     const Thread* thread = nullptr;
-    const Region* region = nullptr;
+    const Region* region = nullptr;  // or an object
     std::optional<FunctionId> function;
     std::optional<TypeId> type;
     TallyFilter filter;  // the thread and the region
@@ -66,6 +66,9 @@ Table memory_nodes_view(const Scene& scene);
 Table levels_view(const Scene& scene);
 Table first_touch_view(const Scene& scene);
 Table shared_view(const Scene& scene);
+
+// object_views.cpp
+Table objects_view(const Scene& scene);
 
 // code_views.cpp
 Table chains_view(const Scene& scene);

@@ -28,6 +28,7 @@ constexpr WindowKind kWindows[] = {
     {Window::chain, "frames", chain_view, kProcess | kChain, kSamples},
     {Window::tree, "tree", tree_view, kProcess, kSamples | kFunction},
     {Window::listing, "instructions", listing_view, kProcess | kFunction, kSamples},
+    {Window::objects, "objects", objects_view, kProcess, kThread},
     {Window::fields, "fields", fields_view, kProcess, kSamples},
     {Window::layout, "layout", layout_view, kProcess | kType, kSamples},
     {Window::findings, "findings", findings_view},
@@ -109,6 +110,7 @@ std::optional<Place> place_for(Window window, Subject subject) {
     check(subject.process, kProcess);
     check(subject.thread, kThread);
     check(subject.region, kRegion);
+    if (!subject.region) subject.is_rest_of_region = false;
     check(subject.function, kFunction);
     check(subject.chain, kChain);
     check(subject.node, kNode);

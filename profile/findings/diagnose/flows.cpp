@@ -13,6 +13,7 @@ std::optional<Flow> route_of(const Nodes& nodes, const Process& process, const T
     return Flow{.process = &process,
                 .thread = key.thread,
                 .region = key.region,
+                .object = key.object,
                 .stack = key.stack,
                 .cpu = key.cpu_node,
                 .home = home,
@@ -28,9 +29,10 @@ void add_wait(const Nodes& nodes, const Process& process, std::span<Flow> flows)
         Counts counts;
         double seconds = 0;
     };
-    absl::flat_hash_map<std::tuple<ThreadIndex, RegionIndex, NodeId, NodeId>, Sums> routes;
+    absl::flat_hash_map<std::tuple<ThreadIndex, RegionIndex, ObjectIndex, NodeId, NodeId>, Sums>
+        routes;
     const auto sums_of = [&](const Flow& flow) -> Sums& {
-        return routes[{flow.thread, flow.region, flow.cpu, flow.memory}];
+        return routes[{flow.thread, flow.region, flow.object, flow.cpu, flow.memory}];
     };
     for (const Tally& tally : process.tallies) {
         if (const auto flow = route_of(nodes, process, tally.key)) sums_of(*flow).counts.add(tally);

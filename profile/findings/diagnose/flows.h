@@ -19,6 +19,7 @@ struct Flow {
     const Process* process = nullptr;
     ThreadIndex thread{};
     RegionIndex region = kNoRegion;
+    ObjectIndex object = kNoObject;
     StackId stack{};
     NodeId cpu = kNoNode;
     NodeId home = kNoNode;  // of `cpu`
@@ -33,6 +34,8 @@ struct Flow {
     double wait = 0, doubtful_wait = 0;
 
     const Region* mapping() const { return region == kNoRegion ? nullptr : &(*process)[region]; }
+
+    const Region* data() const { return object == kNoObject ? mapping() : &(*process)[object]; }
 
     bool is_in(RegionKind kind) const { return mapping() && mapping()->kind == kind; }
     // The kernel copies from or to memory that the process does not map, and so cannot move.

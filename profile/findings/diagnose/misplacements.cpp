@@ -3,6 +3,7 @@
 #include <map>
 
 #include "profile/findings/diagnose/diagnose.h"
+#include "profile/snapshot/objects.h"
 
 namespace numatop::findings {
 namespace {
@@ -98,7 +99,7 @@ bool is_on_one_node(std::span<const Flow> flows) {
 }
 
 uint64_t resident_bytes(const Region& region) {
-    if (!region.residency) return region.range.size();
+    if (!region.residency) return bytes_of(region).value_or(0);
     uint64_t sum = 0;
     for (const NodeBytes& entry : region.residency->nodes) sum += entry.bytes;
     return sum;
@@ -206,6 +207,24 @@ private:
                                                   process.cpu.total() <= 2 * longest->second);
     }
 
+    // The arrays in one mapping may each have been placed in another way. One that nobody was seen
+    // to place, and that one node uses, tells more together with its neighbours.
+    absl::flat_hash_set<const Region*> objects_to_judge_alone(const Flows& flows) const {
+        absl::flat_hash_map<const Region*, Flows> uses;
+        for (const Flow& flow : flows) {
+            if (flow.object != kNoObject && has_blocks(*flow.data()))
+                uses[flow.data()].push_back(flow);
+        }
+        absl::flat_hash_set<const Region*> alone;
+        for (const auto& [object, own] : uses) {
+            if (samples_in(own) >= kFewestSamples && (find_placer(nodes_, std::span(&object, 1)) ||
+                                                      main_nodes(own, &Flow::home).size() > 1)) {
+                alone.insert(object);
+            }
+        }
+        return alone;
+    }
+
     std::map<MemoryKey, Flows> gather_memory() {
         Flows flows;
         for (const Process& process : snapshot_.processes) {
@@ -221,16 +240,20 @@ private:
         mark_file_reads(snapshot_.code, flows);
         std::erase_if(flows, is_interleaved);
 
+        const auto alone = objects_to_judge_alone(flows);
+        const auto unit_of = [&](const Flow& flow) {
+            return alone.contains(flow.data()) ? flow.data() : flow.mapping();
+        };
         absl::flat_hash_map<const Region*, uint64_t> region_samples;
         std::map<Backing, uint64_t> backing_samples;
         for (const Flow& flow : flows) {
-            const Region* region = flow.mapping();
+            const Region* region = unit_of(flow);
             const auto backing = shared_backing(region);
             (backing ? backing_samples[*backing] : region_samples[region]) += flow.samples;
         }
         std::map<MemoryKey, Flows> memory;
         for (const Flow& flow : flows) {
-            const Region* region = flow.mapping();
+            const Region* region = unit_of(flow);
             MemoryKey key{.is_file = is_in_file(flow)};
             const auto backing = shared_backing(region);
             if (backing && backing_samples[*backing] >= kFewestSamples) {
@@ -332,7 +355,7 @@ private:
             details.is_shared_object = is_shared;
             found.flows.push_back(flow);
             diagnosis_.remote.push_back(flow);
-            if (placer) placers_[flow.mapping()] = *placer;
+            if (placer) placers_[flow.data()] = *placer;
         }
     }
 
@@ -373,7 +396,7 @@ private:
         auto& details = std::get<Misplacement>(found.details);
         const auto samples = static_cast<double>(memory_samples);
         details.share = share_of(std::min(found.seconds / memory_seconds, 1.0) * samples, samples);
-        const auto placer = placers_.find(parts_by(found.flows, &Flow::mapping).front().key);
+        const auto placer = placers_.find(parts_by(found.flows, &Flow::data).front().key);
         if (placer != placers_.end()) details.placer = placer->second;
         return snapshot_.measurement.has_wait ||
                details.share.value - details.share.error >= kLeastRemoteShare;

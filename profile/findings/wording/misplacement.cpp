@@ -5,6 +5,8 @@
 
 #include "profile/findings/wording/phrases.h"
 #include "profile/findings/wording/wording.h"
+#include "profile/snapshot/call_site.h"
+#include "profile/snapshot/objects.h"
 
 namespace numatop::findings {
 namespace {
@@ -25,7 +27,7 @@ public:
           who_(name_processes(snapshot_, case_.processes)),
           cpus_(main_nodes(case_.flows, &Flow::cpu)),
           memory_(main_nodes(case_.flows, &Flow::memory)),
-          region_(parts_by(case_.flows, &Flow::mapping).front().key) {}
+          region_(parts_by(case_.flows, &Flow::data).front().key) {}
 
     void describe(Finding& finding) const {
         finding.evidence = evidence();
@@ -44,6 +46,11 @@ private:
         const bool says_so =
             region_->kind == RegionKind::file || region_->kind == RegionKind::anonymous_shared;
         return (details_.is_shared_object && !says_so ? "shared " : "") + name_region(*region_);
+    }
+
+    bool is_one_object() const {
+        return region_ && region_->object && region_->object->named_by >= Naming::type &&
+               parts_by(case_.flows, &Flow::data).front().share >= kDominantShare;
     }
 
     // An object with a name may have been filled before it was mapped.
@@ -75,7 +82,7 @@ private:
         const bool crossed = cpus_.size() > 1 && cpus_ == memory_;
         finding.text =
             fmt::format("Threads of {} run on {} but use {} on {}{}", who_, name_nodes(cpus_),
-                        details_.is_shared_object ? what() : "memory",
+                        details_.is_shared_object || is_one_object() ? what() : "memory",
                         crossed ? "each other's node" : name_nodes(memory_), constraint());
     }
 
@@ -180,7 +187,7 @@ private:
         std::vector<std::string> names;
         // Each process has a region of its own for what is one file, or one array of a program.
         const auto name_of_region = [](const Flow& flow) {
-            return flow.mapping() ? name_region(*flow.mapping()) : "no known region";
+            return flow.data() ? name_region(*flow.data()) : "no known region";
         };
         for (const auto& part : parts_by(case_.flows, name_of_region)) {
             if (names.size() == kMostRegions || (!names.empty() && part.share < 0.05)) break;
@@ -207,6 +214,12 @@ private:
                         samples_in(case_.flows)),
             routes(), regions(), payer()};
         if (const auto& placer = details_.placer) {
+            const auto writer = own_call(snapshot_.code, placer->touch->stack);
+            if (region_ && has_blocks(*region_) && writer && writer->has_line) {
+                lines.push_back(fmt::format("{}, first written by {} at {}",
+                                            name_with_site(*region_), writer->function,
+                                            writer->place));
+            }
             lines.push_back(fmt::format(
                 "thread {} on node {} first touched {} of the pages{}, in {}",
                 raw(placer->touch->tid), raw(placer->touch->cpu_node), percent(placer->share),

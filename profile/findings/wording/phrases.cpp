@@ -7,7 +7,9 @@
 #include "common/base/path_name.h"
 #include "common/base/text.h"
 #include "profile/findings/diagnose/nodes.h"
+#include "profile/snapshot/call_site.h"
 #include "profile/snapshot/function_name.h"
+#include "profile/snapshot/objects.h"
 
 namespace numatop::findings {
 namespace {
@@ -90,6 +92,13 @@ std::string name_processes(const Snapshot& snapshot, std::span<const Process* co
 }
 
 std::string name_region(const Region& region) {
+    if (region.object && !region.object->site.empty()) {
+        if (region.object->named_by == Naming::allocation_site)
+            return "the memory allocated at " + region.name;
+        return (has_blocks(region) ? "" : "the memory ") + name_with_site(region);
+    }
+    if (has_blocks(region))
+        return fmt::format("{} ({})", region.name, format_size(region.object->bytes));
     if (region.range.size() == 0) return region.name;  // it is read, not mapped
     return fmt::format("{} ({})", region.name, format_size(region.range.size()));
 }
@@ -110,6 +119,9 @@ std::string name_chain(const Code& code, StackId stack) {
 }
 
 std::string name_own_function(const Code& code, StackId stack) {
+    // It has the loop itself, where that was inlined.
+    if (const auto call = own_call(code, stack); call && call->has_line)
+        return fmt::format("{} ({})", call->function, call->place);
     const auto frames = code.frames_of(stack);
     const auto own =
         std::ranges::find_if(frames, [&](FrameId id) { return is_own_code(code, id); });
