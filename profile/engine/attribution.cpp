@@ -102,6 +102,20 @@ const MappingTracker::Entry* Attribution::place(Access& access) const {
     return entry;
 }
 
+// Its page is not known, but its object may be. Compilers also index from just outside an array,
+// so a pointer far into a block tells nothing.
+void Attribution::place_in_array(Access& access, const perf::Sample& sample, VirtualAddress array) {
+    Access at_start = access;
+    at_start.address = array;
+    const MappingTracker::Entry* entry = place(at_start);
+    if (at_start.contents != kAnonymous) return;
+    parts_.objects.place(at_start, sample, *entry);
+    const Block* block = access.process->objects.blocks.find(array);
+    if (at_start.key.object == kNoObject || array - block->range.start >= kSmallestPage) return;
+    access.key.region = at_start.key.region;
+    access.key.object = at_start.key.object;
+}
+
 void Attribution::place_in_kernel(Access& access, const perf::Sample& sample,
                                   const RecoveredAccess& found) {
     Activity& activity = *access.process->activity;
@@ -224,6 +238,7 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
         return;
     }
     if (!found.operand || (access.key.mode == Mode::kernel && !is_fault && !found.held_up)) {
+        if (found.array != VirtualAddress{}) place_in_array(access, sample, found.array);
         return parts_.accesses.tally_without_address(access);
     }
     if (access.is_timed() && found.other_side) {

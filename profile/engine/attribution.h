@@ -53,6 +53,7 @@ private:
     const MappingTracker::Entry* place(Access& access) const;
     void queue(const Access& access, Operand operand, const perf::Sample& sample,
                const RecoveredAccess& found);
+    void place_in_array(Access& access, const perf::Sample& sample, VirtualAddress array);
     void place_in_kernel(Access& access, const perf::Sample& sample, const RecoveredAccess& found);
     void add_fault(Access& fault, const perf::Sample& sample, bool whole_chain, Digest chain,
                    Quality& quality);

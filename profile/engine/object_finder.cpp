@@ -60,11 +60,17 @@ void keep_first_touches(TrackedProcess& process, const Block* block) {
     if (touches.empty()) touches = process.first_touches.within(block->range, block->since);
 }
 
-// Whether the address is this pointer plus a scaled register, and too far on for a small object.
-bool is_indexed_from(VirtualAddress pointer, VirtualAddress address,
+// Whether the address is too far from this pointer for a small object, and was computed from it:
+// no other register points into that memory, or one holds the index.
+bool is_indexed_from(VirtualAddress pointer, VirtualAddress address, AddressRange memory,
                      std::span<const uint64_t> registers) {
     constexpr uint64_t kLeastDistance = 64 << 10, kLargestDisplacement = 64;
     if (address < pointer + kLeastDistance) return false;
+    const auto is_rival = [&](uint64_t word) {
+        return word != raw(pointer) && memory.contains(VirtualAddress{word}) &&
+               VirtualAddress{word} <= address + kLeastDistance;
+    };
+    if (std::ranges::none_of(registers, is_rival)) return true;
     return std::ranges::any_of(registers, [&](uint64_t index) {
         return std::ranges::any_of(std::array<uint64_t, 4>{1, 2, 4, 8}, [&](uint64_t scale) {
             return address - pointer - index * scale + kLargestDisplacement <=
@@ -160,7 +166,7 @@ void ObjectFinder::place(Access& access, const perf::Sample& sample,
             if (word % kSmallestPage == kChunkHeaderBytes && hints.chunks.size() < kMostHints)
                 hints.chunks.insert(value);
             if (objects.blocks.is_static_pointer(value) &&
-                is_indexed_from(value, address, sample.registers.values)) {
+                is_indexed_from(value, address, entry.range, sample.registers.values)) {
                 objects.blocks.reach(value, address, *process.mappings);
             }
         }

@@ -6,6 +6,9 @@
 namespace numatop::sym::types {
 namespace {
 
+// OpenMP hands a parallel region its shared variables in a struct that has no name.
+constexpr std::string_view kSharedVariables = "<shared>";
+
 // How a container keeps its buffer is no part of the name.
 std::string path_outside_library(TypeTable& types, const Field& field) {
     if (types.is_in_library(*field.type)) return {};
@@ -36,6 +39,8 @@ FunctionTracer::Origin FunctionTracer::origin_in(const Row& row,
                                                  const std::optional<Field>& field) {
     const FunctionFacts::Variable& variable = slice_.facts().variables[row.variable];
     std::string name(module_.catalog.name_of(variable.entry));
+    if (name.empty() && module_.catalog.name_of(variable.function).find("._omp_fn.") != name.npos)
+        name = kSharedVariables;
     if (name.empty() || name.starts_with("__") || module_.catalog.is_in_library(variable.function))
         return {};
     name.resize(std::min(name.size(), name.find('.')));  // gfortran's copy of `b` is `b.0`
@@ -134,7 +139,11 @@ std::optional<BaseVariable> FunctionTracer::base_variable_at(LinkAddress instruc
     const std::vector<Question> questions = ask(instruction);
     if (questions.size() != 1) return std::nullopt;
     std::vector<NodeId> visited;
-    const Origin origin = origin_of(questions[0].address, visited);
+    Origin origin = origin_of(questions[0].address, visited);
+    if (origin.name.starts_with(kSharedVariables)) {
+        origin.name.erase(0, kSharedVariables.size() + std::string_view("->").size());
+        if (origin.name.ends_with("[]")) origin.name.resize(origin.name.size() - 2);
+    }
     if (origin.name.empty()) return std::nullopt;
     const auto field = field_of(known_[questions[0].address], questions[0].width);
     return BaseVariable{origin.name, module_.catalog.qualified_name(origin.function),

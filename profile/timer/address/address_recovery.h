@@ -27,6 +27,7 @@ struct RecoveredAccess {
     std::optional<Operand> other_side;  // of a copy
     // Without an operand: how far the access is into an array whose start is not known.
     std::optional<uint64_t> offset;
+    VirtualAddress array{};        // or the start of an array, where the index is not known; else 0
     VirtualAddress instruction{};  // the load or store that is blamed; else the sample's own
     bool held_up = false;          // the core was at this access, and not on the way to it
     Wait wait = Wait::doubtful;    // unless the data is shown to be cached or contended

@@ -181,6 +181,8 @@ private:
         if (const MemoryAccess::Place& place = accesses[0].place; place.index) {
             const Value offset = graph_.apply(Operation::multiply, *place.index, place.scale);
             recipe_.back().offset = graph_.formula_for(offset).value_or(Formula{});
+            if (place.base && place.scale > 1)
+                recipe_.back().array = graph_.formula_for(*place.base).value_or(Formula{});
         }
     }
 

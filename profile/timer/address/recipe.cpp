@@ -83,6 +83,7 @@ RecoveredAccess follow(const Recipe& recipe, const InstructionSet& instructions,
         .other_side =
             operand && suspect->shares_with_next ? operand_of(suspect[1], sample) : std::nullopt,
         .offset = evaluate(suspect->offset, sample.registers),
+        .array = VirtualAddress{evaluate(suspect->array, sample.registers).value_or(0)},
         .instruction = sample.ip + (operand || held_up ? suspect->instruction : 0),
         .held_up = held_up};
     access.wait = wait_for(*suspect, access, sample, line_bytes, hits);

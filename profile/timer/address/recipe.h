@@ -27,6 +27,7 @@ enum class Stall : uint8_t {
 struct Suspect {
     Formula address;                   // empty where it cannot be known
     Formula offset;                    // then, perhaps, the part of it that an index gives
+    Formula array;                     // or the pointer that the index counts from
     int32_t instruction = 0;           // bytes from the sampled pc
     std::optional<Condition> only_if;  // how the pc was reached
     bool is_store = false;
