@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "profile/timer/address/instruction_set.h"
@@ -31,8 +32,12 @@ struct Outline {
     }
 };
 
-// A stretch of code with its instruction boundaries and direct branches. Decoding x86 backwards is
-// ambiguous, so they are found in one sweep from the start.
+// A stretch of code with its instruction boundaries and direct branches.
+//
+// Most functions of a real program get only a few samples, which do not repay decoding them whole.
+// So branches are looked for by their bytes, and boundaries are found only where they are needed.
+// Decoding x86 backwards is ambiguous, but a sweep from a wrong start falls into step within a few
+// instructions.
 template <typename Decoder>
 class CodeMap {
 public:
@@ -44,31 +49,22 @@ public:
 
     // `start` is that of an instruction. The decoder must outlive the map.
     CodeMap(const Decoder& decoder, Bytes code, CodePosition start = 0)
-        : decoder_(&decoder), code_(code.begin(), code.end()), is_boundary_(code.size()) {
-        CodePosition last_exit = -1;
-        for (CodePosition position = start; position < std::ssize(code);) {
-            const auto outline = decoder.outline(code, position);
-            if (!outline) {
-                ++position;
-                continue;
-            }
-            is_boundary_[position] = true;
-            if (outline->flow == Flow::leave) last_exit = position;
-            if (outline->flow == Flow::branch || outline->flow == Flow::jump) {
-                // Compilers put rare paths behind the return, and those jump back without looping.
-                const CodePosition target = outline->target;
-                branches_.push_back({target, position, last_exit < target && target <= position});
-            }
-            position = outline->end();
+        : decoder_(&decoder),
+          code_(code.begin(), code.end()),
+          start_(start),
+          boundaries_(code.size() / kBlockBytes + 1) {
+        for (CodePosition end = start; end <= size(); ++end) {
+            const auto target = Decoder::far_branch_target(code, end);
+            if (target && *target >= 0 && *target < size()) far_branches_.push_back({*target, end});
         }
     }
 
-    // Where only `boundary` is known to start an instruction. A sweep from a wrong start falls
-    // into step within a few instructions, so the first one that meets the boundary is taken.
+    // Where only `boundary` is known to start an instruction, the first start that leads to it.
     static CodeMap around(const Decoder& decoder, Bytes code, CodePosition boundary) {
         for (CodePosition start = 0; start < std::min(boundary, kLongest); ++start) {
             CodeMap map(decoder, code, start);
-            if (map.is_boundary_[boundary]) return map;
+            map.sweep(start, 0, boundary);
+            if (map.is_boundary(boundary)) return map;
         }
         return {decoder, code, boundary};
     }
@@ -77,31 +73,96 @@ public:
 
     auto at(CodePosition position) const { return decoder_->decode(code_, position); }
 
+    // `position` is known to be a boundary, so a sweep that missed it was out of step.
     auto ending_at(CodePosition position) const {
-        CodePosition start = position - 1;
-        while (start > std::max(0, position - kLongest) && !is_boundary_[start]) --start;
-        auto instruction = at(start);
-        if (instruction && (!is_boundary_[start] || instruction->end() != position))
-            instruction.reset();
-        return instruction;
+        auto before = outline_ending_at(position);
+        if (!before && position > start_ && !std::exchange(is_swept_whole_, true)) {
+            sweep(start_, 0, size());
+            before = outline_ending_at(position);
+        }
+        return before ? at(before->position) : std::nullopt;
     }
 
-    // Most functions are asked about too few positions to repay sorting.
-    std::vector<Branch> branches_to(CodePosition position) const {
+    // In the order of the code.
+    std::vector<Branch> branches_to(CodePosition target) const {
         std::vector<Branch> found;
-        for (const Branch& branch : branches_) {
-            if (branch.target == position) found.push_back(branch);
+        const auto check = [&](CodePosition end) {
+            const auto branch = outline_ending_at(end);
+            if (branch && (branch->flow == Flow::branch || branch->flow == Flow::jump) &&
+                branch->target == target) {
+                found.push_back({target, branch->position, is_loop(target, branch->position)});
+            }
+        };
+        for (const FarBranch& branch : far_branches_) {
+            if (branch.target == target) check(branch.end);
         }
+        const CodePosition last = std::min(target + Decoder::kNearReach, size());
+        for (auto end = std::max(target - Decoder::kNearReach, start_); end <= last; ++end) {
+            if (Decoder::near_branch_target(code_, end) == target) check(end);
+        }
+        std::ranges::sort(found, {}, &Branch::source);
+        // The last byte of a far branch's distance may look like a near one.
+        found.erase(std::ranges::unique(found, {}, &Branch::source).begin(), found.end());
         return found;
     }
 
 private:
     static constexpr CodePosition kLongest = Decoder::kLongestInstruction;
+    static constexpr CodePosition kBlockBytes = 64, kLeadInBytes = 48;
+    static constexpr CodePosition kLongestLoopBytes = 2048;
+
+    // Bytes that look like one.
+    struct FarBranch {
+        CodePosition target = 0, end = 0;
+    };
+
+    CodePosition size() const { return static_cast<CodePosition>(code_.size()); }
+
+    // Decodes from `from`, and fills in the blocks that hold the positions `first` to `last`.
+    void sweep(CodePosition from, CodePosition first, CodePosition last) const {
+        const CodePosition begin = first / kBlockBytes, end = last / kBlockBytes + 1;
+        std::fill(boundaries_.begin() + begin, boundaries_.begin() + end, 0);
+        for (CodePosition position = from; position < std::min(end * kBlockBytes, size());) {
+            const auto outline = decoder_->outline(code_, position);
+            if (outline && position / kBlockBytes >= begin)
+                *boundaries_[position / kBlockBytes] |= uint64_t{1} << position % kBlockBytes;
+            position = outline ? outline->end() : position + 1;
+        }
+    }
+
+    bool is_boundary(CodePosition position) const {
+        const CodePosition offset = position % kBlockBytes;
+        const std::optional<uint64_t>& block = boundaries_[position / kBlockBytes];
+        if (!block) sweep(std::max(position - offset - kLeadInBytes, start_), position, position);
+        return (*block >> offset & 1) != 0;
+    }
+
+    std::optional<Outline> outline_ending_at(CodePosition end) const {
+        for (CodePosition start = end - 1; start >= std::max(start_, end - kLongest); --start) {
+            if (start >= size() || !is_boundary(start)) continue;
+            const auto outline = decoder_->outline(code_, start);
+            return outline && outline->end() == end ? outline : std::nullopt;
+        }
+        return std::nullopt;
+    }
+
+    // Compilers put rare paths behind the return, and those jump back without looping.
+    bool is_loop(CodePosition top, CodePosition branch) const {
+        if (top > branch || branch - top > kLongestLoopBytes) return false;
+        for (CodePosition position = top; position < branch;) {
+            const auto outline = decoder_->outline(code_, position);
+            if (!outline || outline->flow == Flow::leave) return false;
+            position = outline->end();
+        }
+        return true;
+    }
 
     const Decoder* decoder_;
     std::vector<std::byte> code_;
-    std::vector<bool> is_boundary_;
-    std::vector<Branch> branches_;
+    CodePosition start_;
+    std::vector<FarBranch> far_branches_;
+    mutable std::vector<std::optional<uint64_t>> boundaries_;  // a bit for each byte of a block
+    mutable bool is_swept_whole_ = false;
 };
 
 }  // namespace numatop::timer

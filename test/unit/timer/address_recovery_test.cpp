@@ -74,6 +74,18 @@ void expect_addresses(std::initializer_list<Case> cases, const Registers& regist
     }
 }
 
+TEST(AddressRecovery, finds_its_way_in_a_long_function) {
+    expect_addresses({
+        // The loop's end is too far away for a distance of one byte.
+        {".fill 5000, 1, 0x90; pc: mov rax, [rsi]; .fill 900, 1, 0x90; cmp [rdi], rax; jne pc",
+         kDi},
+        // The constant's bytes would be a branch to the pc.
+        {"mov rax, [rbx]; pc: mov rax, [rsi]; mov eax, 0x9090faeb; ret", kBx},
+        // A sweep that starts inside these constants never falls into step.
+        {".rept 41; mov eax, 0xb8b8b8b8; .endr; mov eax, [rbx]; pc: mov rax, [rsi]", kBx},
+    });
+}
+
 TEST(AddressRecovery, BlamesTheInstructionBeforeThePc) {
     expect_addresses({
         {"add rax, [rdi+rcx*8+16]; pc: add rdx, [rsi]", kDi + kCx * 8 + 16},

@@ -14,9 +14,16 @@ struct Instruction : Outline {
 class Decoder {
 public:
     static constexpr CodePosition kLongestInstruction = sym::arm64::kInstructionBytes;
+    static constexpr CodePosition kNearReach = 0;
 
     static std::optional<Instruction> decode(Bytes code, CodePosition position);
     static std::optional<Outline> outline(Bytes code, CodePosition position);
+
+    // As for x86, but all branches count as far.
+    static std::optional<CodePosition> near_branch_target(Bytes /*code*/, CodePosition /*end*/) {
+        return std::nullopt;
+    }
+    static std::optional<CodePosition> far_branch_target(Bytes code, CodePosition end);
 };
 
 inline bool touches_memory(const Instruction& instruction) {
