@@ -1,6 +1,7 @@
-# The monitor beside `perf top` while every CPU is busy, and beside htop on an idle machine. Each
-# draws on a terminal of the same size for the same time, from its start to its exit.
-seconds=${MONITOR_SECONDS:-20}
+# The monitor beside `perf top` on each workload of the corpus, and beside htop on an idle machine.
+# Each draws on a terminal of the same size for the same time, from its start to its exit.
+source "${BASH_SOURCE%/*}/corpus.bash"
+seconds=${MONITOR_SECONDS:-10}
 rate=4000
 
 for tool in perf htop tmux /usr/bin/time; do
@@ -9,8 +10,6 @@ done
 ((EUID == 0)) || { skip monitor "needs root"; exit; }
 
 terminal=(tmux -L "numatop-bench-$$" -f /dev/null)
-busy=()
-stop_work() { ((${#busy[@]} == 0)) || kill "${busy[@]}"; busy=(); }
 trap 'stop_work; "${terminal[@]}" kill-server 2>/dev/null || true' EXIT
 "${terminal[@]}" new-session -d -s keeper
 
@@ -32,30 +31,46 @@ watch_screen() {
     rm "$result".*
 }
 
-# compare JOB CPU_GOAL MEMORY_GOAL OUR_OPTIONS PEER...
+# With one node, no page would need looking up. This machine gets a second, without memory in use.
+root=$INPUTS/two-nodes
+nodes=$root/sys/devices/system/node
+rm -rf "$root" && mkdir -p "$nodes"
+for path in /proc /sys/* /sys/devices/* /sys/devices/system/*; do
+    [[ -e $root$path ]] || ln -s "$path" "$root$path"
+done
+if [[ -e /sys/devices/system/node/node1 ]]; then
+    root=/
+else
+    for node in 0 1; do
+        mkdir "$nodes/node$node"
+        ln -s /sys/devices/system/node/node0/{meminfo,numastat} "$nodes/node$node"
+    done
+    cp /sys/devices/system/node/node0/cpulist "$nodes/node0"
+    echo >"$nodes/node1/cpulist"
+    echo 10 20 >"$nodes/node0/distance"
+    echo 20 10 >"$nodes/node1/distance"
+    echo 0-1 | tee "$nodes"/{online,possible,has_memory} >/dev/null
+    echo 0 >"$nodes/has_cpu"
+fi
+
+# compare WORKLOAD JOB GOAL OUR_OPTION PERF_OPTION
 compare() {
-    watch_screen "$NUMATOP" $4
-    local cpu=$CPU mib=$PEAK_MIB peer="${*:5}"
-    watch_screen "${@:5}"
-    row "$1: CPU" s "$cpu" "$peer" "$CPU" "$2"
-    [[ $3 == - ]] || row "$1: memory" MiB "$mib" "$peer" "$PEAK_MIB" "$3"
+    watch_screen "$NUMATOP" --root "$root" --source timer -F $rate $4
+    local cpu=$CPU mib=$PEAK_MIB
+    watch_screen perf top -e cpu-clock -F $rate $5
+    result "$1" "$2" "CPU s" "$cpu" "perf top${5:+ $5}" "$CPU" "$3"
+    result "$1" "$2" MiB "$mib" "perf top${5:+ $5}" "$PEAK_MIB" "$3"
 }
 
-compare "monitor, idle, $seconds s" 1 - '' htop
+watch_screen "$NUMATOP"
+idle_cpu=$CPU
+watch_screen htop
+row "Monitor, idle" "CPU s" "$idle_cpu" htop "$CPU" 1
 
-# Half of the CPUs run an interpreter, with deep stacks and much hot code, and half a tight loop.
-for ((cpu = 0; cpu < $(nproc); ++cpu)); do
-    if ((cpu % 2 == 0)); then
-        python3 -c '
-import json
-rows = [{"id": i, "tags": [str(i)] * 3} for i in range(300000)]
-while True: json.loads(json.dumps(sorted(rows, key=lambda row: row["tags"])))' &
-    else
-        "$BUILD/workloads/split" gather seconds=3600 &
-    fi
-    busy+=($!)
+for workload in "${WORKLOADS[@]}"; do
+    start_work "$workload" || continue
+    compare "$workload" Monitor 0.5 '' ''
+    compare "$workload" "Monitor with chains" 0.2 --chains -g
+    stop_work
 done
-compare "monitor, $rate Hz, $seconds s" 0.5 0.5 "--source timer -F $rate" \
-    perf top -e cpu-clock -F $rate
-compare "monitor with chains, $rate Hz, $seconds s" 0.2 0.2 "--source timer -F $rate --chains" \
-    perf top -e cpu-clock -F $rate -g
+summarize

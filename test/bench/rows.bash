@@ -17,12 +17,20 @@ row() {
 # skip JOB REASON
 skip() { echo "| $1 | | | | | | skipped: $2 |"; }
 
-# measure RUNS COMMAND: sets WALL and CPU (median seconds, mean seconds) and PEAK_MIB for a shell
-# command, whose output is discarded.
+# measure_once COMMAND: sets WALL (seconds) and PEAK_MIB for a shell command, whose output is
+# discarded.
+measure_once() {
+    local result=$INPUTS/measure.$$ start=$EPOCHREALTIME
+    /usr/bin/time -f %M -o "$result" bash -c "$1" >/dev/null 2>&1
+    WALL=$(awk "BEGIN {print $EPOCHREALTIME - $start}")
+    PEAK_MIB=$(awk 'END {print $1 / 1024}' "$result")
+    rm "$result"
+}
+
+# measure RUNS COMMAND: the same over several runs, with WALL as their median and CPU as their mean.
 measure() {
     local result=$INPUTS/measure.$$
-    /usr/bin/time -f %M -o "$result" bash -c "$2" >/dev/null 2>&1
-    PEAK_MIB=$(awk 'END {print $1 / 1024}' "$result")
+    measure_once "$2"
     hyperfine --runs "$1" --style none --export-json "$result" "$2" 2>/dev/null
     read -r WALL CPU < <(jq -r '.results[0] | "\(.median) \(.user + .system)"' "$result")
     rm "$result"
