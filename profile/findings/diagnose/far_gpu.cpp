@@ -38,14 +38,23 @@ public:
     }
 
 private:
+    // Within a socket, firmware states 12 between memory controllers, as between the quadrants of
+    // an EPYC, and 11 between nodes that share one.
+    bool is_far_from(const gpu::Agent& agent, NodeId node) const {
+        constexpr int kLeastFarDistance = 12;
+        const os::Topology& topology = snapshot_.machine.topology;
+        const NodeId from = nodes_.home(agent.numa_node), to = nodes_.home(node);
+        const os::Locality locality = topology.locality(from, to);
+        return locality == os::Locality::other_socket ||
+               (locality == os::Locality::same_socket &&
+                topology.distance(from, to) >= kLeastFarDistance);
+    }
+
     void count(NodeId node, double amount, FarPart& part) const {
         if (node == kNoNode || amount <= 0) return;
         part.total += amount;
-        const bool is_far = std::ranges::all_of(agents_, [&](const gpu::Agent* agent) {
-            return snapshot_.machine.topology.locality(nodes_.home(agent->numa_node),
-                                                       nodes_.home(node)) ==
-                   os::Locality::other_socket;
-        });
+        const bool is_far = std::ranges::all_of(
+            agents_, [&](const gpu::Agent* agent) { return is_far_from(*agent, node); });
         if (!is_far) return;
         part.amount += amount;
         part.nodes.push_back(node);

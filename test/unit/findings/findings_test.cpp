@@ -352,6 +352,19 @@ TEST_F(Findings, a_process_far_from_the_gpu_that_it_really_uses) {
     EXPECT_THAT(kinds(), ElementsAre());
 }
 
+TEST_F(Findings, a_gpu_can_be_far_within_one_socket) {
+    machine().gpus = {{.id = gpu::AgentId{2}, .numa_node = NodeId{1}}};
+    Process& app = program();
+    app.gpus = {{.agent = gpu::AgentId{2}, .queues = 1}};
+    app.allowed_cpus = {CpuId{0}};
+    std::vector<os::Node>& nodes = machine().topology.nodes;
+    nodes[1].socket = nodes[0].socket;
+    nodes[0].distances[1] = nodes[1].distances[0] = 12;
+    EXPECT_THAT(kinds(), ElementsAre("far-gpu"));
+    nodes[0].distances[1] = nodes[1].distances[0] = 11;
+    EXPECT_THAT(kinds(), ElementsAre()) << "the two nodes share their memory controllers";
+}
+
 TEST_F(Findings, distance_weighs_in_the_ranking) {
     static_cast<SnapshotBuilder&>(*this) = SnapshotBuilder(3);
     machine().topology.nodes[0].distances = {10, 11, 32};
