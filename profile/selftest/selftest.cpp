@@ -6,6 +6,7 @@
 #include "profile/run/live_run.h"
 #include "profile/snapshot/enum_names.h"
 #include "profile/source/live/survey.h"
+#include "profile/timer/address/address_recovery.h"
 
 namespace numatop {
 namespace {
@@ -112,8 +113,7 @@ Result<std::vector<SourceChoice>> sources_to_test(const os::Topology& topology,
     if (survey.access.at(Source::pebs)) sources.push_back(SourceChoice::pebs);
     if (survey.access.at(Source::ibs)) sources.push_back(SourceChoice::ibs);
     if (survey.access.at(Source::power)) sources.push_back(SourceChoice::automatic);
-    if (live::native_architecture() == sym::Architecture::x86_64)
-        sources.push_back(SourceChoice::timer);
+    if (can_recover_addresses(live::native_architecture())) sources.push_back(SourceChoice::timer);
     if (sources.empty()) return fail("no source gives data addresses on this machine");
     return sources;
 }

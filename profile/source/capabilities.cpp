@@ -31,8 +31,7 @@ Status kernel_copy_status(const os::Root& root, const live::Survey& survey,
                           const os::Topology& topology) {
     TRY(survey.permission);
     TRY(survey.kernel_registers);
-    if (live::native_architecture() != sym::Architecture::x86_64)
-        return fail("it needs an x86 CPU");
+    TRY(can_recover_addresses(live::native_architecture()));
     return topology.nodes.size() == 1 ? Status() : status_of(os::DirectMap::read(root));
 }
 

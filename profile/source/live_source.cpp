@@ -10,6 +10,7 @@
 #include "profile/source/live/sampling_rate.h"
 #include "profile/source/live/survey.h"
 #include "profile/source/live/traffic_meter.h"
+#include "profile/source/live/vector_length.h"
 #include "profile/timer/calibration/calibration.h"
 
 namespace numatop {
@@ -144,6 +145,8 @@ public:
                 if (role == SampleRole::memory && survey_.native == Source::ibs) {
                     return sink.on_sample(live::at_interrupt(sample, registers_), meaning);
                 }
+                if (vector_length_.is_known())
+                    return sink.on_sample(vector_length_.added_to(sample), meaning);
                 sink.on_sample(sample, meaning);
             },
             [&](const perf::Record& record) { sink.on_record(record); });
@@ -296,6 +299,7 @@ private:
     os::DirectMap direct_map_;
     std::optional<Skid> skid_;
     std::vector<uint64_t> registers_;  // of the sample being delivered
+    live::VectorLength vector_length_{options_.root};
     Source source_ = Source::none;
     std::vector<Notice> notices_;
 

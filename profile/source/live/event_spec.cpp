@@ -14,8 +14,10 @@ constexpr auto kArchitecture = sym::Architecture::other;
 constexpr uint64_t kUserRegisters = 0;
 #endif
 
-// Those that tell what the kernel copies: rax, rcx, rsi, rdi and the flags.
-constexpr uint64_t kCopyRegisters = kArchitecture == sym::Architecture::x86_64 ? 0x235 : 0;
+// Those that tell what the kernel copies: rax, rcx, rsi, rdi and the flags, or x0 to x2, x5 and x6.
+constexpr uint64_t kCopyRegisters = kArchitecture == sym::Architecture::x86_64  ? 0x235
+                                    : kArchitecture == sym::Architecture::arm64 ? 0x67
+                                                                                : 0;
 
 // An interpreter a few calls deep has used more than perf's 8 KiB. The kernel copies no more than
 // the stack holds, so shallow stacks cost room in the ring but no time.

@@ -3,6 +3,7 @@
 #include "amd/events.h"
 #include "intel/events.h"
 #include "power/events.h"
+#include "profile/timer/address/address_recovery.h"
 
 namespace numatop::live {
 namespace {
@@ -187,7 +188,7 @@ std::vector<Notice> limits_of(const os::Root& root, const Survey& survey) {
     if (survey.permission->shortfall) limits.push_back(*survey.permission->shortfall);
     if (const auto text = pid_namespace_notice(root)) limits.push_back(*text);
     if (const auto text = hidden_processes_notice(root)) limits.push_back(*text);
-    if (native_architecture() != sym::Architecture::x86_64) {
+    if (!can_recover_addresses(native_architecture())) {
         limits.push_back({NoticeKind::no_decoder});
     }
     return limits;
