@@ -37,6 +37,13 @@ bool explains_remote_memory(FindingKind kind) {
     return kind == first_touch || kind == page_cache || kind == thread_migration;
 }
 
+// Threads and pages may have moved since, and the same command would then do harm.
+void withdraw_command(Finding& finding) {
+    if (finding.command.empty()) return;
+    finding.command.clear();
+    finding.advice += " It was over by the end of the run, so no command is given.";
+}
+
 }  // namespace
 
 bool EpisodeTracker::Topic::is_same(const Topic& other) const {
@@ -54,15 +61,30 @@ bool EpisodeTracker::Topic::is_alike(const Topic& other) const {
                                                     : process == other.process;
 }
 
+bool EpisodeTracker::Topic::covers(const Process& other, const Snapshot& snapshot) const {
+    return is_whole_cgroup ? other.cgroup && snapshot.cgroups[*other.cgroup].path == cgroup
+                           : process.value_or(other.key) == other.key;
+}
+
 double EpisodeTracker::Topic::cpu_seconds_in(const Snapshot& snapshot) const {
     double sum = 0;
     for (const Process& other : snapshot.processes) {
-        const bool is_meant = is_whole_cgroup
-                                  ? other.cgroup && snapshot.cgroups[*other.cgroup].path == cgroup
-                                  : process.value_or(other.key) == other.key;
-        if (is_meant) sum += other.cpu.total();
+        if (covers(other, snapshot)) sum += other.cpu.total();
     }
     return sum;
+}
+
+Counts EpisodeTracker::Topic::counts_in(const Snapshot& snapshot) const {
+    Counts sum;
+    for (const Process& other : snapshot.processes) {
+        if (covers(other, snapshot)) sum += other.counts;
+    }
+    return sum;
+}
+
+bool EpisodeTracker::Track::has_calmed() const {
+    const std::optional<Share> then = while_held.remote_share(), now = since.remote_share();
+    return then && now && now->value + now->error < then->value / 2;
 }
 
 EpisodeTracker::Topic EpisodeTracker::topic_of(const Finding& finding, const Snapshot& snapshot) {
@@ -77,6 +99,7 @@ void EpisodeTracker::add(const Snapshot& interval) {
     if (interval.duration <= Time{}) return;
     const Period period = period_of(interval);
     run_ = {run_.value_or(period).start, period.end};
+    for (Track& track : tracks_) track.since += track.topic.counts_in(interval);
     for (const Finding& finding : interval.findings) note(finding, interval, period);
 }
 
@@ -108,6 +131,8 @@ void EpisodeTracker::note(const Finding& finding, const Snapshot& snapshot, Peri
     // An interval's costliest finding of a topic comes first, and stands for its others.
     if (!track->periods.empty() && track->periods.back().contains(period.middle())) return;
     track->held += period.length();
+    track->while_held += topic.counts_in(snapshot);
+    track->since = {};
     track->periods.push_back(period);
     join_periods(track->periods, std::min<Time>(period.length(), 5s) * 3 / 2);
     track->latest = finding;
@@ -137,14 +162,25 @@ void EpisodeTracker::date(Snapshot& snapshot) const {
     }
 }
 
+bool EpisodeTracker::is_over(const Finding& finding, const Snapshot& sum) const {
+    const std::vector<const Track*> tracks = tracks_of(finding, sum);
+    if (tracks.empty() || !std::ranges::all_of(tracks, &Track::has_calmed)) return false;
+    // What comes and goes is over only after a longer pause than it has made before.
+    Time pause = kLeastHeld;
+    const std::vector<Period>& episodes = finding.episodes;
+    for (size_t index = 1; index < episodes.size(); ++index)
+        pause = std::max(pause, (episodes[index].start - episodes[index - 1].end) * 3 / 2);
+    return run_->end - episodes.back().end > pause;
+}
+
 Finding EpisodeTracker::passing_finding(const Track& track, const Snapshot& sum) const {
-    const bool goes_on = track.periods.back().end >= run_->end;
+    // A run often ends in an interval that is too short to have a finding.
+    const bool goes_on = run_->end - track.periods.back().end < kLeastHeld && !track.has_calmed();
     Finding finding = goes_on ? track.latest : track.costliest;
     finding.evidence.push_back(goes_on ? "These figures are of the run's end."
                                        : fmt::format("These figures are of its worst time, {}.",
                                                      format_period(track.costliest_period)));
-    // Threads and pages may have moved since, and the same command would then do harm.
-    if (!goes_on) finding.command.clear();
+    if (!goes_on) withdraw_command(finding);
     finding.holds_on_average = false;
     finding.cost = track.cost;
     if (const double cpu = track.topic.cpu_seconds_in(sum); finding.gain && cpu > 0) {
@@ -161,6 +197,9 @@ Finding EpisodeTracker::passing_finding(const Track& track, const Snapshot& sum)
 
 void EpisodeTracker::complete(Snapshot& sum) const {
     date(sum);
+    for (Finding& finding : sum.findings) {
+        if (!finding.needs_restart && is_over(finding, sum)) withdraw_command(finding);
+    }
     std::vector<const Track*> left;
     left.reserve(tracks_.size());
     for (const Track& track : tracks_) left.push_back(&track);

@@ -40,7 +40,9 @@ private:
 
         bool is_same(const Topic& other) const;
         bool is_alike(const Topic& other) const;
+        bool covers(const Process& other, const Snapshot& snapshot) const;
         double cpu_seconds_in(const Snapshot& snapshot) const;
+        Counts counts_in(const Snapshot& snapshot) const;
     };
     struct Track {
         Topic topic;
@@ -50,11 +52,16 @@ private:
         Gain saved;  // in CPU seconds
         Finding latest, costliest;
         Period costliest_period;
+        Counts while_held, since;  // of its subject
+
+        // Whether the subject has since been seen to be local. One that is idle may still be wrong.
+        bool has_calmed() const;
     };
 
     static Topic topic_of(const Finding& finding, const Snapshot& snapshot);
     void note(const Finding& finding, const Snapshot& snapshot, Period period);
     std::vector<const Track*> tracks_of(const Finding& finding, const Snapshot& snapshot) const;
+    bool is_over(const Finding& finding, const Snapshot& sum) const;
     Finding passing_finding(const Track& track, const Snapshot& sum) const;
 
     std::vector<Track> tracks_;

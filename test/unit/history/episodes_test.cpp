@@ -49,6 +49,33 @@ TEST(Episodes, WhatHasBegunAndGoesOnKeepsItsCommand) {
     EXPECT_THAT(sum.findings.at(0).command, testing::HasSubstr(" 100"));
 }
 
+TEST(Episodes, ALastIntervalTooShortForAFindingDoesNotEndOne) {
+    const Snapshot sum = sum_of(121, [](int second) {
+        Snapshot interval = second_of_run(second, second >= 115 ? 200 : 0);
+        if (second < 120) return interval;
+        interval.duration = std::chrono::milliseconds(10);
+        interval.processes.clear();
+        return interval;
+    });
+    EXPECT_THAT(sum.findings.at(0).command, testing::HasSubstr(" 100"));
+}
+
+TEST(Episodes, WhatIsTrueOnAverageLosesItsCommandOnlyOnceItIsSeenToBeOver) {
+    const Finding over = sum_with_remote(60, [](int second) { return second < 48; }).findings.at(0);
+    EXPECT_TRUE(over.holds_on_average);
+    EXPECT_EQ(over.command, "");
+    EXPECT_THAT(over.advice, testing::HasSubstr("It was over by the end of the run"));
+
+    const Snapshot recurring = sum_with_remote(60, [](int second) { return second % 20 < 16; });
+    EXPECT_NE(recurring.findings.at(0).command, "");
+    const Snapshot idle = sum_of(60, [](int second) {
+        Snapshot interval = second_of_run(second, 200);
+        if (second >= 30) interval.processes.erase(interval.processes.begin());
+        return interval;
+    });
+    EXPECT_NE(idle.findings.at(0).command, "");
+}
+
 TEST(Episodes, AFindingOfTheSumHasEachOfItsEpisodesAndOneQuietIntervalEndsNone) {
     const Snapshot sum =
         sum_with_remote(60, [](int second) { return second % 30 < 25 && second != 7; });
