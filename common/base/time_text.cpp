@@ -1,6 +1,8 @@
 #include "common/base/time_text.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 #include <fmt/chrono.h>
 
 #include <algorithm>
@@ -19,9 +21,12 @@ struct TimeUnit {
     std::string_view names;
     double seconds;
 };
-constexpr TimeUnit kTimeUnits[] = {
-    {"ms msec", 0.001},        {"s sec secs second seconds", 1}, {"m min mins minute minutes", 60},
-    {"h hr hour hours", 3600}, {"d day days", 86'400},           {"w week weeks", 7 * 86'400}};
+constexpr TimeUnit kTimeUnits[] = {{"ms msec msecs", 0.001},
+                                   {"s sec secs second seconds", 1},
+                                   {"m min mins minute minutes", 60},
+                                   {"h hr hrs hour hours", 3600},
+                                   {"d day days", 86'400},
+                                   {"w week weeks", 7 * 86'400}};
 
 Time time_of_seconds(double count) {
     return std::chrono::round<Time>(std::chrono::duration<double>(count));
@@ -48,29 +53,10 @@ std::optional<double> seconds_in(std::string_view text) {
     return sum;
 }
 
-std::optional<std::tm> calendar_in(const std::string& text, const std::string& format) {
-    std::tm calendar{.tm_isdst = -1};
+std::optional<std::tm> calendar_in(const std::string& text, const std::string& format,
+                                   std::tm calendar = {}) {
     const char* end = ::strptime(text.c_str(), format.c_str(), &calendar);
     return end != nullptr && *end == '\0' ? std::optional(calendar) : std::nullopt;
-}
-
-std::optional<Time> date_in(std::string text) {
-    absl::AsciiStrToUpper(&text);
-    if (const size_t gap = text.find(' '); gap < text.find('T')) text[gap] = 'T';
-    for (const std::string clock : {"T%H:%M:%S", "T%H:%M", ""}) {
-        for (const bool has_zone : {false, true}) {
-            auto calendar = calendar_in(text, "%Y-%m-%d" + clock + (has_zone ? "%z" : ""));
-            if (!calendar) continue;
-            const std::tm typed = *calendar;
-            const time_t time =
-                has_zone ? ::timegm(&*calendar) - typed.tm_gmtoff : std::mktime(&*calendar);
-            // The C library takes February 30 for a day in March.
-            if (calendar->tm_mday != typed.tm_mday || time < 0) return std::nullopt;
-            if (static_cast<double>(time) > kLatestUnixSeconds) return std::nullopt;
-            return std::chrono::seconds(time);
-        }
-    }
-    return std::nullopt;
 }
 
 std::tm local_calendar(Time time) {
@@ -78,6 +64,83 @@ std::tm local_calendar(Time time) {
     std::tm calendar{};
     ::localtime_r(&whole, &calendar);
     return calendar;
+}
+
+// A time from a log or a dashboard, without the parts that strptime cannot read.
+struct PlainTime {
+    std::string text;
+    Time fraction{};
+    int is_summer = -1;  // as tm_isdst
+};
+
+PlainTime plain_time(std::string text) {
+    constexpr std::string_view kDigits = "0123456789";
+    PlainTime plain;
+    absl::AsciiStrToUpper(&text);
+    for (size_t at = 1; at + 1 < text.size(); ++at) {
+        if (!absl::ascii_isdigit(text[at - 1]) || !absl::ascii_isdigit(text[at + 1])) continue;
+        if (text[at] == 'T') text[at] = ' ';
+        const bool follows_seconds = std::count(text.data(), text.data() + at, ':') == 2;
+        if (!follows_seconds || (text[at] != '.' && text[at] != ',')) continue;
+        const size_t length = std::min(text.find_first_not_of(kDigits, at + 1), text.size()) - at;
+        plain.fraction =
+            time_of_seconds(parse_real("0." + text.substr(at + 1, length - 1)).value_or(0));
+        text.erase(at, length);
+    }
+    ::tzset();
+    for (const std::string_view word : words_of(text)) {
+        if (plain.text.empty() && calendar_in(std::string(word), "%a")) continue;
+        if (word == ::tzname[0] || word == ::tzname[1]) {
+            plain.is_summer = word == ::tzname[0] ? 0 : 1;
+        } else {
+            (plain.text += plain.text.empty() ? "" : " ") +=
+                word == "UTC" || word == "GMT" ? "Z" : word;
+        }
+    }
+    return plain;
+}
+
+constexpr const char* kClockFormats[] = {"%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%I %p"};
+
+std::optional<Time> time_of_calendar(std::tm calendar, bool has_zone) {
+    const std::tm typed = calendar;
+    const time_t time = has_zone ? ::timegm(&calendar) - typed.tm_gmtoff : std::mktime(&calendar);
+    // The C library takes February 30 for a day in March.
+    if (calendar.tm_mday != typed.tm_mday || time < 0) return std::nullopt;
+    if (static_cast<double>(time) > kLatestUnixSeconds) return std::nullopt;
+    return std::chrono::seconds(time);
+}
+
+std::optional<Time> date_in(const PlainTime& plain, Time now) {
+    std::vector<std::string> forms{"%Y-%m-%d{}", "%Y/%m/%d{}"};
+    for (const char* clock : kClockFormats) {
+        // Those with a month's name are of mail and spreadsheets, of syslog, and of date(1).
+        for (const char* form :
+             {"%Y-%m-%d @{}", "%Y/%m/%d @{}", "%d %b %Y @{}", "%b %d @{}", "%b %d @{} %Y"})
+            forms.push_back(absl::StrReplaceAll(form, {{"@", clock}}));
+    }
+    const std::tm today{.tm_year = local_calendar(now).tm_year, .tm_isdst = plain.is_summer};
+    for (const std::string& form : forms) {
+        for (const bool has_zone : {false, true}) {
+            const std::string format = absl::StrReplaceAll(form, {{"{}", has_zone ? " %z" : ""}});
+            auto calendar = calendar_in(plain.text, format, today);
+            if (!calendar) continue;
+            const std::optional<Time> time = time_of_calendar(*calendar, has_zone);
+            const bool has_year = form.find("%Y") != std::string::npos;
+            if (has_year || time < now + std::chrono::days(1)) return time;
+            --calendar->tm_year;
+            return time_of_calendar(*calendar, has_zone);
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<Time> time_of_day_in(const std::string& text) {
+    for (const char* format : kClockFormats) {
+        if (const auto clock = calendar_in(text, format))
+            return std::chrono::seconds((clock->tm_hour * 60 + clock->tm_min) * 60 + clock->tm_sec);
+    }
+    return std::nullopt;
 }
 
 // By the calendar, since a day with a change of clocks has 23 or 25 hours.
@@ -93,7 +156,20 @@ Time on_day(Time day, int days_later, Time time_of_day) {
                      .tm_mon = month,
                      .tm_year = year,
                      .tm_isdst = -1};
-    return std::chrono::seconds(std::mktime(&calendar));
+    return std::chrono::seconds(std::mktime(&calendar)) + clock.subseconds();
+}
+
+// As journalctl takes them: now, 5m ago, today, yesterday 03:00.
+std::optional<Time> time_before_now(absl::string_view text, Time now) {
+    if (text == "NOW") return now;
+    if (absl::ConsumeSuffix(&text, " AGO")) {
+        const Result<Time> length = parse_duration(std::string(text));
+        return length ? std::optional(now - *length) : std::nullopt;
+    }
+    const bool is_today = absl::ConsumePrefix(&text, "TODAY");
+    if (!is_today && !absl::ConsumePrefix(&text, "YESTERDAY")) return std::nullopt;
+    const std::optional<Time> clock = text.empty() ? Time{} : time_of_day_in(std::string(text));
+    return clock ? std::optional(on_day(now, is_today ? 0 : -1, *clock)) : std::nullopt;
 }
 
 Time resolve_time_of_day(Time time_of_day, Period run, std::optional<Time> after) {
@@ -139,13 +215,13 @@ Result<TimeMark> parse_time_mark(std::string_view typed) {
         if (count >= 0 && count <= kLatestUnixSeconds)
             return TimeMark{date, time_of_seconds(*count), text};
     }
-    if (const auto time = date_in(text)) return TimeMark{date, *time, text};
-    for (const char* format : {"%H:%M:%S", "%H:%M"}) {
-        const auto clock = calendar_in(text, format);
-        if (!clock) continue;
-        const int count = (clock->tm_hour * 60 + clock->tm_min) * 60 + clock->tm_sec;
-        return TimeMark{time_of_day, std::chrono::seconds(count), text};
+    const PlainTime plain = plain_time(text);
+    const Time now = std::chrono::system_clock::now().time_since_epoch();
+    for (const std::optional<Time> time : {date_in(plain, now), time_before_now(plain.text, now)}) {
+        if (time) return TimeMark{date, *time + plain.fraction, text};
     }
+    if (const auto clock = time_of_day_in(plain.text))
+        return TimeMark{time_of_day, *clock + plain.fraction, text};
     return fail(
         "'{}' is not a time such as 03:00, 2027-01-02T03:00:30, @UNIX_SECONDS, +90s from "
         "the start or -5m from the end",

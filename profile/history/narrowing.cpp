@@ -41,7 +41,11 @@ Result<Period> TimeChoice::within(Period run) const {
                         to       ? TRY(resolve(*to, run, start))
                         : length ? start.value_or(run.start) + *length
                                  : run.end + kBeyond};
-    if (from && to && chosen.end <= chosen.start)
+    // 23:50 to 00:10 crosses midnight, but 03:10 to 03:00 is a slip unless the file has that day.
+    const bool is_swapped = to && to->kind == TimeMark::Kind::time_of_day && chosen.end > run.end &&
+                            chosen.length() > kBeyond / 2 &&
+                            format_clock(chosen.end) <= format_clock(chosen.start);
+    if (from && to && (chosen.end <= chosen.start || is_swapped))
         return fail("--to {} is not later than --from {}", to->text, from->text);
     if (chosen.start < run.end && run.start < chosen.end) return chosen;
     return fail("it covers {}, which is outside the time asked for", format_period(run));

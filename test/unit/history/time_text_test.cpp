@@ -50,6 +50,34 @@ TEST_F(InBerlin, EveryFormOfOneTimeIsThatTime) {
     EXPECT_EQ(format_period(test::seconds_of_run(60, 70)), "2027-01-02 04:00:00 to 04:00:10");
 }
 
+TEST_F(InBerlin, TimesAreTakenAsLogsAndOurOwnReportsPrintThem) {
+    const Period run = test::seconds_of_run(0, 120);
+    for (const char* text : {"2027-01-02 04:00:00 CET", "2027-01-02 03:00:00 UTC",
+                             "Sat 2027-01-02 04:00:00 CET", "Sat Jan  2 03:00:00 GMT 2027",
+                             "2027/01/02 04:00", "2 Jan 2027 04:00", "4am", "4:00 AM", "04:00 CET"})
+        EXPECT_EQ(resolved(text, run), kRunStart + 60s) << text;
+    for (const char* text : {"2027-01-02T03:00:00.250Z", "2027-01-02 04:00:00,25", "04:00:00.25",
+                             "2027-01-02T05:00:00.250000+02:00"})
+        EXPECT_EQ(resolved(text, run), kRunStart + 60250ms) << text;
+    EXPECT_EQ(resolved("2026-10-25 02:30 CET", run) - resolved("2026-10-25 02:30 CEST", run), 1h);
+    for (const char* text : {"2027-01-02 04:00 EST", "03:00 UTC", "01/02/2027 04:00", "4", "4.00",
+                             "04:00.5", "2027-01-02 2015", "13pm", "Sat", "ago", "today soon"})
+        EXPECT_FALSE(parse_time_mark(text)) << text;
+}
+
+TEST_F(InBerlin, TimesWithoutAYearOrADayAreRecent) {
+    const Time before = std::chrono::system_clock::now().time_since_epoch();
+    const auto age = [&](const char* text) { return before - parse_time_mark(text).value().value; };
+    const auto is_within = [](Time least, Time most) {
+        return testing::AllOf(testing::Gt(least), testing::Le(most));
+    };
+    EXPECT_THAT(age("2 hours ago"), is_within(1h, 2h));
+    EXPECT_THAT(age("now"), is_within(-1h, 0h));
+    EXPECT_THAT(age("yesterday 23:00"), is_within(0h, 26h));
+    for (const char* text : {"Jan 01 00:00:01", "Dec 31 23:59:59"})
+        EXPECT_THAT(age(text), is_within(-25h, 367 * 24h)) << text;
+}
+
 TEST_F(InBerlin, ATimeOfDayIsTheLatestInTheRunAndARangeMayCrossMidnight) {
     const Period days{kRunStart - 50h, kRunStart};
     EXPECT_EQ(resolved("03:00", days), kRunStart - 59min);
