@@ -37,6 +37,27 @@ Result<uint64_t> parse_size(const std::string& typed) {
     return fail("'{}' is not a size from 64K up, such as 500M or 2G", typed);
 }
 
+struct ToldOfRoom {
+    bool thinning = false, shortage = false;
+};
+
+void tell_of_room(const SizeBudget& budget, FlightRecorder::Limits limits, ToldOfRoom& told) {
+    constexpr std::string_view kRemedy = "raise --max-size, or lengthen --interval";
+    const std::string keep = format_duration(limits.keep), size = format_size(limits.bytes);
+    const std::optional<uint64_t> whole = budget.bytes_for_all_detail();
+    if (whole && !std::exchange(told.thinning, true)) {
+        tell(fmt::format(
+            "{} at this pace would take about {}; to fit in {}, busy intervals now keep only their "
+            "costliest rows; for all rows, {}",
+            keep, format_size(*whole), size, kRemedy));
+    }
+    const std::optional<Time> fits = budget.time_that_fits();
+    if (fits && !std::exchange(told.shortage, true)) {
+        tell(fmt::format("{} holds only about {} of the {} asked for; {}", size,
+                         format_duration(*fits), keep, kRemedy));
+    }
+}
+
 Result<int> run_flight_recorder(const RecordOptions& options) {
     if (!options.input.file.empty())
         return fail("--keep is for live input; narrow a file with --from -{}",
@@ -59,15 +80,13 @@ Result<int> run_flight_recorder(const RecordOptions& options) {
     FlightRecorder recorder = TRY(std::move(opened));
     const auto input = TRY(Input::open(options.input, Purpose::recording));
     NoticeTeller notices;
-    bool told_of_room = false;
-    const Status recorded = input->for_each_interval([&](Snapshot interval) {
+    ToldOfRoom told;
+    const Status recorded = input->for_each_interval([&](Snapshot interval) -> Status {
         notices.add(interval);
         notices.tell_new();
-        if (recorder.is_short_of_room() && !std::exchange(told_of_room, true)) {
-            tell(fmt::format("{} holds less than {}; raise --max-size, or lengthen --interval",
-                             format_size(limits.bytes), format_duration(limits.keep)));
-        }
-        return recorder.write(std::move(interval));
+        TRY(recorder.write(std::move(interval)));
+        tell_of_room(recorder.budget(), limits, told);
+        return {};
     });
     const int status = input->finish();
     TRY(recorded);

@@ -18,7 +18,7 @@ Result<FlightRecorder> FlightRecorder::open(const std::string& path, Limits limi
     return recorder;
 }
 
-Status FlightRecorder::begin_file(Time now, OutputFile::Existing existing) {
+Status FlightRecorder::begin_file(Time now, OutputFile::Existing existing, uint64_t next_bytes) {
     OutputFile file = TRY(OutputFile::create(path_));
     ::flock(file.fd(), LOCK_EX | LOCK_NB);
     UniqueFd earlier = file.would_replace_a_file() ? TRY(open_for_reading(path_)) : UniqueFd();
@@ -41,12 +41,14 @@ Status FlightRecorder::begin_file(Time now, OutputFile::Existing existing) {
         };
         auto kept = RecordingReader::open(std::move(earlier), {}, path_, recent);
         if (!kept && kept.error().code != ENODATA) return Failure(kept.error());
-        // The room that is made must last, or every interval would cost a copy.
-        if (kept) is_short_of_room_ |= kept->drop_oldest_beyond(limits_.bytes / 4 * 3);
+        const uint64_t room =
+            limits_.bytes - std::min(limits_.bytes, writer.bytes_written() + next_bytes);
+        const bool is_full = kept && kept->drop_oldest_beyond(std::min(most_kept(), room));
         if (kept && kept->size() > 0) {
             TRY(writer.copy(*kept));
             if (const auto first = kept->read(0)) oldest_ = period_of(*first).start;
         }
+        if (is_full) budget_.note_that_only_fits(now - oldest_.value_or(now));
     }
     writer_ = std::move(writer);
     return {};
@@ -55,12 +57,13 @@ Status FlightRecorder::begin_file(Time now, OutputFile::Existing existing) {
 Status FlightRecorder::write(Snapshot interval) {
     for (Process& process : interval.processes) process.key.generation += first_generation_;
     const Period period = period_of(interval);
-    const std::string packed = TRY(pack_interval(interval));
+    const std::string packed = TRY(budget_.pack(interval));
+    const uint64_t bytes = packed.size() + kBlockOverhead;
     const bool is_due =
         period.end - oldest_.value_or(period.start) > limits_.keep + limits_.keep / 8 ||
-        writer_->bytes_written() + packed.size() + kBlockOverhead > limits_.bytes;
+        writer_->bytes_written() + bytes > limits_.bytes;
     if (is_due && writer_->intervals_written() > 0)
-        TRY(begin_file(period.end, OutputFile::Existing::refuse));
+        TRY(begin_file(period.end, OutputFile::Existing::refuse, bytes));
     TRY(writer_->write_packed(packed));
     earlier_.reset();
     if (!oldest_) oldest_ = period.start;

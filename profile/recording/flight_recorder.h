@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/recording/recording.h"
+#include "profile/recording/size_budget.h"
 
 namespace numatop {
 
@@ -20,22 +20,24 @@ public:
 
     Status write(Snapshot interval);
 
-    // Whether the size, and not the time, has ever decided what was dropped.
-    bool is_short_of_room() const { return is_short_of_room_; }
+    const SizeBudget& budget() const { return budget_; }
     uint64_t bytes() const { return writer_->bytes_written(); }
 
 private:
-    FlightRecorder(std::string path, Limits limits) : path_(std::move(path)), limits_(limits) {}
+    FlightRecorder(std::string path, Limits limits)
+        : path_(std::move(path)), limits_(limits), budget_(limits.keep, most_kept()) {}
 
-    Status begin_file(Time now, OutputFile::Existing existing);
+    // The room that a copy makes must last, or every interval would cost one.
+    uint64_t most_kept() const { return limits_.bytes / 8 * 7; }
+    Status begin_file(Time now, OutputFile::Existing existing, uint64_t next_bytes = 0);
 
     std::string path_;
     Limits limits_;
+    SizeBudget budget_;
     std::optional<RecordingWriter> writer_;
     UniqueFd earlier_;  // locked until the new file has its name
     std::optional<Time> oldest_;
     uint32_t first_generation_ = 0;
-    bool is_short_of_room_ = false;
 };
 
 }  // namespace numatop

@@ -81,7 +81,7 @@ constexpr NoticeRow row_of(NoticeKind kind) {
             "The source changed from {} to {}; the earlier samples are counted but not "
             "weighed."};
     case rows_folded:
-        return {"To bound memory, the lightest rows are summed as [other]; the totals are whole."};
+        return {"To save room, the lightest rows are summed as [other]; the totals are whole."};
     case reading_interrupted:
         return {"Reading was interrupted: the figures cover only the start of the file."};
     case unreadable_records: return {"{} has {} records that could not be read."};

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "common/base/files.h"
+#include "profile/findings/findings.h"
+#include "profile/history/run_sum.h"
 #include "profile/recording/flight_recorder.h"
 #include "profile/recording/interval_log.h"
 #include "profile/snapshot/periods.h"
@@ -78,7 +80,7 @@ TEST_F(Stored, AFlightRecorderAlwaysHasItsTimeAndLittleMore) {
         EXPECT_THAT(std::ssize(kept),
                     testing::AllOf(testing::Ge(std::min(second + 1, 16)), testing::Le(18)));
     }
-    EXPECT_FALSE(flight.is_short_of_room());
+    EXPECT_FALSE(flight.budget().bytes_for_all_detail());
     EXPECT_THAT(list_directory(scratch.path()).value(), testing::ElementsAre("run"));
 }
 
@@ -91,7 +93,65 @@ TEST_F(Stored, AFlightRecorderStaysWithinItsSize) {
     }
     EXPECT_GT(scratch.read("run").size(), kMostBytes / 2);
     EXPECT_EQ(seconds_in({}, now).back(), 59);
-    EXPECT_TRUE(flight.is_short_of_room());
+    const Time kept = std::chrono::seconds(seconds_in({}, now).size());
+    EXPECT_THAT(flight.budget().time_that_fits().value(),
+                testing::AllOf(testing::Gt(kept / 2), testing::Lt(kept * 2)));
+}
+
+TEST_F(Stored, ARestartWithLessRoomSaysHowMuchTimeIsLeft) {
+    now -= 40s;
+    uint64_t bytes = 0;
+    {
+        FlightRecorder first = recorder({1h, 1 << 30}).value();
+        for (int second = 0; second < 40; ++second) ASSERT_TRUE(first.write(recent_second(second)));
+        bytes = first.bytes();
+    }
+    EXPECT_FALSE(recorder({1h, 2 * bytes})->budget().time_that_fits());
+    EXPECT_GT(recorder({1h, bytes / 2})->budget().time_that_fits(), 15s);
+}
+
+// A build of 300 short processes beside `db`, which is remote in seconds 40 to 44.
+Snapshot second_of_a_build(int second) {
+    test::SnapshotBuilder builder;
+    builder.process(100, "db");
+    builder.region("table");
+    builder.access({200, 0, second / 5 == 8 ? 1 : 0, {"scan", "main"}});
+    for (int job = 0; job < 300; ++job) {
+        builder.process(1000 + 300 * second + job, "cc1plus");
+        builder.region("[heap]");
+        builder.access({1, 0, 0, {fmt::to_string(std::hash<double>()(second + job / 1e3))}});
+    }
+    builder.snapshot().start = std::chrono::seconds(second);
+    return builder.build();
+}
+
+TEST_F(Stored, ABusyMachineKeepsAllOfItsTimeItsTotalsAndItsEpisodes) {
+    const uint64_t whole = 50 * pack_interval(second_of_a_build(0)).value().size();
+    FlightRecorder flight = recorder({50s, whole / 3}).value();
+    for (int second = 0; second < 60; ++second) {
+        Snapshot interval = second_of_a_build(second);
+        interval.unix_start = now + interval.start;
+        ASSERT_TRUE(flight.write(interval));
+        EXPECT_LE(flight.bytes(), whole / 3);
+    }
+    EXPECT_NEAR(flight.budget().bytes_for_all_detail().value(), whole, whole / 10);
+    EXPECT_FALSE(flight.budget().time_that_fits());
+
+    const auto reader = RecordingReader::open(open_for_reading(path).value(), {}, path).value();
+    ASSERT_GE(reader.size(), 50U);
+    RunSum run;
+    for (size_t index = 0; index < reader.size(); ++index) {
+        Snapshot interval = reader.read(index).value();
+        interval.findings = find_problems(interval);
+        run.add(std::move(interval));
+    }
+    const Snapshot sum = run.take();
+    Counts total;
+    for (const Process& process : sum.processes) total += process.counts;
+    EXPECT_EQ(total.samples, 500 * reader.size());
+    EXPECT_THAT(sum.measurement.notices, testing::Contains(Notice{NoticeKind::rows_folded}));
+    EXPECT_THAT(sum.findings.at(0).episodes, testing::ElementsAre(Period{now + 40s, now + 45s}));
+    EXPECT_THAT(sum.findings[0].evidence, testing::Contains(testing::HasSubstr("scan < main")));
 }
 
 TEST_F(Stored, AFlightRecorderGoesOnAfterACrashButNotBesideAnotherOrInAPlainRecording) {
