@@ -82,8 +82,12 @@ Result<int> run_diff(DiffOptions& options) {
     }
     // On one screen with the text, which has them too, they would stand twice.
     if (options.format != "text" || ::isatty(file.fd()) == 0 || ::isatty(STDERR_FILENO) == 0) {
-        tell_notices(before, options.before.file);
-        tell_notices(after, options.after.file);
+        NoticeTeller notices(options.before.file);
+        notices.add(before);
+        notices.tell_rest();
+        notices.turn_to(options.after.file);
+        notices.add(after);
+        notices.tell_rest();
     }
     ui::TextSink out(file);
     const std::string first_name = name_of_side(options.before),

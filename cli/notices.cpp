@@ -16,6 +16,11 @@ void NoticeTeller::add(const Snapshot& snapshot) {
     }
 }
 
+void NoticeTeller::turn_to(std::string subject) {
+    subject_ = std::move(subject);
+    lost_ = 0;
+}
+
 void NoticeTeller::tell_new() {
     while (told_ < notices_.size()) say(notices_[told_++].text());
 }
@@ -29,8 +34,8 @@ void NoticeTeller::say(std::string_view text) const {
     tell(subject_.empty() ? std::string(text) : fmt::format("{}: {}", subject_, text));
 }
 
-void tell_notices(const Snapshot& whole_run, std::string subject) {
-    NoticeTeller teller(std::move(subject));
+void tell_notices(const Snapshot& whole_run) {
+    NoticeTeller teller;
     teller.add(whole_run);
     teller.tell_rest();
 }

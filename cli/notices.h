@@ -16,6 +16,9 @@ public:
 
     void add(const Snapshot& snapshot);
 
+    // To another input. What was said of the last one is not said again.
+    void turn_to(std::string subject);
+
     // What has been added since the last call.
     void tell_new();
     // The same, and how many samples were lost in all.
@@ -30,6 +33,6 @@ private:
     uint64_t lost_ = 0;
 };
 
-void tell_notices(const Snapshot& whole_run, std::string subject = "");
+void tell_notices(const Snapshot& whole_run);
 
 }  // namespace numatop::cli

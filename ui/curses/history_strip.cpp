@@ -96,10 +96,11 @@ public:
         const std::optional<Feed::Position>& position = controls_.status.position;
         const Period shown = position ? position->period : period_of(*controls_.browser.snapshot());
         const auto [first, end] = parts_covered(shown, period_, columns_);
-        const std::vector<bool> findings = columns_with_findings({HistoryRow::machine});
+        const std::vector<bool> findings = columns_with_marks();
         const size_t mark =
             controls_.mark ? parts_covered(*controls_.mark, period_, columns_).first : SIZE_MAX;
         const bool is_sum = position && position->first != position->last;
+        const bool is_part = is_sum && position->last - position->first + 1 < position->count;
         Line line = Line(position_text(), Tone::strong).fitted(kLeftWidth - 1).add(" ");
         for (size_t column = 0; column < columns_; ++column) {
             const bool is_shown = first <= column && column < end;
@@ -108,7 +109,7 @@ public:
             } else if (column == mark) {
                 line.add("*", Tone::strong);
             } else if (findings[column]) {
-                line.add("!", Tone::bad);
+                line.add(is_shown && is_part ? "=" : "!", Tone::bad);
             } else {
                 line.add(is_shown ? "=" : "-", is_shown ? Tone::label : Tone::faint);
             }
@@ -133,9 +134,17 @@ private:
                                          : fmt::format("sum of {} intervals", summed);
     }
 
-    std::vector<bool> columns_with_findings(const StripRow& row) const {
+    // A finding that always holds would hide those that come and go.
+    std::vector<bool> columns_with_marks() const {
+        const StripRow all{HistoryRow::machine};
+        const auto passing = columns_with_findings(all, history_.span().length() / 10 * 9);
+        return std::ranges::count(passing, true) > 0 ? passing : columns_with_findings(all);
+    }
+
+    std::vector<bool> columns_with_findings(const StripRow& row, Time longest = Time::max()) const {
         std::vector<bool> marked(columns_);
         for (const auto& [period, process] : history_.episodes) {
+            if (period.length() > longest) continue;
             if (row.row != HistoryRow::machine && (!process || process != row.process)) continue;
             const auto [first, end] = parts_covered(period, period_, columns_);
             for (size_t column = first; column < end; ++column) marked[column] = true;

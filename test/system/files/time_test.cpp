@@ -100,6 +100,7 @@ TEST_F(OverTime, NoOptionIsIgnoredAndAnEmptyChoiceIsAnError) {
     const std::pair<std::string, std::string> cases[] = {
         {"report -i FILE --from 05:00", "it covers 2027-01-02 02:59:00 to 03:01:00"},
         {"report -i FILE --from +20s --to +10s", "is not later than"},
+        {"report -i FILE --from 03:00:10 --to 03:00", "is not later than"},
         {"report -i FILE --to +20s -t 5", "--to or -t"},
         {"report -i FILE --from soon", "is not a time"},
         {"report -i FILE --comm nobody", "no such process"},
@@ -162,6 +163,7 @@ TEST_F(OverTime, TheScreenOpensOnTheSumAndGoesToFindingsTimesAndRanges) {
     terminal.press("'!'");
     EXPECT_TRUE(terminal.shows("2027-01-02 03:00:00 to 03:00:10"));
     EXPECT_TRUE(terminal.shows("sum of 10 intervals"));
+    EXPECT_TRUE(terminal.shows(std::string(22, '-') + "====" + std::string(18, '-')));
     terminal.type_line("h@02:59:30");
     ASSERT_TRUE(terminal.shows("interval 31 of 120"));
     terminal.press("'*' '}'");
@@ -171,6 +173,29 @@ TEST_F(OverTime, TheScreenOpensOnTheSumAndGoesToFindingsTimesAndRanges) {
     terminal.press("= +");
     EXPECT_TRUE(terminal.shows("sum of the run"));
     EXPECT_TRUE(terminal.shows(" 2x worker"));
+}
+
+TEST_F(OverTime, AFindingThatAlwaysHoldsDoesNotHideAnEpisodeOnTheAxis) {
+    SKIP_WITHOUT_PROGRAM("tmux");
+    auto writer = RecordingWriter::start(OutputFile::create(file).value()).value();
+    for (int second = 0; second < 120; ++second) {
+        Snapshot interval = second_of_troubled_run(second);
+        interval.processes.push_back(second_of_run(second, 200).processes[0]);
+        interval.processes.back().key.pid = ProcessId{101};
+        interval.processes.back().cgroup.reset();
+        ASSERT_TRUE(writer.write(interval));
+    }
+    const Tmux terminal;
+    terminal.start(fmt::format("{} -i {}", numatop_path(), file));
+    EXPECT_TRUE(terminal.shows(std::string(22, '=') + "!!!!" + std::string(18, '=')));
+}
+
+TEST_F(OverTime, DiffSaysOnceWhatIsTrueOfBothSides) {
+    Snapshot interval = second_of_run(0);
+    interval.measurement.notices = {{NoticeKind::other, {"Take care."}}};
+    ASSERT_TRUE(RecordingWriter::start(OutputFile::create(file).value())->write(interval));
+    EXPECT_EQ(run_numatop(fmt::format("diff {0} {0}", file)).err,
+              fmt::format("numatop: {}: Take care.\n", file));
 }
 
 TEST_F(OverTime, ALiveRunHasAPastAndACommandsProfileStays) {
