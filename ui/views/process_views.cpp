@@ -343,10 +343,17 @@ Table cgroups_view(const Scene& scene) {
                              [&rows](size_t row) { return tallies_of(rows[row].members); }};
     const auto cpu = [&rows](size_t row) -> const CpuTime& { return rows[row].cpu; };
     table.add({"CGROUP", Format::name}, [&rows](size_t row) {
-        return Cell(known(rows[row].cgroup.name).value_or("[unknown]"), Tone::strong);
+        // A program whose processes are in different cgroups has none.
+        const bool has_program = std::ranges::any_of(rows[row].members, &Process::grouped);
+        return Cell(known(rows[row].cgroup.name)
+                        .value_or(has_program ? "[several or unknown]" : "[unknown]"),
+                    Tone::strong);
     });
-    table.add({"PROCS", Format::whole, Need::medium},
-              [&rows](size_t row) { return rows[row].members.size(); });
+    table.add({"PROCS", Format::whole, Need::medium}, [&rows](size_t row) {
+        size_t count = 0;
+        for (const Process* member : rows[row].members) count += std::max(member->grouped, 1U);
+        return count;
+    });
     table.add(cpu_column(scene, 0), [&scene, cpu, cpus = cpu_count(scene)](size_t row) {
         return cpu_cell(scene, cpu(row).total(), cpus);
     });
