@@ -38,7 +38,7 @@ protected:
         auto writer = RecordingWriter::start(OutputFile::create(scratch / name).value()).value();
         for (int second = 0; second < count; ++second) {
             Snapshot snapshot = interval(second);
-            snapshot.start = std::chrono::seconds(second);
+            snapshot.start += std::chrono::seconds(second);
             snapshot.unix_start = kStart + snapshot.start;
             snapshot.machine.host_name += "db1";
             snapshot.machine.kernel_release = "6.1.0";
@@ -47,7 +47,7 @@ protected:
     }
 
     std::string numatop(const std::string& arguments) const {
-        const Ran ran = run(fmt::format("cd {}; TZ=UTC {} {}", shell_word(scratch.path()),
+        const Ran ran = run(fmt::format("cd {}; TZ={} {} {}", shell_word(scratch.path()), zone,
                                         shell_word(numatop_path()), arguments),
                             kLimitSeconds);
         EXPECT_EQ(ran.status, 0) << ran.err;
@@ -74,6 +74,7 @@ protected:
     }
 
     Scratch scratch;
+    std::string zone = "UTC";
 };
 
 // For a minute `steady` is local. `burst` is local too, but for seconds 20 to 29.
@@ -139,6 +140,70 @@ TEST_F(Page, ARangeOrAProcessNarrowsEverySection) {
     EXPECT_THAT(Texts(seen["steady"]["flows"]), ElementsAre("node 1|node 1|local|10|100.0%"));
     EXPECT_THAT(Texts(seen["matched"]), ElementsAre("work", "75.0% matches"));
     EXPECT_THAT(Texts(seen["zoomed"]), ElementsAre("work", "sum", "chase"));
+}
+
+// Of the 900 samples of `burst`, 600 wait. One stray sample of `idle` waits for remote memory.
+Snapshot second_with_wait(int second) {
+    const int node = second >= 20 && second < 25 ? 1 : 0;
+    SnapshotBuilder builder;
+    builder.snapshot().measurement.has_wait = true;
+    builder.process(10, "steady");
+    builder.region("[heap]");
+    builder.access({300, 1, 1, {"parse", "main"}}).key.wait = Wait::computing;
+    builder.process(20, "burst");
+    builder.region("table");
+    builder.access({600, 0, node, {"chase", "main"}}).key.wait = Wait::waiting;
+    builder.access({300, 0, node, {"hash", "main"}}).key.wait = Wait::computing;
+    builder.process(30, "idle");
+    if (second == 0) builder.access({1, 0, 1, {"poll"}}).key.wait = Wait::waiting;
+    return builder.build();
+}
+
+TEST_F(Page, WaitAndEpisodesAreThoseOfTheReport) {
+    record("run", 100, second_with_wait);
+    const json seen = read(numatop("report -i run --format html"), R"js(
+        seen.whole = look();
+        seen.tracks = texts(".track.episodes");
+        seen.bars = all(".episode").map(({ style }) => `${style.left} ${style.width}`);
+        one(".finding .chip").click();
+        seen.episode = look();
+        seen.shades = all(".frame").map((frame) => `${frame.textContent} ${frame.classList[1]}`);
+        drag(0.505, 0.595);
+        seen.after = look();)js");
+    const json finding = json::parse(numatop("report -i run --format json"))["findings"].at(0);
+    EXPECT_THAT(Texts(seen["whole"]["findings"]),
+                ElementsAre(AllOf(HasSubstr(finding["text"]), HasSubstr(finding["advice"]),
+                                  HasSubstr("03:00:20 to 03:00:25"), Not(HasSubstr("Copy")))));
+    EXPECT_THAT(Texts(seen["whole"]["tiles"]), Contains("Remote wait3.00 s2.5% of 120 s sampled"));
+    EXPECT_THAT(Texts(seen["whole"]["processes"]),
+                ElementsAre(HasSubstr("burst (20)|3.00 s|90.00 s"), HasSubstr("steady (10)|0.00 s"),
+                            HasSubstr("idle")));
+    EXPECT_THAT(Texts(seen["tracks"]), ElementsAre("1burst: remote-memory"));
+    EXPECT_THAT(Texts(seen["bars"]), ElementsAre("20% 5%"));
+
+    EXPECT_THAT(Texts(seen["episode"]["scope"]), ElementsAre(HasSubstr("03:00:20 to 03:00:25")));
+    EXPECT_THAT(Texts(seen["episode"]["tiles"]),
+                Contains("Remote wait3.00 s50.0% of 6.00 s sampled"));
+    EXPECT_THAT(Texts(seen["shades"]),
+                testing::IsSupersetOf({"all heat3", "chase heat4", "hash heat0", "steady heat0"}));
+    EXPECT_THAT(Texts(seen["after"]["findings"]), testing::IsEmpty());
+    EXPECT_THAT(Texts(seen["after"]["tiles"]), Contains(HasSubstr("Remote wait0.00 s")));
+}
+
+// The recorder is down from 03:00:10.6 to 04:00:10.6 UTC. At 04:00 UTC, the clocks go forward.
+TEST_F(Page, TimesAreTheReportsAcrossAGapAndAChangeOfClocks) {
+    zone = "AAA0BBB,J2/4,J300";
+    record("run", 30, [](int second) {
+        Snapshot snapshot = second_with_a_burst(second);
+        snapshot.start = std::chrono::milliseconds(600) + std::chrono::hours(second >= 10 ? 1 : 0);
+        return snapshot;
+    });
+    const json seen = read(numatop("report -i run --format html"), R"js(
+        seen.episodes = texts(".finding .chip");
+        seen.gaps = all(".gap").map(({ style }) => Math.round(parseFloat(style.width)));)js");
+    EXPECT_THAT(numatop("report -i run"), HasSubstr("05:00:21 to 05:00:31"));
+    EXPECT_THAT(Texts(seen["episodes"]), ElementsAre("05:00:21 to 05:00:31"));
+    EXPECT_EQ(seen["gaps"], json::array({99}));
 }
 
 TEST_F(Page, ADiffHasBothRunsAndHostileNamesStayText) {
