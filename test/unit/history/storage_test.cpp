@@ -134,7 +134,7 @@ TEST_F(Stored, ABusyMachineKeepsAllOfItsTimeItsTotalsAndItsEpisodes) {
         ASSERT_TRUE(flight.write(interval));
         EXPECT_LE(flight.bytes(), whole / 3);
     }
-    EXPECT_NEAR(flight.budget().bytes_for_all_detail().value(), whole, whole / 10);
+    EXPECT_NEAR(flight.budget().bytes_for_all_detail().value(), whole, 0.1 * whole);
     EXPECT_FALSE(flight.budget().time_that_fits());
 
     const auto reader = RecordingReader::open(open_for_reading(path).value(), {}, path).value();
