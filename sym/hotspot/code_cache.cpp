@@ -8,6 +8,8 @@ namespace {
 constexpr uint32_t kMaxCodeHeaps = 8, kMaxLog2SegmentSize = 16;
 constexpr uint64_t kMaxBlobBytes = 2 << 20;
 constexpr size_t kMaxBlobCacheBytes = 32 << 20;
+// Code that was seen no longer than this before a sample has had no successor that is gone too.
+constexpr Time kDroppedCodeServes = std::chrono::milliseconds(500);
 
 // `size` bytes, or none.
 AddressRange range_of(VirtualAddress start, uint64_t size) {
@@ -162,28 +164,61 @@ std::shared_ptr<Blob> CodeCache::read_blob(VirtualAddress address) {
     return std::ranges::is_sorted(blob->record_list, {}, &Record::offset) ? blob : nullptr;
 }
 
-std::shared_ptr<Blob> CodeCache::find(VirtualAddress address, Time time) {
-    const auto* known = blobs_.find(address);
-    if (known != nullptr && time <= known->value->seen_at)
-        return time >= known->value->since ? known->value : nullptr;
+bool CodeCache::is_present(Blob& blob) {
+    if (blob.is_dropped) return false;
     const Time now = monotonic_now();
-    if (known != nullptr) {
-        Blob& blob = *known->value;
-        const auto header = read_header(blob.range.start, blob.is_method());
-        if (header ? *header == blob : memory_.is_gone()) {
-            blob.seen_at = now;
-            return known->value;
-        }
+    const auto header = read_header(blob.range.start, blob.is_method());
+    if (!header || *header != blob) {
+        blob.is_dropped = header || !memory_.has_failed();
+        return false;
     }
-    const auto blob = read_blob(address);
-    if (!blob) return nullptr;
-    blob->seen_at = now;
-    // Where other code was, a sample from before now may have been of either.
-    const auto* old = blobs_.first_ending_after(blob->code.start);
-    if (old != nullptr && old->range.overlaps(blob->code)) blob->since = now;
+    blob.seen_at = now;
+    return true;
+}
+
+// Whether dropped code was still there at a sample.
+bool CodeCache::may_have_lasted(const Blob& blob, Time time) const {
+    return time <= blob.seen_at ||
+           (time <= blob.seen_at + kDroppedCodeServes && blob.seen_at >= unloading_.quiet_since());
+}
+
+std::shared_ptr<Blob> CodeCache::latest_at(VirtualAddress address, Time time) {
+    const auto* entry = blobs_.find(address);
+    std::shared_ptr<Blob> known = entry != nullptr ? entry->value : nullptr;
+    if (known && time <= known->seen_at) return known;
+    if (known && is_present(*known)) return known;
+    if (known && !known->is_dropped) return memory_.is_gone() ? known : nullptr;
+    const Time now = monotonic_now();
+    auto blob = read_blob(address);
+    unloading_.look();
+    if (!blob) return known && may_have_lasted(*known, time) ? known : nullptr;
+    blob->seen_at = blob->since = now;
+    if (blob->is_method()) blob->earliest = unloading_.quiet_since();
+    blobs_.for_each_overlapping(blob->code, [&](const auto& old) {
+        old.value->is_dropped = true;
+        old.value->replaced.clear();
+        blob->replaced.push_back(old.value);
+    });
     charge(sizeof(Blob) + blob->record_list.size() * sizeof(Record));
     blobs_.assign(blob->code, blob);
-    return time >= blob->since ? blob : nullptr;
+    return blob;
+}
+
+std::shared_ptr<Blob> CodeCache::find(VirtualAddress pc, bool is_exact, Time time) {
+    const VirtualAddress address = pc - (is_exact ? 0 : 1);
+    auto blob = latest_at(address, time);
+    if (!blob || time < blob->earliest) return nullptr;
+    if (time >= blob->since) return blob;
+    const auto old = std::ranges::find_if(
+        blob->replaced, [&](const auto& other) { return other->code.contains(address); });
+    if (old == blob->replaced.end()) return blob;
+    if (time <= (*old)->seen_at) return *old;
+    // A return address tells them apart where just one has a call there.
+    const bool fits_new = blob->record_at(pc) != nullptr;
+    if (is_exact || fits_new == ((*old)->record_at(pc) != nullptr)) return nullptr;
+    if (!fits_new) return may_have_lasted(**old, time) ? *old : nullptr;
+    blob->since = time;
+    return blob;
 }
 
 }  // namespace numatop::sym::hotspot

@@ -4,8 +4,8 @@
 
 #include "common/base/range_map.h"
 #include "sym/hotspot/frame_scan.h"
-#include "sym/hotspot/layout.h"
 #include "sym/hotspot/nearest_records.h"
+#include "sym/hotspot/unloading.h"
 #include "sym/location.h"
 
 namespace numatop::sym::hotspot {
@@ -37,8 +37,14 @@ struct Scope {
 // One piece of the code cache: a compiled method, the interpreter, or stubs.
 struct Blob : BlobHeader {
     std::string kind;
-    Time since{}, seen_at{};
     std::vector<Record> record_list;
+
+    Time seen_at{};
+    bool is_dropped = false;  // by the JVM, so nothing more of it can be read
+    // What was seen in its place before. A sample from before `since` may be of either.
+    std::vector<std::shared_ptr<Blob>> replaced;
+    Time since{};
+    Time earliest{};  // before it, a class that has been unloaded may have had this place
 
     // Worked out as they are needed.
     std::optional<NearestRecords> nearest;
@@ -54,10 +60,15 @@ struct Blob : BlobHeader {
 // that it drops, so a blob is read again for a sample that is newer than the last look at it.
 class CodeCache {
 public:
-    CodeCache(Memory& memory, const Layout& layout) : memory_(memory), layout_(layout) {}
+    CodeCache(Memory& memory, const Layout& layout, Unloading& unloading)
+        : memory_(memory), layout_(layout), unloading_(unloading) {}
 
     bool holds(VirtualAddress address);
-    std::shared_ptr<Blob> find(VirtualAddress address, Time time);
+    // `is_exact` is false for a return address.
+    std::shared_ptr<Blob> find(VirtualAddress pc, bool is_exact, Time time);
+
+    // Whether the JVM still has it, and so its methods.
+    bool is_present(Blob& blob);
 
     // For what is added to a blob. Past a limit, all blobs are forgotten.
     void charge(size_t bytes);
@@ -74,9 +85,12 @@ private:
     std::optional<BlobHeader> read_header(VirtualAddress start, bool is_method);
     void add_method_fields(const Object& object, BlobHeader& header) const;
     std::shared_ptr<Blob> read_blob(VirtualAddress address);
+    bool may_have_lasted(const Blob& blob, Time time) const;
+    std::shared_ptr<Blob> latest_at(VirtualAddress address, Time time);
 
     Memory& memory_;
     const Layout& layout_;
+    Unloading& unloading_;
     AddressRange bounds_;
     std::vector<Heap> heaps_;
     RangeMap<std::shared_ptr<Blob>> blobs_;

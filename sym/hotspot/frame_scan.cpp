@@ -14,6 +14,12 @@ using types::Operation;
 constexpr size_t kMaxScannedInstructions = 4096, kMaxStoredSlots = 256;
 constexpr uint64_t kScanWindowBytes = 256, kLongestInstruction = 15;
 constexpr Recovery kUnknownValue{Recovery::Kind::unsupported};
+// Stands for rsp after it has been rounded down, which no register at the start gives.
+constexpr uint8_t kAlignedStack = 16;
+
+bool is_known(Recovery value) {
+    return value != kUnknownValue && value.base != kAlignedStack;
+}
 
 Recovery plus(Recovery value, int64_t bytes) {
     if (bytes == 0) return value;
@@ -51,6 +57,8 @@ public:
         for (const types::Assignment& assignment : operation.assignments) {
             using enum types::Assignment::Kind;
             if (assignment.kind == sum) after[assignment.to] = value_of(assignment.of);
+            if (assignment.kind == multiple && assignment.to == kRsp)
+                after[kRsp] = Recovery::sum(kAlignedStack, 0);
             if (assignment.kind == load) after[assignment.to] = this->load(value_of(assignment.of));
         }
         const Recovery top = registers_[kRsp];
@@ -85,7 +93,8 @@ private:
 
     void store(Recovery address, Recovery value) {
         const bool is_on_stack =
-            address.kind == Recovery::Kind::sum && (address.base == kRsp || address.base == kRbp);
+            address.kind == Recovery::Kind::sum &&
+            (address.base == kRsp || address.base == kRbp || address.base == kAlignedStack);
         if (!is_on_stack || slots_.size() > kMaxStoredSlots) return;
         std::erase_if(slots_, [&](const Slot& slot) { return slot.address == address; });
         slots_.push_back({address, value});
@@ -105,10 +114,8 @@ public:
             auto [start, state] = std::move(paths_.back());
             paths_.pop_back();
             const auto exit = follow(start, state);
-            if (!exit || exit->stack_pointer == kUnknownValue ||
-                exit->return_address == kUnknownValue) {
+            if (!exit || !is_known(exit->stack_pointer) || !is_known(exit->return_address))
                 continue;
-            }
             if (!exit->is_by_jump) return exit;
             if (!by_jump) by_jump = exit;
         }
@@ -135,10 +142,7 @@ private:
             case stop: return bytes == "\xc3" ? std::optional(exit_here()) : std::nullopt;
             case computed_jump:
                 if (code_.is_recorded_call) return std::nullopt;
-                // The interpreter is entered through rcx, and told its caller's rsp in r13.
-                if (code_.is_adapter && bytes == "\xff\xe1")
-                    return FrameExit{state[kR13], state.load(state[kRsp]), state[kRbp], true};
-                return exit_here();
+                return exit_by_computed_jump(state, bytes);
             case jump:
                 if (!code_.range.contains(target)) return exit_here();
                 pc = target;
@@ -158,6 +162,18 @@ private:
             }
         }
         return std::nullopt;
+    }
+
+    FrameExit exit_by_computed_jump(const PathState& state, std::string_view jump) const {
+        // On the way to a handler, the return address has been popped.
+        const Recovery slot =
+            plus(state[kRsp], code_.role == ScannedCode::Role::exception ? -8 : 0);
+        FrameExit exit{plus(slot, 8), state.load(slot), state[kRbp], true};
+        // The interpreter is entered through rcx, and told its caller's rsp in r13. The other way
+        // leads to compiled code, from a caller that hangs from rbp.
+        if (code_.role == ScannedCode::Role::adapter)
+            exit.stack_pointer = jump == "\xff\xe1" ? state[kR13] : Recovery::sum(kRsp, 0);
+        return exit;
     }
 
     const Operation* decode(VirtualAddress pc) {

@@ -20,7 +20,7 @@ struct ScannedCode {
     // Empty for other code, where a computed jump is a tail call and not a switch.
     std::function<bool(VirtualAddress)> is_recorded_call;
     uint32_t frame_bytes = 0;
-    bool is_adapter = false;
+    enum class Role : uint8_t { other, adapter, exception } role = Role::other;
 };
 
 // HotSpot states a frame's size only for the calls that a collection may meet. Anywhere else,

@@ -15,6 +15,13 @@ bool is_deopt_handler(const Blob& blob, VirtualAddress pc) {
     return std::ranges::count(blob.deopt_handlers, pc) != 0;
 }
 
+ScannedCode::Role role_of(std::string_view kind) {
+    using enum ScannedCode::Role;
+    if (kind.starts_with("I2C/C2I")) return adapter;
+    return kind.find("xception") != kind.npos || kind.find("rethrow") != kind.npos ? exception
+                                                                                   : other;
+}
+
 }  // namespace
 
 // One frame over the sampled stack. Only the sampled frame has more registers than rsp and rbp.
@@ -65,7 +72,7 @@ private:
 bool FrameWalker::follows_call(Blob& blob, VirtualAddress pc) {
     if (const auto it = blob.follows_call.find(pc); it != blob.follows_call.end())
         return it->second;
-    const auto code = memory_.object(pc - 5, 5);
+    const auto code = blob.is_dropped ? std::nullopt : memory_.object(pc - 5, 5);
     if (!code) return false;
     const bool is_direct = code->get<uint8_t>(0) == 0xe8,
                is_by_register = (code->get<uint16_t>(3) & 0xf8ff) == 0xd0ff;
@@ -82,7 +89,7 @@ FrameWalker::Caller FrameWalker::leave(const Registers& frame, const FrameExit& 
     // Native code enters Java only through a stub.
     if (!holds(*pc))
         return callee == Callee::stub && !exit.is_by_jump ? Caller(caller) : std::nullopt;
-    const auto blob = code_cache_.find(*pc - 1, frame.time());
+    const auto blob = code_cache_.find(*pc, false, frame.time());
     if (!blob) return std::nullopt;
     // The interpreter pushes its return addresses itself; its frame is checked in the next step.
     if (blob->kind == kInterpreterBlob || blob->record_at(*pc) || is_deopt_handler(*blob, *pc))
@@ -93,9 +100,9 @@ FrameWalker::Caller FrameWalker::leave(const Registers& frame, const FrameExit& 
 
 std::optional<FrameExit> FrameWalker::exit_at(Blob& blob, VirtualAddress pc) {
     if (const auto it = blob.exits.find(pc); it != blob.exits.end()) return it->second;
-    ScannedCode code{.range = blob.code,
-                     .frame_bytes = blob.frame_bytes,
-                     .is_adapter = blob.kind.starts_with("I2C/C2I")};
+    if (blob.is_dropped) return std::nullopt;
+    ScannedCode code{
+        .range = blob.code, .frame_bytes = blob.frame_bytes, .role = role_of(blob.kind)};
     if (blob.kind == "nmethod")
         code.is_recorded_call = [&](VirtualAddress end) { return blob.record_at(end) != nullptr; };
     const auto exit = scan_to_exit(memory_, code, pc);
@@ -149,13 +156,13 @@ FrameWalker::Caller FrameWalker::step_compiled(Blob& blob, const Registers& fram
                             ? frame(Recovery::load(kRsp, blob.original_pc_slot))
                             : frame.pc;
         if (const Record* record = pc ? blob.record_at(*pc) : nullptr) {
-            if (inlining_.add_recorded(blob, *record, frame.time(), frames))
+            if (inlining_.add_recorded(blob, *record, frames))
                 return leave(frame, whole, Callee::method);
             frames.push_back(names_.unknown());
             return std::nullopt;
         }
     }
-    if (!inlining_.add_between_records(blob, frame.blamed_in(blob), frame.time(), frames)) {
+    if (!inlining_.add_between_records(blob, frame.blamed_in(blob), frames)) {
         frames.push_back(names_.unknown());
         return std::nullopt;
     }
@@ -187,8 +194,9 @@ FrameWalker::Caller FrameWalker::step_stub(Blob& blob, const Registers& frame,
 
 std::optional<Runtime::Frame> FrameWalker::cross(const StackSample& sample, Runtime::Frame frame,
                                                  std::vector<Location>& frames) {
+    unloading_.look_past(sample.time);
     do {
-        const auto blob = code_cache_.find(frame.pc - (frame.is_exact ? 0 : 1), sample.time);
+        const auto blob = code_cache_.find(frame.pc, frame.is_exact, sample.time);
         if (!blob) {
             frames.push_back(names_.unknown());
             return std::nullopt;
@@ -209,11 +217,12 @@ std::optional<Runtime::Frame> FrameWalker::cross(const StackSample& sample, Runt
 }
 
 Location FrameWalker::innermost_at(VirtualAddress pc, Time time) {
-    const auto blob = code_cache_.find(pc, time);
+    unloading_.look_past(time);
+    const auto blob = code_cache_.find(pc, true, time);
     if (blob && !blob->is_method()) return names_.of_stub(blob->kind);
     std::vector<Location> frames;
-    return blob && inlining_.add_between_records(*blob, pc, time, frames) ? frames.front()
-                                                                          : names_.unknown();
+    return blob && inlining_.add_between_records(*blob, pc, frames) ? frames.front()
+                                                                    : names_.unknown();
 }
 
 }  // namespace numatop::sym::hotspot

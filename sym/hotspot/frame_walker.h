@@ -37,9 +37,10 @@ private:
     Memory& memory_;
     const Layout& layout_;
     JavaNames& names_;
-    CodeCache code_cache_{memory_, layout_};
-    Methods methods_{memory_, layout_, names_};
-    Inlining inlining_{memory_, layout_, code_cache_, methods_};
+    Unloading unloading_{memory_, layout_};
+    CodeCache code_cache_{memory_, layout_, unloading_};
+    Methods methods_{memory_, layout_, unloading_, names_};
+    Inlining inlining_{memory_, layout_, unloading_, code_cache_, methods_};
     std::optional<InterpreterEdges> edges_;
 };
 

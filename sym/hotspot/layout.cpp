@@ -157,7 +157,14 @@ void read_class_layout(VmTables& tables, Layout& layout) {
     layout.heap = {.instance = tables.variable("Universe::_collectedHeap"),
                    .reserved = tables["CollectedHeap::_reserved"],
                    .start = tables["MemRegion::_start"],
-                   .words = tables["MemRegion::_word_size"]};
+                   .words = tables["MemRegion::_word_size"],
+                   .collections = tables["CollectedHeap::_total_collections"]};
+    layout.counters = {.start = tables.variable("PerfMemory::_start"),
+                       .top = tables.variable("PerfMemory::_top"),
+                       .first_entry = tables["PerfDataPrologue::entry_offset"],
+                       .length = tables["PerfDataEntry::entry_length"],
+                       .name = tables["PerfDataEntry::name_offset"],
+                       .data = tables["PerfDataEntry::data_offset"]};
 }
 
 }  // namespace

@@ -49,8 +49,12 @@ struct Layout {
     } interpreter{};
     struct {
         VirtualAddress instance;
-        uint32_t reserved, start, words;
+        uint32_t reserved, start, words, collections;
     } heap{};
+    struct {
+        VirtualAddress start, top;
+        uint32_t first_entry, length, name, data;
+    } counters{};
 };
 
 // Fails for a version that is not known, rather than take it for its neighbour.

@@ -9,8 +9,8 @@ namespace {
 
 constexpr size_t kMaxMethodsBytes = 8 << 20;
 constexpr uint64_t kMaxLineTableBytes = 128 << 10, kUsualSymbolBytes = 128;
-// A method takes a dozen reads, too many to repeat for each sample of a deep stack.
-constexpr Time kMethodTrustedFor = std::chrono::milliseconds(20);
+// An agent that redefines a class frees its methods without unloading it.
+constexpr Time kMethodTrustedFor = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -78,27 +78,38 @@ std::optional<Method> Methods::read(VirtualAddress address) {
     return method;
 }
 
-const Method* Methods::find(VirtualAddress address, Time time) {
-    auto it = known_.find(address);
-    if (it == known_.end() || time > it->second.read_at + kMethodTrustedFor) {
-        const Time now = monotonic_now();
-        if (auto method = read(address)) {
-            // Which of two methods an earlier sample saw is not known.
-            const Time since = it == known_.end()                               ? Time{}
-                               : it->second.method.function == method->function ? it->second.since
-                                                                                : now;
-            if (it != known_.end()) bytes_ -= it->second.bytes();
-            if (bytes_ > kMaxMethodsBytes) {
-                known_.clear();
-                bytes_ = 0;
-            }
-            it = known_.insert_or_assign(address, Known{*std::move(method), since, now}).first;
-            bytes_ += it->second.bytes();
-        } else if (it == known_.end() || !memory_.is_gone()) {
-            return nullptr;
-        }
+const Methods::Known* Methods::latest(VirtualAddress address, Time time) {
+    const auto it = known_.find(address);
+    const Known* old = it != known_.end() ? &it->second : nullptr;
+    const bool is_quiet = old != nullptr && old->unloaded == unloading_.count();
+    if (is_quiet && (time <= old->read_at + kMethodTrustedFor || memory_.is_gone())) return old;
+    const uint32_t unloaded = unloading_.count();
+    auto method = read(address);
+    if (!method) return is_quiet && memory_.is_gone() ? old : nullptr;
+    unloading_.look();
+    if (unloading_.count() != unloaded) return nullptr;
+    Known known{*std::move(method), unloading_.quiet_since(), monotonic_now(), unloaded};
+    if (old != nullptr && old->method.function != known.method.function) {
+        known.since = known.read_at;
+    } else if (old != nullptr && unloaded - old->unloaded < 2) {
+        known.since = old->since;  // to leave and come back takes two
     }
-    return time >= it->second.since ? &it->second.method : nullptr;
+    bytes_ += known.bytes() - (old != nullptr ? old->bytes() : 0);
+    if (bytes_ > kMaxMethodsBytes) {
+        known_.clear();
+        bytes_ = known.bytes();
+    }
+    return &known_.insert_or_assign(address, std::move(known)).first->second;
+}
+
+const Method* Methods::find(VirtualAddress address, Time time) {
+    const Known* known = latest(address, time);
+    return known != nullptr && time >= known->since ? &known->method : nullptr;
+}
+
+const Method* Methods::find_present(VirtualAddress address) {
+    const Known* known = latest(address, monotonic_now());
+    return known != nullptr ? &known->method : nullptr;
 }
 
 }  // namespace numatop::sym::hotspot
