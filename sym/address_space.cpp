@@ -1,5 +1,6 @@
 #include "sym/address_space.h"
 
+#include "common/base/path_name.h"
 #include "sym/elf_module.h"
 
 namespace numatop::sym {
@@ -49,6 +50,8 @@ void AddressSpace::map(const os::MemoryMapping& mapping) {
     Ranges& ranges = mapping.executable ? code_ : data_;
     const bool has_module = has_file || mapping.path == "[vdso]";
     ranges.assign(mapping.range, std::make_shared<Mapped>(Mapped{mapping, pid_, !has_module}));
+    if (mapping.executable && !runtime_ && base_name(mapping.path).starts_with("libjvm.so"))
+        runtime_library_ = code_.find(mapping.range.start)->value;
 }
 
 void AddressSpace::unmap(AddressRange range) {
@@ -90,9 +93,24 @@ Location AddressSpace::locate(VirtualAddress address) {
     return {jit_.get(), FileOffset{raw(address)}};
 }
 
+Runtime* AddressSpace::runtime() {
+    if (!runtime_library_) return runtime_.get();
+    const auto library = std::exchange(runtime_library_, nullptr);
+    Module* module = module_of(*library);
+    ElfModule* elf = module ? module->as_elf() : nullptr;
+    if (const auto bias = elf ? load_bias(*elf->image(), library->mapping) : std::nullopt)
+        runtime_ = store_->jvm_of(pid_, *elf, *bias);
+    return runtime_.get();
+}
+
 Runtime* AddressSpace::runtime_holding(Location generated) {
-    const bool holds = runtime_ && runtime_->holds(VirtualAddress{raw(generated.offset)});
-    return holds ? runtime_.get() : nullptr;
+    if (runtime() == nullptr) return nullptr;
+    if (runtime_->holds(VirtualAddress{raw(generated.offset)})) return runtime_.get();
+    return nullptr;
+}
+
+std::optional<AddressRange> AddressSpace::managed_heap() {
+    return runtime() != nullptr ? runtime_->heap() : std::nullopt;
 }
 
 // A module's data lies right below or above its code.

@@ -44,6 +44,10 @@ public:
         return location.module == jit_.get() && jit_ ? runtime_holding(location) : nullptr;
     }
 
+    // What a running JVM has reserved for its heap, once it has. Nothing for ZGC, which maps a
+    // file.
+    std::optional<AddressRange> managed_heap();
+
     // The global variable at an address in a module's data or .bss.
     std::optional<Variable> variable_at(VirtualAddress address);
 
@@ -69,6 +73,7 @@ private:
     using Ranges = RangeMap<std::shared_ptr<Mapped>>;
 
     Module* module_of(Mapped& mapped);
+    Runtime* runtime();
     Runtime* runtime_holding(Location generated);
     Mapped* code_beside(const Ranges::Entry& data) const;
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "sym/elf_module.h"
+#include "sym/hotspot/jvm.h"
+#include "sym/hotspot/names.h"
 #include "sym/store/bare_module.h"
 #include "sym/store/file_finder.h"
 #include "sym/store/jit_module.h"
@@ -83,6 +85,7 @@ struct ModuleStore::State {
     absl::flat_hash_map<std::tuple<uint64_t, uint64_t, std::string>, KnownFile> by_mapping;
     absl::flat_hash_map<std::string, std::weak_ptr<Module>> by_description;
     std::vector<std::weak_ptr<JitModule>> jit_modules;
+    std::shared_ptr<hotspot::JavaNames> java_names;
     uint64_t round = 0;
     Time next_look_for_users{};
 };
@@ -176,6 +179,13 @@ std::shared_ptr<Module> ModuleStore::jit_module_of(ProcessId pid) {
     const auto module = std::make_shared<JitModule>(state_->options, state_->finder.guard(), pid);
     state_->jit_modules.push_back(module);
     return state_->add(module);
+}
+
+std::shared_ptr<Runtime> ModuleStore::jvm_of(ProcessId pid, ElfModule& library, uint64_t bias) {
+    if (!state_->options.live) return nullptr;
+    auto& names = state_->java_names;
+    if (!names || names->is_full()) names = std::make_shared<hotspot::JavaNames>();
+    return hotspot::open_jvm(pid, library.image(), bias, names);
 }
 
 void ModuleStore::map_kernel(const os::MemoryMapping& mapping) {

@@ -5,6 +5,7 @@
 
 #include "common/os/memory_maps.h"
 #include "sym/module.h"
+#include "sym/runtime.h"
 #include "sym/store_options.h"
 
 namespace numatop::sym {
@@ -24,6 +25,9 @@ public:
 
     // A new module for the code of one process that no ELF file holds.
     std::shared_ptr<Module> jit_module_of(ProcessId pid);
+
+    // Of a process that has loaded libjvm.so at `bias`. Null for a recording.
+    std::shared_ptr<Runtime> jvm_of(ProcessId pid, ElfModule& library, uint64_t bias);
 
     // A recording's own kernel and module mappings.
     void map_kernel(const os::MemoryMapping& mapping);
