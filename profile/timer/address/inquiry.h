@@ -172,7 +172,9 @@ private:
 
         // It overwrote a register of its own address, which the code before it may tell again.
         if (accesses[0].kind != MemoryAccess::Kind::scattered) {
-            cpu = cpu_after_lead_up_to(slow);
+            cpu = new_cpu();
+            for (const Instruction& earlier : lead_up_to(slow.position, false))
+                cpu.execute(earlier);
             accesses = cpu.execute(slow);
             cpu.reach_sample();
             if (accuse(slow, accesses, {cpu, pc_}) || blame_stand_in(slow, {cpu, pc_})) return;
@@ -186,18 +188,18 @@ private:
         }
     }
 
-    SymbolicCpu cpu_after_lead_up_to(const Instruction& last) {
+    // The instructions that certainly ran just before `end`, in their order.
+    std::vector<Instruction> lead_up_to(CodePosition end, bool passes_calls) const {
         std::vector<Instruction> lead_up;
-        for (CodePosition start = last.position;
-             lead_up.size() < kLookBehind && code_.branches_to(start).empty();) {
-            const auto earlier = code_.ending_at(start);
-            if (!earlier || !falls_through(*earlier) || repeats(*earlier)) break;
+        while (lead_up.size() < kLookBehind && code_.branches_to(end).empty()) {
+            const auto earlier = code_.ending_at(end);
+            if (!earlier || repeats(*earlier)) break;
+            if (!falls_through(*earlier) && !(passes_calls && earlier->flow == Flow::call)) break;
             lead_up.push_back(*earlier);
-            start = earlier->position;
+            end = earlier->position;
         }
-        SymbolicCpu cpu = new_cpu();
-        for (auto it = lead_up.rbegin(); it != lead_up.rend(); ++it) cpu.execute(*it);
-        return cpu;
+        std::ranges::reverse(lead_up);
+        return lead_up;
     }
 
     // The next execution of the same load has the same distribution of addresses. Failing that,
@@ -238,11 +240,13 @@ private:
         Path path{new_cpu(), pc_};
         path.cpu.reach_sample();
         std::optional<Suspect> first_fixed;
+        bool is_in_loop = false;
         for (; path.length < kLookAhead; ++path.length) {
             const auto instruction = code_.at(path.position);
             if (!instruction) break;
             const MemoryAccesses accesses = path.cpu.execute(*instruction);
             path.position = instruction->likely_successor();
+            is_in_loop |= path.position == pc_;
             if (!accesses.empty()) {
                 switch (accesses[0].kind) {
                 case MemoryAccess::Kind::scattered: return accuse_unknown();
@@ -259,8 +263,30 @@ private:
             }
             if (instruction->flow == Flow::call || instruction->flow == Flow::leave) break;
         }
-        if (!first_fixed) return accuse_unknown();
-        recipe_.push_back(std::move(*first_fixed));
+        if (first_fixed) return recipe_.push_back(std::move(*first_fixed));
+        if (SymbolicCpu::kCallsTouchTheStack || is_in_loop || !blame_latest()) accuse_unknown();
+    }
+
+    // Where a call or a return comes before any access, the time goes to the last one made.
+    bool blame_latest() {
+        SymbolicCpu cpu = new_cpu();
+        std::vector<std::pair<CodePosition, MemoryAccess>> made;
+        for (const Instruction& earlier : lead_up_to(pc_, true)) {
+            for (const MemoryAccess& access : cpu.execute(earlier))
+                made.emplace_back(earlier.position, access);
+        }
+        cpu.reach_sample();
+        for (; !made.empty(); made.pop_back()) {
+            const auto& [position, access] = made.back();
+            auto address = graph_.formula_for(access.address);
+            if (!address) continue;
+            recipe_.push_back({.address = std::move(*address),
+                               .instruction = position - pc_,
+                               .only_if = only_if_,
+                               .is_store = access.is_store});
+            return true;
+        }
+        return false;
     }
 
     // Those just before the pc that touch no memory.

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "profile/timer/address/address_recovery.h"
+#include "sym/arm64/frames.h"
 #include "test/unit/timer/assembled.h"
 
 namespace numatop::arm64_test {
@@ -102,7 +103,7 @@ TEST_F(Arm64Recovery, KnowsContiguousVectorsOfAnyLength) {
         {"pc: incp x0, p0.b; ldr z0, [x0]", 0},
         {"ld1d {z0.d}, p0/z, [x0, z1.d, lsl #3]; pc: ldr x9, [x1]", 0},
     });
-    cpu.mask = (uint64_t{1} << 33) - 1;  // before Linux 5.19
+    cpu.mask = (uint64_t{1} << 33) - 1;  // as in a perf.data file
     expect({{"ldr z0, [x0]; pc: ret", kX0}, {"ldr z0, [x0, #1, mul vl]; pc: ret", 0}});
 }
 
@@ -150,6 +151,26 @@ TEST_F(Arm64Recovery, ComputesTheNextOperand) {
     };
     for (const auto& [source, address] : cases)
         EXPECT_EQ(address_of(cpu.blamed("pc: " + source + "; ldrb w9, [x9]")), address) << source;
+}
+
+TEST_F(Arm64Recovery, TakesTheLastAccessWhereNoneLiesAhead) {
+    expect({
+        {"ldr w9, [x1, #4]; cbz w9, 1f; pc: ret; 1: ret", kX1 + 4},
+        {"str x0, [sp, #8]; ldr w9, [x1]; bl .+64; pc: bl .+64", kStack + 8},
+        {"cbz x0, pc; ldr w9, [x1]; add x9, x9, #1; pc: ret", 0},
+        {"ldr w9, [x1]; 1: mul x9, x9, x9; pc: cbnz x9, 1b", 0},
+    });
+    EXPECT_EQ(cpu.blamed("ldr w9, [x1]; add x9, x9, #1; pc: ret").wait, Wait::computing);
+}
+
+TEST_F(Arm64Recovery, KnowsAFunctionWithoutAFrame) {
+    const auto is_frameless = [](const std::string& source) {
+        return sym::arm64::is_frameless(Cpu::assembled("pc: " + source)->bytes);
+    };
+    EXPECT_TRUE(is_frameless("paciasp; add x4, sp, x4; ldr xzr, [x4]; svc #0; autiasp; ret"));
+    for (const char* source :
+         {"sub sp, sp, #16; ret", "str x19, [sp, #-16]!; ret", "bl pc; ret", "b pc"})
+        EXPECT_FALSE(is_frameless(source)) << source;
 }
 
 TEST_F(Arm64Recovery, BlamesTheLoadAtThePcWhereInterruptsDo) {

@@ -10,6 +10,7 @@ class SymbolicCpu {
 public:
     using Code = CodeMap<Decoder>;
     using Instruction = arm64::Instruction;
+    static constexpr bool kCallsTouchTheStack = false;
 
     SymbolicCpu(ValueGraph& graph, CodePosition sampled_pc, const Code& code);
 

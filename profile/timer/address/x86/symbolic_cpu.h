@@ -19,6 +19,7 @@ class SymbolicCpu {
 public:
     using Code = CodeMap<Decoder>;
     using Instruction = x86::Instruction;
+    static constexpr bool kCallsTouchTheStack = true;
 
     // `sampled_pc` is the position whose run-time address the sample holds.
     SymbolicCpu(ValueGraph& graph, CodePosition sampled_pc, const Code& code);
