@@ -129,6 +129,19 @@ TEST_F(Lookup, AnythingMayFollowTheSo) {
     EXPECT_THAT(refusal("libdemo.so.1", "function"), HasSubstr("has not loaded"));
 }
 
+TEST_F(Lookup, MappedDataWithALikeNameIsNoSecondMatch) {
+    SKIP_WITHOUT_PROGRAM("python3");
+    const std::string script = scratch.write("host.py", R"(import ctypes, mmap, signal, sys
+file = open(sys.argv[1])
+data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+print(hex(ctypes.cast(ctypes.CDLL(None).getpid, ctypes.c_void_p).value), flush=True)
+signal.pause())");
+    host = std::make_unique<Background>(
+        fmt::format("python3 {} {}", script, scratch.write("libc.so.6.hmac", "sum")));
+    const std::string address = host->read_line();
+    EXPECT_EQ(lookup("libc.so", "getpid").out, address + "\n");
+}
+
 TEST_F(Lookup, RefusesTwoFilesTwoCopiesAndCodeThatCannotRun) {
     shell("cp libdemo.so.1.2 libdemo.so.3");
     start(scratch / "libdemo.so.3");
