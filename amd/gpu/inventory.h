@@ -23,7 +23,7 @@ struct Agent {
     std::vector<AgentId> xgmi_peers;
     bool suspended = false;
     std::optional<uint64_t> vram_bytes, vram_used_bytes;
-    std::optional<double> busy_share;  // of the whole device
+    std::optional<double> busy_share;  // of this agent alone
     bool operator==(const Agent&) const = default;
 };
 

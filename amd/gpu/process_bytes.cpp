@@ -40,7 +40,7 @@ public:
 private:
     Result<sym::Buffer> read_within_bounds(FileOffset offset, uint64_t count) override {
         if (raw(offset) + count <= first_page_.size()) return first_page_.slice(raw(offset), count);
-        const sym::Buffer bytes = TRY(source_->read(offset, count));
+        sym::Buffer bytes = TRY(source_->read(offset, count));
         const sym::Buffer now = TRY(source_->read(FileOffset{}, first_page_.size()));
         if (text_of(now.bytes()) == text_of(first_page_.bytes())) return bytes;
         return fail("the process has put something else in its place");

@@ -84,6 +84,7 @@ struct Kernel {
     std::optional<Occupancy> occupancy;
     // The descriptor's. To hold occupancy down, a compiler may reserve more than the code uses.
     std::optional<uint32_t> reserved_vgprs, reserved_sgprs, first_agpr;
+    bool is_sizeless = false;  // its symbol is, which shows that no compiler wrote it
 };
 
 }  // namespace numatop::gpu

@@ -53,11 +53,12 @@ Result<std::vector<Kernel>> read_descriptors(const CodeObject& object) {
     const bool linked = object.image->header().e_type != ET_REL;
     const auto symbols = TRY(read_symbols(object, [&](const sym::SymbolEntry& entry) {
         return entry.is_defined_here() &&
-               (entry.type == STT_OBJECT || (!linked && entry.type == STT_FUNC));
+               (entry.type == STT_OBJECT ||
+                (entry.type == STT_FUNC && (!linked || entry.size == 0)));
     }));
-    absl::flat_hash_map<std::string_view, LinkAddress> functions;
+    absl::flat_hash_map<std::string_view, sym::SymbolEntry> functions;
     for (const auto& [name, entry] : symbols) {
-        if (entry.type == STT_FUNC) functions.emplace(name, entry.address);
+        if (entry.type == STT_FUNC) functions.emplace(name, entry);
     }
     std::vector<Kernel> kernels;
     const DescriptorBytes descriptors(*object.image, symbols);
@@ -74,14 +75,15 @@ Result<std::vector<Kernel>> read_descriptors(const CodeObject& object) {
                       .reserved_vgprs = descriptor.needs.vgprs,
                       .reserved_sgprs = descriptor.needs.sgprs,
                       .first_agpr = descriptor.first_agpr};
+        const auto function = functions.find(kernel.symbol);
+        kernel.is_sizeless = function != functions.end() && function->second.size == 0;
         if (linked) {
             uint64_t code = 0;
             if (__builtin_add_overflow(raw(entry.address), descriptor.entry_offset, &code))
                 continue;
             kernel.entry = LinkAddress{code};
-        } else if (const auto function = functions.find(kernel.symbol);
-                   function != functions.end()) {
-            kernel.entry = function->second;
+        } else if (function != functions.end()) {
+            kernel.entry = function->second.address;
         }
         kernels.push_back(std::move(kernel));
     }
@@ -114,10 +116,8 @@ void count_agprs_in(Kernel& kernel, const KernelNeeds& stated, const Processor& 
 
 // Likewise it leaves out VCC and the pairs for flat scratch and XNACK, which the assembler adds.
 void count_special_sgprs_in(Kernel& kernel) {
-    constexpr uint32_t kSpecialSgprs = 6;
-    if (kernel.reserved_sgprs <= kernel.needs.sgprs) return;
-    const uint32_t missing = *kernel.reserved_sgprs - *kernel.needs.sgprs;
-    if (missing >= kSgprBlock && missing < kSgprBlock + kSpecialSgprs)
+    if (kernel.is_sizeless && kernel.reserved_sgprs &&
+        *kernel.needs.sgprs <= *kernel.reserved_sgprs - kSgprBlock)
         kernel.needs.sgprs = kernel.reserved_sgprs;
 }
 

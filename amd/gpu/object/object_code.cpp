@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "amd/gpu/object/high_vgprs.h"
+
 namespace numatop::gpu {
 namespace {
 
@@ -45,8 +47,9 @@ Result<std::vector<sym::ListingLine>> ObjectCode::list_function(LinkAddress addr
     if (!offset) return fail("{} has no code at {:#x}", module_->path(), raw(address));
     const auto decode = [&](LinkAddress start,
                             Bytes code) -> Result<std::vector<sym::Instruction>> {
-        return with_zeros_folded(TRY(disassembler.decode(is_wave64(start), start, code)), start,
-                                 code);
+        auto instructions = TRY(disassembler.decode(is_wave64(start), start, code));
+        if (target_.processor->is_gfx125()) name_high_vgprs(instructions);
+        return with_zeros_folded(std::move(instructions), start, code);
     };
     return sym::list_function(*module_, *offset, decode);
 }

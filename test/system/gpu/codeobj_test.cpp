@@ -176,12 +176,40 @@ TEST_F(Codeobj, newest_targets_agree_with_llvm_22) {
     }
 }
 
+TEST_F(Codeobj, high_vgprs_are_named_as_llvm_22_names_them) {
+    SKIP_WITHOUT_PROGRAM("clang-22");
+    SKIP_WITHOUT_PROGRAM("llvm-objdump-22");
+    const std::string body = R"(
+        v_fma_f64 v[0:1], -|v[2:3]|, v[4:5], v[6:7] clamp
+        v_add_co_u32 v0, vcc_lo, v1, v2
+        v_cmp_lt_f32 vcc_lo, v1, v2
+        v_cmpx_lt_f32 v1, v2
+        v_fmamk_f32 v0, v1, 0x1234, v2
+        v_dual_mov_b32 v0, v1 :: v_dual_add_f32 v3, v2, v4
+        ds_store_b32 v0, v1 offset:8
+        ds_add_rtn_u32 v0, v1, v2
+        global_load_b64 v[0:1], v2, s[0:1]
+        global_store_addtid_b32 v1, s[0:1]
+        global_atomic_add_u32 v[0:1], v2, off
+        global_atomic_add_u32 v3, v[0:1], v2, off th:TH_ATOMIC_RETURN
+        buffer_store_b32 v0, v1, s[0:3], null offen
+    )";
+    folder.write(
+        "k.s", fmt::format(
+                   ".type k, @function\nk: s_set_vgpr_msb 0xe4{0}s_set_vgpr_msb 0x39{0}s_endpgm{0}",
+                   body));
+    output_of("clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx1250 -c k.s");
+    EXPECT_EQ(expect_disassembly_as_llvm("k.o"), 42U);
+    EXPECT_THAT(folder.read("ours"), HasSubstr("-|v[2:3] /*v[258:259]*/|"));
+}
+
 TEST_F(Codeobj, registers_that_the_metadata_leaves_out_are_counted) {
     for (const auto& [stated, vgprs] : {std::pair(".vgpr_count: 128", 256),
                                         {".vgpr_count: 126, .agpr_count: 125", 253},
                                         {".vgpr_count: 253, .agpr_count: 125", 253},
                                         {".vgpr_count: 250", 250}}) {
         assemble(fmt::format(R"(.globl k
+            .type k, @function
             .p2align 8
             k: s_endpgm
             .rodata
