@@ -37,17 +37,21 @@ Result<std::vector<perf::AccessEvent>> ibs_op_events(const os::Root& root) {
     // Counting ops makes each as likely to be picked. Few of them reach memory, so from Zen 4 on
     // the hardware is asked to report only those that left the L3 cache.
     std::string terms = pmu->has_format("cnt_ctl") ? "cnt_ctl=1" : "";
-    if (pmu->capability("zen4_ibs_extensions") == 1) terms += ",l3missonly=1";
-    perf::AccessEvent event{.code = TRY(pmu->encode(terms)), .takes_exclusions = false};
+    const bool misses_only = pmu->capability("zen4_ibs_extensions") == 1;
+    if (misses_only) terms += ",l3missonly=1";
+    perf::AccessEvent event{.code = TRY(pmu->encode(terms)),
+                            .usual_per_second = misses_only ? 20e6 : 2e9,
+                            .period_step = 16,
+                            .takes_exclusions = false};
     if (pmu->has_format("swfilt")) event.user_only_code = TRY(pmu->encode(terms + ",swfilt=1"));
     return std::vector{event};
 }
 
-perf::DramCounters dram_counters(const os::CpuModel& cpu) {
+Result<perf::DramCounters> dram_counters(const os::Root& /*root*/, const os::CpuModel& cpu) {
     const Generation* generation = generation_of(cpu);
-    if (generation == nullptr) return {};
-    return {.local = {{.config = generation->fill_event | kLocalDramMask}},
-            .remote = {{.config = generation->fill_event | kRemoteDramMask}}};
+    if (generation == nullptr) return perf::DramCounters{};
+    return perf::DramCounters{.local = {{.config = generation->fill_event | kLocalDramMask}},
+                              .remote = {{.config = generation->fill_event | kRemoteDramMask}}};
 }
 
 std::vector<perf::TrafficCounter> traffic_counters(const os::Root& root, const os::CpuModel& cpu) {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
+
+#include "common/os/topology.h"
 
 namespace numatop::intel {
 namespace {
@@ -14,7 +17,11 @@ constexpr int kLatencyThresholdCycles = 30;
 struct OffcoreRow {
     std::array<uint8_t, 4> models;  // of family 6
     uint64_t remote_event, remote_mask, local_event, local_mask;
+    // The DRAM of the socket's other clusters, where neither mask has it. It is another node's.
+    uint64_t cluster_mask = 0;
 };
+
+constexpr uint64_t kOtherClusters = 0x708000001;
 
 constexpr OffcoreRow kOffcoreRows[] = {
     {{0x1a, 0x2e}, 0x01b7, 0x2011, 0, 0},                            // Nehalem
@@ -22,9 +29,10 @@ constexpr OffcoreRow kOffcoreRows[] = {
     {{0x2d, 0x3e, 0x3f}, 0x01b7, 0x67f800001, 0x01bb, 0x600400001},  // Sandy Bridge to Haswell
     {{0x4f}, 0x01b7, 0x638000001, 0x01bb, 0x604000001},              // Broadwell
     {{0x55}, 0x01b7, 0x63b800001, 0x01bb, 0x604000001},              // Skylake, Cascade Lake
-    {{0x6a, 0x6c}, 0x01b7, 0x730000001, 0x01bb, 0x104000001},        // Ice Lake
-    {{0x8f, 0xcf, 0xad, 0xae}, 0x012a, 0x730000001, 0x012b, 0x104000001},  // Sapphire to Granite
-    {{0xaf}, 0x01b7, 0x730000001, 0x02b7, 0x184000001},                    // Sierra Forest
+    {{0x6a, 0x6c}, 0x01b7, 0x730000001, 0x01bb, 0x104000001, kOtherClusters},  // Ice Lake
+    // Sapphire to Granite Rapids
+    {{0x8f, 0xcf, 0xad, 0xae}, 0x012a, 0x730000001, 0x012b, 0x104000001, kOtherClusters},
+    {{0xaf}, 0x01b7, 0x730000001, 0x02b7, 0x184000001},  // Sierra Forest
 };
 
 // Granite Rapids and Sierra Forest count each sub-channel apart, and early kernels name neither.
@@ -32,6 +40,13 @@ constexpr std::array<uint8_t, 3> kSubChannelModels = {0xad, 0xae, 0xaf};
 
 bool is_one_of(const os::CpuModel& cpu, std::span<const uint8_t> models) {
     return cpu.family == 6 && cpu.model != 0 && std::ranges::count(models, cpu.model) > 0;
+}
+
+bool has_clusters(const os::Topology& topology) {
+    std::set<int> sockets;
+    return std::ranges::any_of(topology.nodes, [&](const os::Node& node) {
+        return node.socket && !sockets.insert(*node.socket).second;
+    });
 }
 
 std::vector<std::string_view> controller_events(const perf::Pmu& pmu, const os::CpuModel& cpu) {
@@ -76,11 +91,18 @@ Result<std::vector<perf::AccessEvent>> load_latency_events(const os::Root& root)
     return events;
 }
 
-perf::DramCounters dram_counters(const os::CpuModel& cpu) {
+Result<perf::DramCounters> dram_counters(const os::Root& root, const os::CpuModel& cpu) {
     perf::DramCounters counters;
     for (const OffcoreRow& row : kOffcoreRows) {
         if (!is_one_of(cpu, row.models)) continue;
-        counters.remote = {{.config = row.remote_event, .config1 = row.remote_mask}};
+        // A kernel that does not know the CPU opens the event all the same, and ignores the mask.
+        if (const auto pmu = perf::Pmu::find(root, "cpu"); pmu && !pmu->has_format("offcore_rsp")) {
+            return fail("the kernel is older than this CPU: its PMU has no 'offcore_rsp'");
+        }
+        uint64_t mask = row.remote_mask;
+        if (row.cluster_mask != 0 && has_clusters(TRY(os::read_topology(root))))
+            mask |= row.cluster_mask;
+        counters.remote = {{.config = row.remote_event, .config1 = mask}};
         if (row.local_event != 0) {
             counters.local = {{.config = row.local_event, .config1 = row.local_mask}};
         }

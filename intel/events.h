@@ -9,7 +9,7 @@ namespace numatop::intel {
 Result<std::vector<perf::AccessEvent>> load_latency_events(const os::Root& root);
 
 // Empty for a model that the table lacks: these encodings change from one generation to the next.
-perf::DramCounters dram_counters(const os::CpuModel& cpu);
+Result<perf::DramCounters> dram_counters(const os::Root& root, const os::CpuModel& cpu);
 
 // Memory controllers, and QPI or UPI links.
 std::vector<perf::TrafficCounter> traffic_counters(const os::Root& root, const os::CpuModel& cpu);

@@ -9,6 +9,6 @@ namespace numatop::power {
 Result<std::vector<perf::AccessEvent>> marked_load_events(const os::Root& root);
 
 // Empty for a processor that the table lacks.
-perf::DramCounters dram_counters(const os::CpuModel& cpu);
+Result<perf::DramCounters> dram_counters(const os::Root& root, const os::CpuModel& cpu);
 
 }  // namespace numatop::power

@@ -83,7 +83,8 @@ MemoryLevel decode_data_source(uint64_t data_source, Vendor vendor) {
 
     if (has(PERF_MEM_LVL_MISS) && !has(PERF_MEM_LVL_HIT)) return MemoryLevel::unknown;
     // Arm's Neoverse says "the other socket", but not whether its cache or its memory.
-    if (legacy == PERF_MEM_LVL_NA && number == LevelNumber::not_available) return MemoryLevel::unknown;
+    if (legacy == PERF_MEM_LVL_NA && number == LevelNumber::not_available)
+        return MemoryLevel::unknown;
     if (number == LevelNumber::cxl || number == LevelNumber::persistent_memory) {
         return remote ? MemoryLevel::remote_far_memory : MemoryLevel::local_far_memory;
     }

@@ -13,6 +13,9 @@ struct AccessEvent {
     EventCode code;
     std::optional<EventCode> group_leader;
     unsigned precise_ip = 0;
+    // What it counts in a second of memory-bound work, roughly. The first period follows from it.
+    double usual_per_second = 10e6;
+    uint64_t period_step = 1;  // every period is a multiple of it
     // IBS refuses every exclude_ bit. It leaves out the kernel only as `user_only_code`.
     bool takes_exclusions = true;
     std::optional<EventCode> user_only_code;

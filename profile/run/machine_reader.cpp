@@ -2,6 +2,7 @@
 
 #include "amd/gpu/agents.h"
 #include "common/base/text.h"
+#include "common/os/isolated_cpus.h"
 #include "profile/timer/calibration/calibration.h"
 
 namespace numatop {
@@ -24,6 +25,13 @@ std::map<CpuId, uint64_t> parse_busy_ticks(std::string_view stat) {
     return ticks;
 }
 
+os::Topology without_cpus(os::Topology topology, const std::vector<CpuId>& sorted) {
+    for (os::Node& node : topology.nodes)
+        std::erase_if(node.cpus,
+                      [&](CpuId cpu) { return std::ranges::binary_search(sorted, cpu); });
+    return topology;
+}
+
 }  // namespace
 
 MachineReader::MachineReader(os::Root root, os::Topology topology)
@@ -31,7 +39,9 @@ MachineReader::MachineReader(os::Root root, os::Topology topology)
       topology_(std::move(topology)),
       online_cpus_(root_.read_line(kOnlineCpus)),
       devices_(os::read_pci_devices(root_)) {
-    if (root_.is_this_machine()) measured_latencies_ = measure_latencies(topology_);
+    if (root_.is_this_machine())
+        measured_latencies_ =
+            measure_latencies(without_cpus(topology_, os::read_isolated_cpus(root_)));
     read();
 }
 

@@ -21,6 +21,8 @@ Status traffic_status(const os::Root& root, const live::Survey& survey,
                       const os::Topology& topology, perf::Kernel* kernel, bool links) {
     std::vector<perf::TrafficCounter> counters = survey.traffic;
     std::erase_if(counters, [&](const auto& counter) { return counter.link.has_value() != links; });
+    if (const auto remedy = live::traffic_remedy(survey, topology); remedy && !links)
+        return Failure(*remedy);
     if (counters.empty()) return fail("the kernel offers no PMU that is known to count it");
     if (kernel == nullptr) return {};
     return status_of(live::TrafficMeter::open(*kernel, counters, topology))

@@ -20,6 +20,8 @@ constexpr Time kReviewInterval = std::chrono::seconds(1);
 constexpr Time kMembersMaxAge = std::chrono::milliseconds(200);
 // CPU time in which an event that works would have given hundreds of samples.
 constexpr double kSilentSeconds = 0.5;
+// Where the PMU does interrupt, the work may just have stayed in its caches so far.
+constexpr double kSilentSecondsOfCachedWork = 10;
 
 std::optional<Source> source_named_by(SourceChoice choice) {
     switch (choice) {
@@ -52,11 +54,12 @@ public:
         if (named && !survey_.access.at(*named)) return Failure(survey_.access.at(*named).error());
         TRY(survey_.permission);
         calibrate(kernel);
-        sampler_ =
-            TRY(live::Sampler::open(kernel, options_, *survey_.permission, cpus_, cgroup_, ready_));
+        sampler_ = TRY(live::Sampler::open(kernel, options_, survey_, cpus_, cgroup_, ready_));
         TRY(named ? use(*named) : use_best());
         if (topology.nodes.size() > 1) find_physical_memory(topology);
-        if (auto meter = live::TrafficMeter::open(kernel, survey_.traffic, topology)) {
+        if (const auto remedy = live::traffic_remedy(survey_, topology)) {
+            note(NoticeKind::no_bandwidth, remedy->message);
+        } else if (auto meter = live::TrafficMeter::open(kernel, survey_.traffic, topology)) {
             traffic_ = *std::move(meter);
         } else if (survey_.permission->whole_cpus) {
             note(NoticeKind::no_bandwidth,
@@ -89,7 +92,7 @@ public:
         for (const auto& [counter, specs] : survey_.counters) {
             if (specs) measurement.counters.push_back(counter);
         }
-        if (const auto gap = sampler_->gap_notice()) measurement.notices.push_back(*gap);
+        std::ranges::move(sampler_->gap_notices(), std::back_inserter(measurement.notices));
         return measurement;
     }
 
@@ -124,7 +127,8 @@ public:
     }
 
     bool sees_every_process() const override {
-        return sampler_ && survey_.permission->whole_cpus && options_.cgroup.empty();
+        return sampler_ && survey_.permission->whole_cpus && options_.cgroup.empty() &&
+               !sampler_->spares_cpus();
     }
 
     bool is_in_cgroup(ProcessId pid) override {
@@ -262,6 +266,7 @@ private:
     // Many hypervisors let an event be opened, and then never interrupt for it.
     void replace_silent_events() {
         if (judged_silence_ || busy_seconds_ < std::max(kSilentSeconds, 100 / rate())) return;
+        if (heard_cycles_ && !heard_sample_ && busy_seconds_ < kSilentSecondsOfCachedWork) return;
         judged_silence_ = true;
         const Error silence{"it gave no sample on busy CPUs, as happens in virtual machines"};
         bool changed = false;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "common/base/log.h"
 #include "profile/source/live/sampling_rate.h"
 
 namespace numatop::live {
@@ -26,6 +27,11 @@ bool is_hung_up(const perf::OpenEvent& event) {
     return ::poll(&entry, 1, 0) > 0 && (entry.revents & POLLHUP) != 0;
 }
 
+double take_faults(Stream& stream) {
+    if (stream.role != SampleRole::page_fault) return 0;
+    return static_cast<double>(stream.events.exchange(0)) * stream.multiplexing;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<EventSet>> EventSet::open(perf::Kernel& kernel, RingReader& reader,
@@ -37,6 +43,10 @@ Result<std::unique_ptr<EventSet>> EventSet::open(perf::Kernel& kernel, RingReade
             added = set->add_cpu(cpus[i]);
             if (!added && added.error().code == ENODEV) added = {};  // it has just gone offline
         }
+        if (added && setup.may_burst && setup.permission.whole_cpus) {
+            set->bursts_.emplace(std::bind_front(&EventSet::switch_fault_events, set.get()),
+                                 cpus.size());
+        }
         if (added) return set;
         if (added.error().code != ENOMEM || setup.ring_bytes <= kSmallestRing) {
             return Failure(added.error());
@@ -45,11 +55,13 @@ Result<std::unique_ptr<EventSet>> EventSet::open(perf::Kernel& kernel, RingReade
 }
 
 EventSet::~EventSet() {
+    bursts_.reset();
     while (!channels_.empty()) remove_cpu(channels_.begin()->first);
 }
 
 // The ring belongs to an event of its own, so that it outlasts any thread and any change of events.
 Status EventSet::add_cpu(CpuId cpu, const absl::flat_hash_set<ThreadId>& threads) {
+    const std::lock_guard lock(mutex_);
     perf_event_attr attr = software_attr(PERF_COUNT_SW_DUMMY, setup_.permission);
     attr.disabled = 0;
     attr.watermark = 1;
@@ -78,6 +90,7 @@ Status EventSet::add_cpu(CpuId cpu, const absl::flat_hash_set<ThreadId>& threads
 }
 
 void EventSet::remove_cpu(CpuId cpu) {
+    const std::lock_guard lock(mutex_);
     const auto it = channels_.find(cpu);
     if (it == channels_.end()) return;
     close_if(it->second, [](const Opened&) { return true; });
@@ -107,7 +120,7 @@ void EventSet::close_ended() {
 Status EventSet::open_events(CpuId cpu, Channel& channel, ThreadId thread) {
     const size_t first = channel.events.size();
     for (const EventSpec& spec : setup_.specs) {
-        if (spec.runs_on(cpu))
+        if (spec.runs_on(cpu) && (spec.role != SampleRole::page_fault || fault_weight_ > 0))
             channel.events.push_back(TRY(open_event(spec, cpu, channel, thread)));
     }
     const std::span added = std::span(channel.events).subspan(first);
@@ -142,6 +155,9 @@ Result<EventSet::Opened> EventSet::open_event(const EventSpec& spec, CpuId cpu,
     opened.id = TRY(opened.event->id());
     opened.stream->layout = perf::RecordLayout::of(attr);
     opened.stream->role = spec.role;
+    opened.stream->first_period = opened.period = attr.sample_period;
+    if (spec.role == SampleRole::page_fault) opened.stream->multiplexing = fault_weight_;
+    opened.tuner = PeriodTuner({.busy_seconds = channel.busy_seconds, .now = monotonic_now()});
     opened.stream->period = opened.stream->earlier_period = Time(attr.sample_period);
     opened.stream->period_changed = monotonic_now();
     reader_.add_stream(opened.id, opened.stream);
@@ -167,29 +183,42 @@ double EventSet::hertz_of(const EventSpec& spec) const {
     return spec.role == SampleRole::page_fault ? std::min(hertz, kMostFaultsPerSecond) : hertz;
 }
 
-// Nanoseconds for a timer, and hertz for an event that has a frequency.
+// Nanoseconds for a timer, hertz for an event that has a frequency, else events.
 uint64_t EventSet::next_period(const EventSpec& spec) {
     const double hertz = hertz_of(spec);
     if (spec.is_timer()) return choose_timer_period(hertz, random_).count();
-    return spec.attr.freq != 0 ? static_cast<uint64_t>(std::ceil(hertz)) : 0;
+    if (spec.attr.freq != 0) return static_cast<uint64_t>(std::ceil(hertz));
+    const double usual = spec.usual_per_second / hertz;
+    return usual > 0 ? fit_period(usual, usual, spec.period_step) : spec.attr.sample_period;
 }
 
 // Each call to the kernel here interrupts the event's CPU, so quiet events are left alone.
 void EventSet::tend(double rate, Time delivered) {
+    const std::lock_guard lock(mutex_);
     const Time now = monotonic_now();
     const bool adjustable = setup_.permission.whole_cpus;
-    const bool rate_changed = adjustable && rate != setup_.rate;
-    if (rate_changed) {
+    if (adjustable && rate != setup_.rate) {
         setup_.rate = rate;
         rate_changed_ = now;
     }
+    const bool watches_faults = adjustable && !is_in_bursts();
+    double most_faults = 0;
     for (auto& [cpu, channel] : channels_) {
         for (Opened& opened : channel.events) {
-            if (adjustable) retune(opened, rate_changed, now, delivered);
             measure_multiplexing(opened, now);
+            if (watches_faults) most_faults = std::max(most_faults, take_faults(*opened.stream));
+            if (!adjustable || !opened.spec->is_timer()) continue;
+            channel.busy_seconds += static_cast<double>(opened.stream->samples.exchange(0)) *
+                                    seconds(opened.stream->period);
+            retune_timer(opened, now, delivered);
         }
-        if (adjustable) renew_fault_event(cpu, channel, now);
+        for (Opened& opened : channel.events) {
+            if (adjustable && opened.spec->usual_per_second > 0)
+                retune_hardware(opened, channel.busy_seconds, now);
+        }
+        if (watches_faults) renew_fault_event(cpu, channel, now);
     }
+    if (watches_faults && bursts_) bursts_->observe(most_faults);
 }
 
 void EventSet::measure_multiplexing(Opened& opened, Time now) {
@@ -214,15 +243,29 @@ void EventSet::measure_multiplexing(Opened& opened, Time now) {
     }
 }
 
-void EventSet::retune(Opened& opened, bool rate_changed, Time now, Time delivered) {
+void EventSet::retune_hardware(Opened& opened, double busy_seconds, Time now) const {
+    const EventSpec& spec = *opened.spec;
     Stream& stream = *opened.stream;
-    if (!opened.spec->is_timer()) {
-        // A new frequency would make the next fault a sample, with the weight of a whole period.
-        if (rate_changed && opened.spec->role != SampleRole::page_fault) {
-            std::ignore = opened.event->set_period(next_period(*opened.spec));
-        }
-        return;
-    }
+    const double hertz = hertz_of(spec);
+    const auto factor =
+        opened.tuner.review({static_cast<double>(stream.samples), busy_seconds, now}, hertz);
+    if (!factor) return;
+    // A new period drops what had been counted towards the old one. A counter's next sample gets
+    // that, but for what an earlier, busier phase left. Accesses only make shares.
+    const auto reading = spec.role == SampleRole::memory ? perf::Reading{} : opened.event->read();
+    if (!reading) return;
+    const uint64_t count = reading->count;
+    const uint64_t lately = count - std::exchange(opened.count_at_review, count);
+    const uint64_t period = fit_period(static_cast<double>(opened.period) * *factor,
+                                       spec.usual_per_second / hertz, spec.period_step);
+    if (period == opened.period || !opened.event->set_period(period)) return;
+    const uint64_t counted = count - std::exchange(opened.count_at_change, count);
+    stream.carried += std::min(lately, counted % std::exchange(opened.period, period));
+    stream.period_changed = now;
+}
+
+void EventSet::retune_timer(Opened& opened, Time now, Time delivered) {
+    Stream& stream = *opened.stream;
     const bool off_rate = std::abs(seconds(stream.period) * hertz_of(*opened.spec) - 1) > 0.06;
     const bool stale = now - stream.period_changed > kPeriodsBetweenChanges * stream.period &&
                        stream.latest_sample.load() > stream.period_changed;
@@ -238,7 +281,7 @@ void EventSet::retune(Opened& opened, bool rate_changed, Time now, Time delivere
 // would get the weight of the storm's last ones. A new event starts by sampling every fault.
 void EventSet::renew_fault_event(CpuId cpu, Channel& channel, Time now) {
     const auto old = std::ranges::find_if(channel.events, [&](const Opened& opened) {
-        if (opened.spec->role != SampleRole::page_fault) return false;
+        if (opened.spec->attr.freq == 0) return false;
         const bool calm = now - opened.stream->latest_sample.load() > kStormOver;
         return opened.stream->period_changed < rate_changed_ ||
                (calm && opened.stream->latest_period > 1);
@@ -251,7 +294,30 @@ void EventSet::renew_fault_event(CpuId cpu, Channel& channel, Time now) {
     reader_.remove_streams(channel.ring_owner->fd(), {&id, 1});
 }
 
+double EventSet::switch_fault_events(double weight) {
+    const std::lock_guard lock(mutex_);
+    fault_weight_ = weight;
+    const auto spec = std::ranges::find(setup_.specs, SampleRole::page_fault, &EventSpec::role);
+    double most_faults = 0;
+    for (auto& [cpu, channel] : channels_) {
+        std::shared_ptr<Stream> closed;
+        close_if(channel, [&](const Opened& opened) {
+            if (opened.spec == &*spec) closed = opened.stream;
+            return opened.spec == &*spec;
+        });
+        if (closed) most_faults = std::max(most_faults, take_faults(*closed));
+        if (weight == 0) continue;
+        if (auto opened = open_event(*spec, cpu, channel, ThreadId{-1})) {
+            channel.events.push_back(*std::move(opened));
+        } else {
+            log_problem("CPU {} lost its page fault event: {}", raw(cpu), opened.error().message);
+        }
+    }
+    return most_faults;
+}
+
 uint64_t EventSet::take_untold_losses() {
+    const std::lock_guard lock(mutex_);
     uint64_t untold = 0;
     for (auto& [cpu, channel] : channels_) {
         const int ring = channel.ring_owner->fd();
@@ -266,12 +332,13 @@ uint64_t EventSet::take_untold_losses() {
     return untold;
 }
 
-std::vector<CpuId> EventSet::find_dead_cpus() {
+std::vector<CpuId> EventSet::find_dead_cpus(const std::vector<CpuId>& isolated) {
     std::vector<CpuId> dead;
     for (size_t count = std::min(kCpusLookedAt, channels_.size()); count > 0; --count) {
         auto it = channels_.upper_bound(last_looked_at_);
         if (it == channels_.end()) it = channels_.begin();
         last_looked_at_ = it->first;
+        if (std::ranges::binary_search(isolated, it->first)) continue;
         const auto reading = it->second.ring_owner->read();
         if (!reading || it->second.enabled_ns == reading->enabled_ns) dead.push_back(it->first);
         if (reading) it->second.enabled_ns = reading->enabled_ns;

@@ -52,19 +52,27 @@ perf_event_attr software_attr(perf_sw_ids event, const Permission& permission) {
 EventSpec tracking_spec(const Permission& permission, Tracks tracks) {
     EventSpec spec{.attr = software_attr(PERF_COUNT_SW_DUMMY, permission)};
     spec.attr.task = spec.attr.comm = spec.attr.comm_exec = tracks != Tracks::mappings;
+    spec.attr.ksymbol = tracks != Tracks::mappings;
     spec.attr.mmap = spec.attr.mmap2 = spec.attr.mmap_data = tracks != Tracks::tasks;
     return spec;
 }
 
-EventSpec frequency_spec(SampleRole role, const perf::EventCode& code, double rate_factor,
-                         const Permission& permission) {
+EventSpec hardware_spec(SampleRole role, const perf::EventCode& code, double usual_per_second,
+                        const Permission& permission) {
     EventSpec spec{.role = role,
                    .attr = event_attr(code, permission),
                    .cpus = code.cpus,
-                   .rate_factor = rate_factor};
-    spec.attr.freq = 1;
+                   .usual_per_second = usual_per_second};
     spec.attr.sample_type |= PERF_SAMPLE_PERIOD;
     add_user_registers(spec.attr);
+    return spec;
+}
+
+EventSpec without_ip(EventSpec spec) {
+    spec.attr.sample_type &= ~uint64_t{PERF_SAMPLE_IP};
+    spec.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    spec.attr.exclude_callchain_kernel = spec.attr.exclude_kernel;
+    spec.attr.sample_max_stack = 1;
     return spec;
 }
 
@@ -77,12 +85,22 @@ EventSpec timer_spec(SampleRole role, const Permission& permission) {
     return spec;
 }
 
-// At a frequency the kernel itself thins a storm, from its second fault on and in children too.
-// With a fixed period and PERF_SAMPLE_PERIOD it would sample every fault.
-EventSpec page_fault_spec(const Permission& permission) {
-    const perf::EventCode code{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS};
-    EventSpec spec = frequency_spec(SampleRole::page_fault, code, 2, permission);
+// At a frequency the kernel itself thins a storm, from its second fault on and in children too, and
+// still samples each of a few huge pages. But any such event restarts the tick on every isolated
+// CPU. With a fixed period, PERF_SAMPLE_PERIOD would make it sample every fault.
+EventSpec page_fault_spec(const Permission& permission, bool has_isolated_cpus) {
+    constexpr uint64_t kFixedPeriod = 97;
+    EventSpec spec{.role = SampleRole::page_fault,
+                   .attr = software_attr(PERF_COUNT_SW_PAGE_FAULTS, permission),
+                   .rate_factor = 2};
     spec.attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE;
+    add_user_registers(spec.attr);
+    if (has_isolated_cpus) {
+        spec.attr.sample_period = kFixedPeriod;
+    } else {
+        spec.attr.freq = 1;
+        spec.attr.sample_type |= PERF_SAMPLE_PERIOD;
+    }
     return spec;
 }
 
@@ -94,6 +112,7 @@ EventSpec with_kernel_registers(EventSpec spec) {
 }
 
 EventSpec with_stacks(EventSpec spec) {
+    spec.attr.sample_max_stack = 0;  // the kernel's own limit
     spec.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     spec.attr.exclude_callchain_kernel = spec.attr.exclude_kernel;  // or it needs permission
     if (kUserRegisters == 0) return spec;  // the kernel walks the user's frames as well

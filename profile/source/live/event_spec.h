@@ -16,6 +16,9 @@ struct EventSpec {
     std::optional<perf_event_attr> group_leader;
     std::vector<CpuId> cpus;  // empty for every CPU
     double rate_factor = 1;   // its samples for each one of the access event
+    // Of a hardware event, as in perf::AccessEvent. It is 0 for any other.
+    double usual_per_second = 0;
+    uint64_t period_step = 1;
 
     bool is_timer() const { return role == SampleRole::timer || role == SampleRole::clock; }
     bool runs_on(CpuId cpu) const { return cpus.empty() || std::ranges::count(cpus, cpu) > 0; }
@@ -35,14 +38,16 @@ enum class Tracks : uint8_t {
 };
 EventSpec tracking_spec(const Permission& permission, Tracks tracks = Tracks::both);
 
-// A sampling event that the kernel keeps at a frequency, and whose samples state their period.
-EventSpec frequency_spec(SampleRole role, const perf::EventCode& code, double rate_factor,
-                         const Permission& permission);
+// An event of the PMU, whose samples state their period.
+EventSpec hardware_spec(SampleRole role, const perf::EventCode& code, double usual_per_second,
+                        const Permission& permission);
+// With the program counter in a chain of one frame, and not in its own field.
+EventSpec without_ip(EventSpec spec);
 
 // `role` is timer or clock.
 EventSpec timer_spec(SampleRole role, const Permission& permission);
 
-EventSpec page_fault_spec(const Permission& permission);
+EventSpec page_fault_spec(const Permission& permission, bool has_isolated_cpus);
 
 // Adds what the unwinder needs.
 EventSpec with_stacks(EventSpec spec);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "common/base/radix_sort.h"
@@ -15,26 +16,34 @@ struct Stream {
     perf::RecordLayout layout;
     SampleRole role = SampleRole::ignored;
 
+    uint64_t first_period = 0;  // in events, for samples that state none
+
     // Written as the ring is drained.
     std::atomic<Time> latest_sample{};
     std::atomic<uint64_t> latest_period{};
+    std::atomic<uint64_t> samples{}, events{};
 
     // The rest belongs to the thread that takes the batches. A timer's samples do not state their
     // period reliably, so it is tracked here.
     Time period{}, earlier_period{}, period_changed{};
     double multiplexing = 1;  // time enabled over time on a counter
+    uint64_t carried = 0;     // counted before the period changed, and in no sample yet
 
     // Seconds for a timer, else events.
-    double weight_of(const perf::Sample& sample) const {
-        if (sample.period) return static_cast<double>(*sample.period) * multiplexing;
-        return seconds(sample.time < period_changed ? earlier_period : period);
+    double take_weight(const perf::Sample& sample) {
+        const bool is_earlier = sample.time < period_changed;
+        if (role == SampleRole::timer || role == SampleRole::clock)
+            return seconds(is_earlier ? earlier_period : period);
+        const uint64_t count =
+            sample.period.value_or(first_period) + (is_earlier ? 0 : std::exchange(carried, 0));
+        return static_cast<double>(count) * multiplexing;
     }
 };
 
 struct QueuedRecord {
     perf::Record record;
-    std::shared_ptr<const Stream> stream;  // of a sample
-    double thinning = 1;                   // the samples that this one was kept for
+    std::shared_ptr<Stream> stream;  // of a sample
+    double thinning = 1;             // the samples that this one was kept for
 };
 
 // Records copied out of the rings, with whatever their views point to.

@@ -204,11 +204,16 @@ void RingReader::drain(Watched& watched, Time until) {
     lacks_records_ |=
         watched.tracks != Tracks::nothing && watched.ring.free_bytes() < kLargestSideRecord;
     watched.ring.drain(scratch_, [&](Bytes bytes) {
-        const Time time = perf::time_of(bytes, common_layout());
+        const bool is_sample = perf::type_of(bytes) == PERF_RECORD_SAMPLE;
+        const auto stream =
+            is_sample ? streams_.find(perf::event_id_of(bytes, common_layout())) : streams_.end();
+        if (is_sample && stream == streams_.end()) return true;
+        const Time time =
+            perf::time_of(bytes, is_sample ? stream->second->layout : common_layout());
         // A time far ahead is that of another time namespace, and waiting would not help.
         if (time > until && time - until < std::chrono::seconds(1)) return false;
         try {
-            take_in(bytes, time, watched);
+            is_sample ? take_in_sample(bytes, time, stream->second) : take_in(bytes, time, watched);
         } catch (const std::bad_alloc&) {
             lacks_records_ |= watched.tracks != Tracks::nothing;
             ++dropped_;  // as with a full queue, which the engine may yet empty
@@ -218,7 +223,6 @@ void RingReader::drain(Watched& watched, Time until) {
 }
 
 void RingReader::take_in(Bytes bytes, Time time, Watched& watched) {
-    if (perf::type_of(bytes) == PERF_RECORD_SAMPLE) return take_in_sample(bytes, time);
     auto decoded = perf::decode_side_record(bytes, common_layout());
     if (!decoded) ++dropped_;
     if (!decoded || !*decoded || names_no_process(**decoded)) return;
@@ -239,18 +243,20 @@ void RingReader::take_in(Bytes bytes, Time time, Watched& watched) {
     queue(time, {std::move(record)});
 }
 
-void RingReader::take_in_sample(Bytes bytes, Time time) {
-    const auto it = streams_.find(perf::event_id_of(bytes, common_layout()));
-    if (it == streams_.end()) return;
-    Stream& stream = *it->second;
-    QueuedRecord queued{perf::Sample{}, it->second};
+void RingReader::take_in_sample(Bytes bytes, Time time, const std::shared_ptr<Stream>& stream) {
+    QueuedRecord queued{perf::Sample{}, stream};
     auto& sample = std::get<perf::Sample>(queued.record);
-    if (!perf::decode_sample(bytes, stream.layout, sample)) {
+    if (!perf::decode_sample(bytes, stream->layout, sample)) {
         ++dropped_;
         return;
     }
-    stream.latest_sample.store(time, std::memory_order_relaxed);
-    stream.latest_period.store(sample.period.value_or(0), std::memory_order_relaxed);
+    stream->latest_sample.store(time, std::memory_order_relaxed);
+    stream->latest_period.store(sample.period.value_or(0), std::memory_order_relaxed);
+    stream->samples.fetch_add(1, std::memory_order_relaxed);
+    if (sample.period) stream->events.fetch_add(*sample.period, std::memory_order_relaxed);
+    if ((stream->layout.sample_type & PERF_SAMPLE_IP) == 0 && sample.callchain.size() > 1) {
+        sample.ip = VirtualAddress{sample.callchain[1]};  // after the marker of its context
+    }
     if (const auto limit = stack_limits_.find(sample.tid); limit != stack_limits_.end()) {
         sample.stack = stack_below(sample, limit->second);
     }

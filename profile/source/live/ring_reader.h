@@ -69,7 +69,7 @@ private:
     void seal();
     void drain(Watched& watched, Time until);
     void take_in(Bytes bytes, Time time, Watched& watched);
-    void take_in_sample(Bytes bytes, Time time);
+    void take_in_sample(Bytes bytes, Time time, const std::shared_ptr<Stream>& stream);
     void queue(Time time, QueuedRecord&& queued);
 
     const size_t queue_bytes_;

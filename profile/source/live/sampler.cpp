@@ -34,33 +34,52 @@ size_t queue_bytes_for(size_t cpus) {
 
 }  // namespace
 
-Sampler::Sampler(perf::Kernel& kernel, const SamplingOptions& options, Permission permission,
+Sampler::Sampler(perf::Kernel& kernel, const SamplingOptions& options, const Survey& survey,
                  std::vector<CpuId> cpus, const std::string& cgroup_directory, const Wakeup& ready)
     : kernel_(kernel),
       root_(options.root),
-      permission_(std::move(permission)),
+      permission_(*survey.permission),
       cpus_(std::move(cpus)),
+      isolated_(survey.isolated_cpus),
+      // To open the first such event, or close the last, the kernel interrupts every CPU.
+      may_burst_(isolated_.empty() && !options.fixed_rate_hz &&
+                 options.precision != Precision::high),
       highest_frequency_(static_cast<double>(
           root_.read_integer("proc/sys/kernel/perf_event_max_sample_rate").value_or(100'000))),
       targets_(root_, options.pids, cgroup_directory),
       named_targets_(!options.pids.empty()),
       reader_(queue_bytes_for(cpus_.size()), ready, !named_targets_) {
-    if (cgroup_directory.empty() || !permission_.whole_cpus) return;
-    // The kernel knows only the hierarchy that has its perf_event controller.
-    cgroup_.reset(::open(cgroup_directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const bool has_targets = named_targets_ || !cgroup_directory.empty();
+    if (!cgroup_directory.empty() && permission_.whole_cpus) {
+        cgroup_.reset(::open(cgroup_directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+        filter_by_pid_ = !cgroup_ || !kernel_filters_cgroup(options, survey);
+        if (filter_by_pid_) cgroup_.reset();
+    }
+    // The events of a thread or a cgroup interrupt nobody else.
+    if (isolated_.empty() || cgroup_ || (has_targets && !permission_.whole_cpus)) return;
+    spared_ = isolated_;
+    if (!has_targets) return;
+    targets_.list_processes();
+    targets_.remove_cpus_in_use(spared_);
+}
+
+// The kernel knows only the hierarchy that has its perf_event controller. Before Linux 6.2 it takes
+// IBS for a PMU of the whole socket, which cannot follow a cgroup.
+bool Sampler::kernel_filters_cgroup(const SamplingOptions& options, const Survey& survey) const {
     const perf::Target target{.cpu = cpus_.front(), .cgroup_fd = cgroup_.get()};
-    filter_by_pid_ = !cgroup_ || !kernel_.open(tracking_spec(permission_).attr, target, nullptr);
-    if (filter_by_pid_) cgroup_.reset();
+    if (!kernel_.open(tracking_spec(permission_).attr, target, nullptr)) return false;
+    const Result<EventSpecs>& ibs = survey.access.at(Source::ibs);
+    if (!ibs || options.source == SourceChoice::timer) return true;
+    return kernel_.open(attr_to_try(ibs->front()), target, nullptr).has_value();
 }
 
 Result<std::unique_ptr<Sampler>> Sampler::open(perf::Kernel& kernel, const SamplingOptions& options,
-                                               const Permission& permission,
-                                               const std::vector<CpuId>& cpus,
+                                               const Survey& survey, const std::vector<CpuId>& cpus,
                                                const std::string& cgroup_directory,
                                                const Wakeup& ready) {
     if (cpus.empty()) return fail("sysfs lists no online CPU");
     std::unique_ptr<Sampler> sampler(
-        new Sampler(kernel, options, permission, cpus, cgroup_directory, ready));
+        new Sampler(kernel, options, survey, cpus, cgroup_directory, ready));
     TRY(sampler->open_tracking());
     return sampler;
 }
@@ -107,10 +126,15 @@ Result<std::unique_ptr<EventSet>> Sampler::open_set(EventSpecs specs, size_t rin
                                                     double rate, Tracks tracks) {
     Permission permission = permission_;
     permission.whole_cpus &= tracks != Tracks::mappings || maps_every_cpu_;
+    std::vector<CpuId> cpus;
+    std::ranges::set_difference(cpus_, tracks == Tracks::nothing ? spared_ : std::vector<CpuId>{},
+                                std::back_inserter(cpus));
+    const bool may_burst =
+        may_burst_ && std::ranges::count(specs, SampleRole::page_fault, &EventSpec::role) > 0;
     return EventSet::open(kernel_, reader_,
                           {std::move(specs), permission, cgroup_.get(), ring_bytes, rate,
-                           highest_frequency_, tracks},
-                          cpus_)
+                           highest_frequency_, tracks, may_burst},
+                          cpus)
         .map_error([&](const Error& error) { return explain_refusal(root_, error); });
 }
 
@@ -139,6 +163,7 @@ void Sampler::set_rate(double rate) {
 
 Time Sampler::deliver(const SampleUse& use_sample, const RecordUse& use_record) {
     if (sampling_) sampling_->tend(rate_, delivered_);
+    has_burst_ |= sampling_ && sampling_->is_in_bursts();
     RingReader::Taken taken = reader_.take();
     if (!maps_every_cpu_ && mappings_ && reader_.has_lost_a_thread()) track_all_mappings();
     if (std::exchange(is_blind_, false) || taken.lacks_records) {
@@ -153,7 +178,7 @@ Time Sampler::deliver(const SampleUse& use_sample, const RecordUse& use_record) 
                 queued.record);
             if (const auto* sample = std::get_if<perf::Sample>(&queued.record)) {
                 use_sample(*sample, queued.stream->role,
-                           queued.stream->weight_of(*sample) * queued.thinning);
+                           queued.stream->take_weight(*sample) * queued.thinning);
             } else {
                 use_record(queued.record);
             }
@@ -164,12 +189,19 @@ Time Sampler::deliver(const SampleUse& use_sample, const RecordUse& use_record) 
         const uint64_t lost = set->take_untold_losses();
         if (lost > 0) use_record(perf::Lost{latest_, lost});
     }
+    // Programs such as taskset choose their CPUs before exec.
+    if (std::exchange(target_called_exec_, false)) look_around();
     return delivered_ = taken.until;
 }
 
 bool Sampler::admits(const perf::Record& record) {
-    if (permission_.whole_cpus && !filter_by_pid_) return true;
+    const bool may_need_more_cpus = named_targets_ && spares_cpus();
+    if (permission_.whole_cpus && !filter_by_pid_ && !may_need_more_cpus) return true;
     targets_.note(record);
+    if (const auto* comm = std::get_if<perf::Comm>(&record);
+        comm != nullptr && may_need_more_cpus) {
+        target_called_exec_ |= comm->exec && targets_.is_in_family(comm->pid);
+    }
     return !filter_by_pid_ || std::visit(
                                   [&](const auto& fields) {
                                       if constexpr (requires { fields.pid; })
@@ -192,17 +224,20 @@ void Sampler::follow_cpus() {
     // A thread's events outlive a CPU's absence.
     std::vector<CpuId> gone;
     if (permission_.whole_cpus) {
-        gone = tracking_->find_dead_cpus();
+        gone = tracking_->find_dead_cpus(isolated_);
         std::ranges::set_difference(cpus_, *online, std::back_inserter(gone));
     }
     const bool has_new_cpu = !std::ranges::includes(std::exchange(cpus_, *online), *online);
     if (has_new_cpu && mappings_ && !maps_every_cpu_) track_all_mappings();
+    if (named_targets_ || filter_by_pid_) targets_.remove_cpus_in_use(spared_);
     cpu_refusal_.reset();
     for (EventSet* set : sets()) {
         if (set == mappings_.get() && !maps_every_cpu_) continue;
         for (const CpuId cpu : gone) set->remove_cpu(cpu);
         for (const CpuId cpu : cpus_) {
-            if (set->has_cpu(cpu)) continue;
+            const bool is_spared =
+                set == sampling_.get() && std::ranges::binary_search(spared_, cpu);
+            if (set->has_cpu(cpu) || is_spared) continue;
             const Status added = set->add_cpu(cpu, targets_.threads());
             if (!added && added.error().code != ENODEV)
                 cpu_refusal_ = explain_refusal(root_, added.error());
@@ -240,11 +275,18 @@ void Sampler::add_threads(std::initializer_list<EventSet*> sets,
     }
 }
 
-std::optional<Notice> Sampler::gap_notice() const {
-    if (cpu_refusal_) return notice(NoticeKind::cpu_not_sampled, cpu_refusal_->message);
-    if (!thread_refusal_) return std::nullopt;
-    return notice(NoticeKind::threads_not_sampled, refused_threads_.size(),
-                  thread_refusal_->message);
+std::vector<Notice> Sampler::gap_notices() const {
+    std::vector<Notice> notices;
+    if (cpu_refusal_) {
+        notices.push_back(notice(NoticeKind::cpu_not_sampled, cpu_refusal_->message));
+    } else if (thread_refusal_) {
+        notices.push_back(notice(NoticeKind::threads_not_sampled, refused_threads_.size(),
+                                 thread_refusal_->message));
+    }
+    if (spares_cpus() && !named_targets_ && !filter_by_pid_)
+        notices.push_back(notice(NoticeKind::isolated_cpus, format_id_list(spared_)));
+    if (has_burst_) notices.push_back({NoticeKind::faults_in_bursts});
+    return notices;
 }
 
 }  // namespace numatop::live

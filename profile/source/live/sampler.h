@@ -3,6 +3,7 @@
 #include <map>
 
 #include "profile/source/live/event_set.h"
+#include "profile/source/live/survey.h"
 #include "profile/source/live/targets.h"
 
 namespace numatop::live {
@@ -17,8 +18,9 @@ public:
     using SampleUse = std::function<void(const perf::Sample&, SampleRole, double weight)>;
     using RecordUse = std::function<void(const perf::Record&)>;
 
+    // The survey must have a permission.
     static Result<std::unique_ptr<Sampler>> open(
-        perf::Kernel& kernel, const SamplingOptions& options, const Permission& permission,
+        perf::Kernel& kernel, const SamplingOptions& options, const Survey& survey,
         const std::vector<CpuId>& cpus, const std::string& cgroup_directory, const Wakeup& ready);
 
     // Replaces the sampling events. Their rate will stay at or under `highest_rate`.
@@ -35,11 +37,12 @@ public:
     // Follows CPUs and tasks. To be called about once a second.
     void look_around();
 
-    // Why some CPUs or threads are not sampled.
-    std::optional<Notice> gap_notice() const;
+    // Why some CPUs, threads or faults are not sampled.
+    std::vector<Notice> gap_notices() const;
+    bool spares_cpus() const { return !spared_.empty(); }
 
 private:
-    Sampler(perf::Kernel& kernel, const SamplingOptions& options, Permission permission,
+    Sampler(perf::Kernel& kernel, const SamplingOptions& options, const Survey& survey,
             std::vector<CpuId> cpus, const std::string& cgroup_directory, const Wakeup& ready);
 
     Result<std::unique_ptr<EventSet>> open_set(EventSpecs specs, size_t ring_bytes, double rate,
@@ -49,6 +52,7 @@ private:
     void track_all_mappings();
     void add_threads(std::initializer_list<EventSet*> sets, const std::vector<ThreadId>& threads);
     std::vector<EventSet*> sets() const;
+    bool kernel_filters_cgroup(const SamplingOptions& options, const Survey& survey) const;
     void follow_cpus();
     void follow_threads();
     bool admits(const perf::Record& record);
@@ -57,6 +61,10 @@ private:
     os::Root root_;
     Permission permission_;
     std::vector<CpuId> cpus_;
+    // Those of nohz_full, and those of them on which nothing runs that was asked for by name.
+    std::vector<CpuId> isolated_, spared_;
+    bool target_called_exec_ = false;
+    bool may_burst_, has_burst_ = false;
     double highest_frequency_;
     Targets targets_;
     bool named_targets_;

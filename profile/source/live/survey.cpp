@@ -1,6 +1,7 @@
 #include "profile/source/live/survey.h"
 
 #include "amd/events.h"
+#include "common/os/isolated_cpus.h"
 #include "intel/events.h"
 #include "power/events.h"
 #include "profile/timer/address/address_recovery.h"
@@ -10,13 +11,15 @@ namespace {
 
 // A counter's samples only have to rank processes and chains.
 constexpr double kCounterRateFactor = 0.25;
+// In a second of heavy work on one CPU.
+constexpr double kUsualCycles = 3e9, kUsualDramReads = 20e6;
 
 struct VendorRow {
     os::Vendor vendor;
     std::string_view needs;
     Source source;
     Result<std::vector<perf::AccessEvent>> (*access)(const os::Root&);
-    perf::DramCounters (*dram)(const os::CpuModel&);
+    Result<perf::DramCounters> (*dram)(const os::Root&, const os::CpuModel&);
     std::vector<perf::TrafficCounter> (*traffic)(const os::Root&, const os::CpuModel&);
 };
 
@@ -31,13 +34,13 @@ constexpr VendorRow kVendorRows[] = {
 
 class Prober {
 public:
-    Prober(const os::Root& root, CpuId cpu, perf::Kernel* kernel,
-           const Result<Permission>& permission)
+    Prober(const os::Root& root, CpuId cpu, perf::Kernel* kernel, const Survey& survey)
         : root_(root),
+          survey_(survey),
           cpu_(cpu),
           kernel_(kernel),
-          refusal_(permission.map([](auto&&) {})),
-          permission_(permission.value_or(Permission{})) {}
+          refusal_(survey.permission.map([](auto&&) {})),
+          permission_(survey.permission.value_or(Permission{})) {}
 
     Result<EventSpecs> timer() const { return tried({timer_spec(SampleRole::timer, permission_)}); }
 
@@ -51,7 +54,7 @@ public:
     }
 
     Result<EventSpecs> first_touch() const {
-        auto specs = tried({page_fault_spec(permission_)});
+        auto specs = tried({page_fault_spec(permission_, !survey_.isolated_cpus.empty())});
         if (!specs && specs.error().code == EINVAL) {
             specs.error().message += "; page sizes in samples need Linux 5.11";
         }
@@ -90,7 +93,12 @@ public:
         }
         EventSpecs specs;
         for (const perf::EventCode& code : codes) {
-            specs.push_back(frequency_spec(role, code, kCounterRateFactor, permission_));
+            const double usual = code.type == PERF_TYPE_HARDWARE ? kUsualCycles : kUsualDramReads;
+            EventSpec spec = hardware_spec(role, code, usual, permission_);
+            spec.rate_factor = kCounterRateFactor;
+            // While POWER marks loads, its driver drops each sample that asks for an address and
+            // is not of the marked instruction.
+            specs.push_back(survey_.cpu.vendor == os::Vendor::ibm ? without_ip(spec) : spec);
         }
         return tried(std::move(specs));
     }
@@ -102,10 +110,13 @@ private:
         if (filtered && !event.user_only_code) {
             return fail("before Linux 6.14 it cannot leave out the kernel, so run as root");
         }
-        EventSpec spec = frequency_spec(
-            SampleRole::memory, filtered ? *event.user_only_code : event.code, 1, permission_);
+        EventSpec spec =
+            hardware_spec(SampleRole::memory, filtered ? *event.user_only_code : event.code,
+                          event.usual_per_second, permission_);
+        spec.period_step = event.period_step;
         spec.attr.precise_ip = event.precise_ip;
-        spec.attr.exclude_guest = event.takes_exclusions ? 1 : 0;
+        // The addresses of a guest, or of POWER's hypervisor, are not those of the process.
+        if (event.takes_exclusions) spec.attr.exclude_guest = spec.attr.exclude_hv = 1;
         if (event.group_leader) spec.group_leader = event_attr(*event.group_leader, permission_);
 
         const uint64_t required = spec.attr.sample_type | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
@@ -128,9 +139,8 @@ private:
         return specs;
     }
 
-    Status try_open(EventSpec spec) const {
+    Status try_open(const EventSpec& spec) const {
         if (!refusal_ || kernel_ == nullptr) return refusal_;
-        spec.attr.sample_period = spec.is_timer() ? 1'000'000 : 10;  // nanoseconds, or hertz
         const perf::Target target = permission_.own_target(spec.cpus.empty() ? cpu_ : spec.cpus[0]);
         const auto open = [&](const perf_event_attr& attr, const perf::OpenEvent* leader) {
             return kernel_->open(attr, target, leader).map_error([&](const Error& error) {
@@ -139,11 +149,12 @@ private:
         };
         std::unique_ptr<perf::OpenEvent> leader;
         if (spec.group_leader) leader = TRY(open(*spec.group_leader, nullptr));
-        TRY(open(spec.attr, leader.get()));
+        TRY(open(attr_to_try(spec), leader.get()));
         return {};
     }
 
     const os::Root& root_;
+    const Survey& survey_;
     CpuId cpu_;
     perf::Kernel* kernel_;
     Status refusal_;
@@ -155,13 +166,14 @@ private:
 Survey take_survey(const os::Root& root, const std::vector<CpuId>& cpus, perf::Kernel* kernel) {
     const CpuId cpu = cpus.empty() ? CpuId{} : cpus.front();
     Survey survey{.cpu = os::read_cpu_model(root)};
+    survey.isolated_cpus = os::read_isolated_cpus(root);
     if (kernel != nullptr) survey.permission = probe_permission(*kernel, root, cpu);
-    const Prober prober(root, cpu, kernel, survey.permission);
+    const Prober prober(root, cpu, kernel, survey);
     survey.access[Source::timer] = prober.timer();
     survey.first_touch = prober.first_touch();
     survey.kernel_registers = prober.kernel_registers();
 
-    perf::DramCounters dram;
+    Result<perf::DramCounters> dram;
     for (const VendorRow& row : kVendorRows) {
         if (row.vendor != survey.cpu.vendor) {
             survey.access[row.source] = fail("it needs {}", row.needs);
@@ -169,17 +181,33 @@ Survey take_survey(const os::Root& root, const std::vector<CpuId>& cpus, perf::K
         }
         survey.native = row.source;
         survey.access[row.source] = prober.access(row);
-        dram = row.dram(survey.cpu);
+        dram = row.dram(root, survey.cpu);
         if (row.traffic != nullptr) survey.traffic = row.traffic(root, survey.cpu);
     }
     survey.counters = {
         {Event::cycles, prober.generic_counter(SampleRole::cycles, PERF_COUNT_HW_CPU_CYCLES)},
         {Event::instructions,
          prober.generic_counter(SampleRole::instructions, PERF_COUNT_HW_INSTRUCTIONS)},
-        {Event::local_dram, prober.counter(SampleRole::local_dram, dram.local)},
-        {Event::remote_dram, prober.counter(SampleRole::remote_dram, dram.remote)},
+        {Event::local_dram, dram.and_then([&](const auto& codes) {
+             return prober.counter(SampleRole::local_dram, codes.local);
+         })},
+        {Event::remote_dram, dram.and_then([&](const auto& codes) {
+             return prober.counter(SampleRole::remote_dram, codes.remote);
+         })},
     };
     return survey;
+}
+
+perf_event_attr attr_to_try(const EventSpec& spec) {
+    perf_event_attr attr = spec.attr;
+    attr.sample_period = attr.freq != 0 ? 10 : 1 << 20;
+    return attr;
+}
+
+std::optional<Error> traffic_remedy(const Survey& survey, const os::Topology& topology) {
+    if (!survey.traffic.empty() || survey.cpu.vendor != os::Vendor::amd || topology.virtualized)
+        return std::nullopt;
+    return Error{"the kernel offers no amd_umc or amd_df PMU; try: modprobe amd_uncore"};
 }
 
 std::vector<Notice> limits_of(const os::Root& root, const Survey& survey) {

@@ -13,6 +13,7 @@ namespace numatop::live {
 // error says why not.
 struct Survey {
     os::CpuModel cpu;
+    std::vector<CpuId> isolated_cpus;  // nohz_full
     Result<Permission> permission;
     std::map<Source, Result<EventSpecs>> access;  // timer, pebs, ibs and power
     Source native = Source::none;                 // the one of them that this CPU's vendor makes
@@ -24,6 +25,12 @@ struct Survey {
 
 // With no kernel, as for another machine's sysfs, nothing is opened and all is taken as permitted.
 Survey take_survey(const os::Root& root, const std::vector<CpuId>& cpus, perf::Kernel* kernel);
+
+// With a period that any event takes.
+perf_event_attr attr_to_try(const EventSpec& spec);
+
+// For a survey without counters of memory traffic: what may bring them, if anything.
+std::optional<Error> traffic_remedy(const Survey& survey, const os::Topology& topology);
 
 // What even the best source misses here.
 std::vector<Notice> limits_of(const os::Root& root, const Survey& survey);

@@ -33,11 +33,13 @@ void Targets::note(const perf::Record& record) {
         threads_.insert(fork->tid);
         if (fork->pid == fork->parent_pid) return;
         settled_.insert(fork->pid);
+        if (is_in_family(fork->parent_pid)) family_.insert(fork->pid);
         if (includes(fork->parent_pid)) wanted_.insert(fork->pid);
     } else if (const auto* exit = std::get_if<perf::Exit>(&record)) {
         threads_.erase(exit->tid);
         if (raw(exit->tid) != raw(exit->pid)) return;
         settled_.erase(exit->pid);
+        family_.erase(exit->pid);
         std::erase(named_, exit->pid);  // or its number, once reused, would name another
     } else if (const auto* comm = std::get_if<perf::Comm>(&record)) {
         threads_.insert(comm->tid);  // a thread that calls exec takes its leader's id
@@ -50,6 +52,20 @@ void Targets::list_processes() {
                                             ? own_processes(root_)
                                             : os::processes_in_cgroup(cgroup_directory_);
     wanted_ = {pids.begin(), pids.end()};
+}
+
+void Targets::remove_cpus_in_use(std::vector<CpuId>& cpus) const {
+    for (const ProcessId pid : by_name_ ? family_ : wanted_) {
+        for (const ThreadId thread : os::list_threads(root_, pid)) {
+            if (cpus.empty()) return;
+            // A thread has an entry of its own in /proc, though none is listed.
+            const auto status = os::read_process_status(root_, ProcessId{raw(thread)});
+            if (!status) continue;
+            std::erase_if(cpus, [&](CpuId cpu) {
+                return std::ranges::binary_search(status->allowed_cpus, cpu);
+            });
+        }
+    }
 }
 
 std::vector<ThreadId> Targets::named_threads() const {

@@ -19,6 +19,10 @@ public:
     void list_processes();
     bool includes(ProcessId pid) const { return wanted_.contains(pid); }
 
+    // Removes from `cpus` those on which a listed process, or a child of a named one, may run.
+    void remove_cpus_in_use(std::vector<CpuId>& cpus) const;
+    bool is_in_family(ProcessId pid) const { return family_.contains(pid); }
+
     // In order of their ids.
     std::vector<ThreadId> named_threads() const;
 
@@ -32,6 +36,7 @@ private:
     std::vector<ProcessId> named_;
     bool by_name_ = !named_.empty();
     std::string cgroup_directory_;
+    absl::flat_hash_set<ProcessId> family_{named_.begin(), named_.end()};  // with their children
 
     absl::flat_hash_set<ProcessId> wanted_;
     absl::flat_hash_set<ProcessId> settled_;  // all their threads have events
