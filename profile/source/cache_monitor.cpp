@@ -58,11 +58,6 @@ Result<std::string> parent_group_for(const os::Root& root, const std::vector<int
     return *parent;
 }
 
-std::optional<uint64_t> growth(std::optional<uint64_t>& last, std::optional<uint64_t> now) {
-    const std::optional<uint64_t> before = std::exchange(last, now);
-    return before && now >= before ? std::optional(*now - *before) : std::nullopt;
-}
-
 }  // namespace
 
 CacheMonitor::CacheMonitor(os::Root root, ProcessKey process, std::optional<ThreadId> thread)
@@ -113,25 +108,42 @@ void CacheMonitor::remove_group() {
     if (!group_.empty()) ::rmdir(root_.path(std::exchange(group_, {})).c_str());
 }
 
-// A cache that cannot say answers with a word, and then there is no sum.
-std::optional<uint64_t> CacheMonitor::sum_over_caches(std::string_view event) const {
-    std::optional<uint64_t> sum;
+// EPYC has fewer counters than groups, and a cache that the group has not used says "Unavailable".
+// After any other word there is no sum.
+CacheMonitor::Counts CacheMonitor::read_caches(std::string_view event) const {
+    Counts counts;
     for (const std::string& cache : root_.list(group_ + "/mon_data")) {
         if (!cache.starts_with("mon_L3_")) continue;
-        const auto bytes =
-            root_.read_integer(fmt::format("{}/mon_data/{}/{}", group_, cache, event));
-        if (!bytes) return std::nullopt;
-        sum = sum.value_or(0) + *bytes;
+        const std::string text =
+            root_.read_line(fmt::format("{}/mon_data/{}/{}", group_, cache, event)).value_or("");
+        if (!(counts[cache] = parse_integer<uint64_t>(text)) && text != "Unavailable") return {};
     }
-    return sum;
+    return counts;
+}
+
+std::optional<uint64_t> CacheMonitor::growth_of(std::string_view event, Counts& last) const {
+    const Counts counts = read_caches(event);
+    if (counts.empty()) last.clear();  // or the next figure would be that of two intervals
+    std::optional<uint64_t> sum;
+    bool is_whole = true;
+    for (const auto& [cache, now] : counts) {
+        // The kernel's count starts at 0 with the group, and stands still while it is unavailable.
+        const auto [before, is_new] = last.try_emplace(cache, 0);
+        if (!now) continue;
+        is_whole = is_whole && !is_new && now >= before->second;
+        sum = sum.value_or(0) + *now - *std::exchange(before->second, now);
+    }
+    return is_whole ? sum : std::nullopt;
 }
 
 CacheUse CacheMonitor::read() {
     CacheUse use = use_;
     if (group_.empty()) return use;
-    use.occupancy_bytes = sum_over_caches("llc_occupancy");
-    use.total_bytes = growth(total_bytes_, sum_over_caches("mbm_total_bytes"));
-    use.local_bytes = growth(local_bytes_, sum_over_caches("mbm_local_bytes"));
+    for (const auto& [cache, bytes] : read_caches("llc_occupancy")) {
+        if (bytes) use.occupancy_bytes = use.occupancy_bytes.value_or(0) + *bytes;
+    }
+    use.total_bytes = growth_of("mbm_total_bytes", total_bytes_);
+    use.local_bytes = growth_of("mbm_local_bytes", local_bytes_);
     return use;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -34,13 +35,16 @@ public:
 private:
     Status make_group();
     void remove_group();
-    std::optional<uint64_t> sum_over_caches(std::string_view event) const;
+    // By cache. Nothing, for one that does not follow the group now.
+    using Counts = std::map<std::string, std::optional<uint64_t>>;
+    Counts read_caches(std::string_view event) const;
+    std::optional<uint64_t> growth_of(std::string_view event, Counts& last) const;
 
     os::Root root_;
     CacheUse use_;
     std::string group_;  // relative to the root; empty if there is none
     UniqueFd lock_;
-    std::optional<uint64_t> total_bytes_, local_bytes_;
+    Counts total_bytes_, local_bytes_;  // the latest that each cache gave
 };
 
 }  // namespace numatop
