@@ -34,8 +34,7 @@ constexpr NoticeRow row_of(NoticeKind kind) {
             "page's node disagree on whether it was remote. Use --source timer, and report "
             "`numatop selftest --format json`."};
     case counters_disagree:
-        return {
-            "RMA and LMA are withheld: {}. Please report `numatop selftest --format json`."};
+        return {"RMA and LMA are withheld: {}. Please report `numatop selftest --format json`."};
     case isolated_cpus:
         return {
             "The isolated CPUs {} (nohz_full) are not sampled, since that would interrupt them; "

@@ -47,9 +47,9 @@ inline void interpret(const perf::Sample& sample, SampleRole role, double period
                             (meaning.is_store && meaning.level == perf::MemoryLevel::fill_buffer));
     // Where no stores are sampled, this is all that shows of threads that write the same line.
     if (traits.basis == Basis::sampled_loads) {
-        meaning.is_store |= perf::is_locked(origin) ||
-                            (meaning.level == perf::MemoryLevel::remote_cache &&
-                             perf::found_modified(origin));
+        meaning.is_store |=
+            perf::is_locked(origin) ||
+            (meaning.level == perf::MemoryLevel::remote_cache && perf::found_modified(origin));
     }
 }
 

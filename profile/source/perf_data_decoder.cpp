@@ -134,8 +134,10 @@ bool PerfDataDecoder::add_other(Bytes bytes, const perf::FileEvent& event, Decod
 void PerfDataDecoder::find_meaning(const perf::Sample& sample, const FileEventUse& use,
                                    SampleMeaning& meaning) const {
     const double period = sample.period ? static_cast<double>(*sample.period) : use.default_period;
-    interpret(sample, use.role, use.source == Source::timer ? period / 1e9 : period,
-              traits_of(use.source), vendor_, meaning);
+    SourceTraits traits = traits_of(use.source);
+    traits.basis = plan_.measurement.basis;  // the file may have stores too
+    interpret(sample, use.role, use.source == Source::timer ? period / 1e9 : period, traits,
+              vendor_, meaning);
     meaning.counts_as = use.counts_as;
     if (sample.physical_address) meaning.memory_node = file_.node_of(*sample.physical_address);
     if (!sample.callchain.empty() && sample.stack.empty()) {

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "profile/source/interpret.h"
 
@@ -30,6 +31,28 @@ bool is_ibs_op(const perf::FileDescription& file, size_t event) {
     return file.pmu_of(event) == "ibs_op" || file.name_of(event).starts_with("ibs_op");
 }
 
+// `perf inject --itrace` gives each SPE record to several events, all with the type and config of
+// cycles. That of "memory" has every load and store once, and comes last. A pipe names none.
+bool is_from_spe(const perf::FileDescription& file, size_t event) {
+    constexpr std::string_view kNames[] = {"memory",      "l1d-miss", "l1d-access", "llc-miss",
+                                           "llc-access",  "tlb-miss", "tlb-access", "remote-access",
+                                           "branch-miss", "branch"};
+    const perf_event_attr& attr = file.events()[event].attr;
+    if (attr.type != PERF_TYPE_HARDWARE || attr.config != 0 ||
+        !has_fields(attr, PERF_SAMPLE_DATA_SRC))
+        return false;
+    const std::string_view name = file.name_of(event);
+    if (!name.empty()) return std::ranges::count(kNames, name) > 0;
+    return std::ranges::any_of(std::views::iota(size_t{0}, event), [&](size_t earlier) {
+        return file.pmu_of(earlier).starts_with("arm_spe");
+    });
+}
+
+bool is_spe_memory(const perf::FileDescription& file, size_t event) {
+    if (!file.name_of(event).empty()) return file.name_of(event) == "memory";
+    return event + 1 == file.events().size() || !is_from_spe(file, event + 1);
+}
+
 EventKind kind_of_software_event(const perf_event_attr& attr) {
     switch (attr.config) {
     case PERF_COUNT_SW_CPU_CLOCK:
@@ -48,6 +71,8 @@ EventKind kind_of_event(const perf::FileDescription& file, size_t event) {
     const std::string_view pmu = file.pmu_of(event);
     const bool writes_a_trace =
         pmu == "intel_pt" || pmu == "intel_bts" || pmu == "cs_etm" || pmu.starts_with("arm_spe");
+    if (is_from_spe(file, event))
+        return is_spe_memory(file, event) ? EventKind::memory : EventKind::auxiliary;
     if (attr.sample_period == 0 || writes_a_trace) return EventKind::auxiliary;
     if (attr.type == PERF_TYPE_SOFTWARE) return kind_of_software_event(attr);
     if (attr.type == PERF_TYPE_HARDWARE) {
@@ -109,6 +134,11 @@ private:
     SampleRole role_of(size_t event) const {
         const EventKind kind = kinds_[event];
         if (kind == EventKind::memory) return SampleRole::memory;
+        // SPE's samples of instructions are the same records once more, and no count.
+        if (source_of(main_) == Source::spe && kind == EventKind::instructions &&
+            attr_of(event).freq == 0 && has_fields(attr_of(event), PERF_SAMPLE_DATA_SRC)) {
+            return SampleRole::ignored;
+        }
         if (kind == EventKind::auxiliary || !is_like_first_of_kind(event)) {
             return SampleRole::ignored;
         }
@@ -132,8 +162,14 @@ private:
     Source source_of(size_t event) const {
         if (kinds_[event] == EventKind::clock) return Source::timer;
         if (kinds_[event] != EventKind::memory) return Source::events;
-        if (is_ibs_op(file_, event)) return Source::ibs;
-        return file_.architecture().starts_with("ppc") ? Source::power : Source::pebs;
+        if (is_from_spe(file_, event)) return Source::spe;
+        // On AMD the kernel hands every precise event to IBS.
+        if (is_ibs_op(file_, event) || os::vendor_named(file_.cpu_id()) == os::Vendor::amd)
+            return Source::ibs;
+        const std::string_view machine = file_.architecture();
+        if (machine.starts_with("ppc")) return Source::power;
+        const bool may_be_x86 = machine.empty() || machine == "x86_64" || machine.ends_with("86");
+        return may_be_x86 ? Source::pebs : Source::other;
     }
 
     void note_role(size_t event, const FileEventUse& use) {

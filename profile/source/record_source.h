@@ -37,7 +37,7 @@ struct SampleMeaning {
     double weight = 1;
     perf::MemoryLevel level = perf::MemoryLevel::unknown;
     bool is_store = false;
-    bool lacks_origin = false;  // so it is judged by its page, as a timer's access is
+    bool lacks_origin = false;     // so it is judged by its page, as a timer's access is
     NodeId memory_node = kNoNode;  // where a physical address tells it
     // Of the pid, the mode and a recorded chain that needs no unwinding; else 0.
     Digest chain;

@@ -284,6 +284,44 @@ TEST(PerfData, IbsKeepsOnlyAccessesAndFindsTheirNodes) {
     EXPECT_EQ(delivered.meanings[2].memory_node, kNoNode) << "both nodes claim that block";
 }
 
+// As `perf inject --itrace` leaves them: with the type and config of cycles, and no period.
+TEST(PerfData, EachAccessThatSpeSampledCountsOnce) {
+    constexpr uint64_t kLoadFromDram = 0x1a00001042;
+    const perf_event_attr injected =
+        attr_of(PERF_TYPE_HARDWARE, 0, kMemoryFields | PERF_SAMPLE_PERIOD, 0);
+    const std::vector<std::string> names{"arm_spe_0//", "l1d-miss", "memory", "instructions"};
+    std::string named = pack(uint32_t{4}, uint32_t{0}), samples;
+    for (const std::string& name : names) named += pack(uint32_t{0}) + sized(name);
+    for (const uint64_t id : {2, 3, 4})
+        samples += record(PERF_RECORD_SAMPLE, words({id, 0x1000, 1, 100, kLoadFromDram, 0}));
+    const std::string events =
+        header() + event(attr_of(8, 1, kMemoryFields), 1) + event(injected, 2) +
+        event(injected, 3) +
+        event(attr_of(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, injected.sample_type, 1), 4) +
+        feature(16, pack(uint32_t{1}, uint32_t{8}) + sized("arm_spe_0"));
+    for (const std::string& description : {feature(12, named), std::string()}) {
+        const Delivered delivered = deliver_bytes(events + description + samples).value();
+        using enum SampleRole;
+        EXPECT_THAT(delivered.roles(), ElementsAre(ignored, memory, ignored));
+        EXPECT_EQ(delivered.measurement.source, Source::spe);
+        EXPECT_EQ(delivered.meanings[1].level, perf::MemoryLevel::local_dram);
+    }
+}
+
+TEST(PerfData, APreciseEventIsNamedForItsMachine) {
+    perf_event_attr precise = attr_of(PERF_TYPE_RAW, 0xc1, kMemoryFields);
+    precise.precise_ip = 1;
+    const auto source_on = [&](const char* machine, const char* cpu) {
+        return deliver_bytes(header() + event(precise) + feature(6, sized(machine)) +
+                             feature(9, sized(cpu)) + memory_sample(1))
+            ->measurement.source;
+    };
+    EXPECT_EQ(source_on("x86_64", "GenuineIntel,6,85,4"), Source::pebs);
+    EXPECT_EQ(source_on("x86_64", "AuthenticAMD,25,17,1"), Source::ibs);
+    EXPECT_EQ(source_on("ppc64le", "128,512"), Source::power);
+    EXPECT_EQ(source_on("aarch64", "0x00000000410fd0c0"), Source::other);
+}
+
 TEST(PerfData, ABigEndianFileIsRefusedByName) {
     const std::string bytes = "2ELIFREP" + std::string(200, '\0');
     EXPECT_TRUE(looks_like_perf_data(bytes_of(bytes)));
