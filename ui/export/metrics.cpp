@@ -236,9 +236,10 @@ private:
                           labels, state.memory.file_pages);
             os::NodeCounters& counters = totals_.node_counters[node.id];
             counters = counters + state.counters;
-            series_.counter("node_spilled_pages",
-                            "Pages meant for this node but placed on another.", labels,
-                            counters.spilled_out);
+            series_.counter(
+                "node_spilled_pages",
+                "Allocations meant for this node but placed on another; a huge page is one.",
+                labels, counters.spilled_out);
             if (node.cpus.empty()) continue;
             write_usage("node", labels, counts[index],
                         totals_.nodes[node.id] += {counts[index], cpu_seconds[node.id]});

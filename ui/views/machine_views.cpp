@@ -157,9 +157,9 @@ Table node_view(const Scene& scene) {
         cell.text = fmt::format("{:.1f}% +-{:.1f}", 100 * share->value, 100 * share->error);
         add_field(table, {"Remote share of its CPUs", Format::tenths}, cell);
     }
-    add_field(table, {"Pages placed as asked"}, state.counters.allocated_as_asked);
-    add_field(table, {"Pages meant for another node"}, state.counters.spilled_in);
-    add_field(table, {"Pages placed on another node"}, state.counters.spilled_out);
+    add_field(table, {"Allocations placed as asked"}, state.counters.allocated_as_asked);
+    add_field(table, {"Allocations meant for another node"}, state.counters.spilled_in);
+    add_field(table, {"Allocations placed on another node"}, state.counters.spilled_out);
     add_field(table, {"Socket", Format::id}, node.socket);
     add_field(table, {"Distances", Format::text},
               fmt::format("{}", fmt::join(node.distances, " ")));

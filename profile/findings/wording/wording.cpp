@@ -18,19 +18,19 @@ void describe(const Story& story, const FarGpu& far, Finding& finding) {
                                raw(agent.numa_node), what, name_nodes(far.worst().nodes));
     std::vector<std::string>& lines = finding.evidence;
     if (far.ran_enough)
-        lines.push_back(percent(far.threads.share()) + " of its CPU time is on another socket");
+        lines.push_back(percent(far.threads.share()) + " of its CPU time is far from the GPU");
     if (const auto& cpus = problem.processes.front()->allowed_cpus; !cpus.empty()) {
         lines.push_back("it may run on CPUs " + format_id_list(cpus));
     }
     if (far.memory.total > 0) {
-        lines.push_back(fmt::format("{} of its {} of memory is on another socket",
+        lines.push_back(fmt::format("{} of its {} of memory is far from the GPU",
                                     percent(far.memory.share()),
                                     format_size(static_cast<uint64_t>(far.memory.total))));
     }
     lines.emplace_back("buffers that are pinned for transfers move only with a restart");
     if (story.plan.obstacle != Obstacle::cpuset) return;
     finding.advice = fmt::format(
-        "Give its cpuset CPUs and memory on node {}, or give it a GPU of its own socket with "
+        "Give its cpuset CPUs and memory on node {}, or give it a GPU of its own node with "
         "ROCR_VISIBLE_DEVICES",
         raw(story.plan.node));
 }
@@ -69,7 +69,7 @@ void describe_full_node(const Story& story, const KernelWork& work, Finding& fin
     finding.evidence = {name_free_memory(*work.full), name_free_memory(*work.roomy)};
     for (const auto& [counter, what] :
          {std::pair(work.full->counters.spilled_out,
-                    "pages a second meant for it are placed on other nodes"),
+                    "allocations a second meant for it are placed on other nodes"),
           std::pair(counters.swapped_out_pages, "pages a second are swapped out"),
           std::pair(counters.direct_reclaimed_pages,
                     "pages a second are reclaimed by stalled threads")}) {
