@@ -27,6 +27,7 @@ struct Access {
     SampleRole role{};
     std::optional<uint8_t> slice;  // as in TallySums
     bool is_store = false;
+    bool lacks_origin = false;     // see SampleMeaning
     bool held_up = false;          // see RecoveredAccess
     bool is_offset = false;        // the address is only an offset into some array
     bool pairs_with_next = false;  // they are the sides of a copy, and one gets the sample

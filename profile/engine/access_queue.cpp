@@ -61,30 +61,44 @@ MemoryUse use_of(const Access& access) {
 
 }  // namespace
 
+std::optional<bool> AccessQueue::page_agrees(const TallyKey& key) const {
+    const Outcome by_page = nodes_.outcome(key.cpu_node, key.memory_node);
+    if (by_page == Outcome::unknown) return std::nullopt;
+    if (key.level == perf::MemoryLevel::local_dram) return by_page != Outcome::remote_other_socket;
+    if (key.level != perf::MemoryLevel::remote_dram) return std::nullopt;
+    // To the hardware, a CPU whose node has no memory has only remote memory.
+    return key.memory_node != key.cpu_node;
+}
+
 // The hardware knows where the data came from at that instant, but only to the socket. The page's
 // node adds the finer distance where the two agree; where they do not, the page has since moved.
-void AccessQueue::judge_by_hardware(TallyKey& key) const {
+void AccessQueue::judge_by_hardware(Access& access) const {
     using Level = perf::MemoryLevel;
+    TallyKey& key = access.key;
     const Outcome by_page = nodes_.outcome(key.cpu_node, key.memory_node);
-    const auto settle_on = [&](Outcome outcome, bool page_agrees) {
-        key.outcome = page_agrees ? by_page : outcome;
-        if (!page_agrees) key.memory_node = kNoNode;
+    const auto settle_on = [&](Outcome outcome, bool agrees) {
+        key.outcome = agrees ? by_page : outcome;
+        if (!agrees) key.memory_node = kNoNode;
     };
     switch (key.level) {
     case Level::l1:
     case Level::l2:
     case Level::l3:
     case Level::nearby_cache: key.outcome = Outcome::cached; break;
-    case Level::local_dram:
-        settle_on(Outcome::local,
-                  by_page != Outcome::unknown && by_page != Outcome::remote_other_socket);
+    case Level::local_dram: settle_on(Outcome::local, page_agrees(key) == true); break;
+    case Level::remote_dram:
+        settle_on(Outcome::remote_other_socket, page_agrees(key) == true);
         break;
-    case Level::remote_dram: settle_on(Outcome::remote_other_socket, is_remote(by_page)); break;
     case Level::remote_cache:
         key.outcome = is_remote(by_page) ? by_page : Outcome::remote_other_socket;
         break;
     case Level::local_far_memory:
-    case Level::remote_far_memory: settle_on(Outcome::remote_cpuless, is_remote(by_page)); break;
+    case Level::remote_far_memory:
+        // Such memory may be part of an ordinary node. A physical address is of that instant too.
+        settle_on(Outcome::remote_cpuless,
+                  is_remote(by_page) || (by_page == Outcome::local &&
+                                         (access.has_own_node || access.is_in_kernel_memory())));
+        break;
     case Level::fill_buffer:  // it hides the true source
     case Level::io:
     case Level::unknown: key.outcome = Outcome::unknown; break;
@@ -99,12 +113,16 @@ void AccessQueue::tally(Access& access) {
 
 void AccessQueue::judge(Access& access, bool is_cached) const {
     TallyKey& key = access.key;
-    if (access.role == SampleRole::memory) {
-        judge_by_hardware(key);
+    if (access.role == SampleRole::memory && !access.lacks_origin) {
+        judge_by_hardware(access);
         key.doubt = Doubt::no_level;
     } else {
         key.outcome = is_cached ? Outcome::cached : nodes_.outcome(key.cpu_node, key.memory_node);
         if (key.doubt == Doubt::none) key.doubt = Doubt::no_node;
+    }
+    if (disagreement_ && access.role == SampleRole::memory && key.outcome != Outcome::cached) {
+        key.outcome = Outcome::unknown;
+        key.doubt = Doubt::no_level;
     }
     if (key.outcome != Outcome::unknown) key.doubt = Doubt::none;
 }
@@ -121,7 +139,7 @@ void AccessQueue::conclude(Access& access, const MemoryUse& use) {
         if (use.served != MemoryUse::Served::memory) access.key.wait = Wait::doubtful;
         return tally(access);
     }
-    judge(access, access.is_timed() && use.served == MemoryUse::Served::cache);
+    judge(access, use.served == MemoryUse::Served::cache);
     Wait& wait = access.key.wait;
     if (wait != Wait::unknown) wait = judge_wait(wait, access.held_up, use.served);
     settle_object(access);
@@ -141,8 +159,11 @@ void AccessQueue::settle() {
         drop_unproven_region(access);
         has_doubts |= access.key.doubt != Doubt::none && !access.is_offset;
         uses_.push_back(use_of(access));
-        needs_cache_model_ |= access.is_timed() || access.is_store;
+        needs_cache_model_ |= access.is_timed() || access.is_store || access.lacks_origin;
+        if (const auto agrees = page_agrees(access.key); agrees && nodes_.only_node() == kNoNode)
+            origins_.add(*agrees);
     }
+    disagreement_ = origins_.disagreement();
     if (!uses_.empty() && accesses_[uses_.size() - 1].pairs_with_next) uses_.pop_back();
     if (has_doubts) reweigh_for_missed_pages(accesses_, uses_.size());
     if (needs_cache_model_) working_sets_.classify(uses_);

@@ -4,6 +4,7 @@
 
 #include "common/base/stable_queue.h"
 #include "profile/engine/node_table.h"
+#include "profile/engine/origin_check.h"
 #include "profile/engine/tracked_process.h"
 #include "profile/snapshot/tally_adder.h"
 #include "profile/timer/cache/working_sets.h"
@@ -29,14 +30,21 @@ public:
     // Tallies a sample under its key as it stands.
     void tally(Access& access);
 
+    // As OriginCheck::disagreement(). While there is one, hardware samples are not judged.
+    std::optional<double> disagreement() const { return disagreement_; }
+
 private:
     void conclude(Access& access, const MemoryUse& use);
     void judge(Access& access, bool is_cached) const;
-    void judge_by_hardware(TallyKey& key) const;
+    void judge_by_hardware(Access& access) const;
+    // Nothing, unless it is a load from DRAM and its page's node is known.
+    std::optional<bool> page_agrees(const TallyKey& key) const;
 
     const NodeTable& nodes_;
     WorkingSets working_sets_;
     TallyAdder adder_;
+    OriginCheck origins_;
+    std::optional<double> disagreement_;
     bool needs_cache_model_ = false;  // hardware says by itself where a load was served
     StableQueue<Access> accesses_;
     std::vector<MemoryUse> uses_;  // of those being settled

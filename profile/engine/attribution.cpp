@@ -200,7 +200,8 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
                           .level = meaning.level},
                   .latency = sample.latency.value_or(0),
                   .cpu = sample.cpu.value_or(CpuId{}),
-                  .role = meaning.role};
+                  .role = meaning.role,
+                  .lacks_origin = meaning.lacks_origin};
     access.key.thread = charge_thread(process, sample, meaning, access.key.cpu_node);
     if (meaning.role == SampleRole::clock && !calibration_.skid) return;
 

@@ -266,6 +266,8 @@ void Engine::collect_stacks() {
 std::vector<Notice> Engine::notices(const Code& code) const {
     constexpr size_t kMostShown = 3;
     std::vector<Notice> notices;
+    if (const auto share = accesses_.disagreement())
+        notices.push_back(notice(NoticeKind::origins_disagree, std::lround(100 * *share)));
     if (pages_.is_refused()) notices.push_back({NoticeKind::page_lookup_refused});
     if (!store_.problem().empty())
         notices.push_back({NoticeKind::names_missing, {store_.problem()}});

@@ -274,6 +274,7 @@ Status LiveRun::annotate(Snapshot& snapshot) {
     };
     const std::function<void()> annotators[] = {
         [&] { add_cpu_time(snapshot); },
+        [&] { counter_check_.annotate(snapshot); },
         [&] { snapshot.machine.traffic = source_->take_traffic(); },
         [&] {
             if (cache_monitor_) snapshot.machine.cache_use = cache_monitor_->read();

@@ -6,6 +6,7 @@
 
 #include "profile/engine/engine.h"
 #include "profile/run/code_details.h"
+#include "profile/run/counter_check.h"
 #include "profile/run/live_probe.h"
 #include "profile/run/machine_reader.h"
 #include "profile/run/process_details.h"
@@ -78,6 +79,7 @@ private:
     ProcessScanner scanner_;
     ProcessDetails details_;
     std::unique_ptr<AllocationWatch> allocations_;
+    CounterCheck counter_check_;
     Focus focus_;
     std::optional<CacheMonitor> cache_monitor_;  // only while its window is open
 

@@ -5,6 +5,7 @@
 
 #include "profile/snapshot/enum_names.h"
 #include "profile/snapshot/objects.h"
+#include "profile/snapshot/withheld_counters.h"
 
 namespace numatop {
 namespace {
@@ -192,6 +193,7 @@ void SnapshotSum::add_measurement(Measurement later, double later_share) {
         if (!later.counts(counter)) later.counters.push_back(counter);
     }
     add_other_notices(later.notices, earlier.notices);
+    withhold_doubted_counters(later);
     earlier = std::move(later);
 }
 

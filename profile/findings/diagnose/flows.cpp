@@ -8,8 +8,9 @@ std::optional<Flow> route_of(const Nodes& nodes, const Process& process, const T
     const bool left_caches = key.outcome == Outcome::local || is_remote(key.outcome);
     if (!left_caches || key.cpu_node == kNoNode) return std::nullopt;
     const NodeId home = nodes.home(key.cpu_node);
-    // A local page that came from another socket's cache is not misplaced.
-    const bool remote = is_remote(key.outcome) && !nodes.is_near(key.cpu_node, key.memory_node);
+    const bool is_far = is_remote(key.outcome) && !nodes.is_near(key.cpu_node, key.memory_node);
+    // What came from another node's cache would do so wherever its page lay.
+    const bool remote = is_far && key.level != perf::MemoryLevel::remote_cache;
     return Flow{.process = &process,
                 .thread = key.thread,
                 .region = key.region,
@@ -17,7 +18,7 @@ std::optional<Flow> route_of(const Nodes& nodes, const Process& process, const T
                 .stack = key.stack,
                 .cpu = key.cpu_node,
                 .home = home,
-                .memory = remote ? key.memory_node : home,
+                .memory = is_far ? key.memory_node : home,
                 .remote = remote,
                 .to_slow_tier =
                     key.outcome == Outcome::remote_cpuless && !nodes.is_fast_tier(key.memory_node)};
