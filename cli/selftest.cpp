@@ -4,6 +4,7 @@
 #include "common/base/output_file.h"
 #include "common/base/time_text.h"
 #include "profile/snapshot/enum_names.h"
+#include "ui/export/selftest_report.h"
 
 namespace numatop::cli {
 namespace {
@@ -24,45 +25,66 @@ std::string describe_check(Source source, const SelftestCheck& check) {
                                                    100 * check.measured->error)
                                      : "-";
     return fmt::format("{:<7} {:<33} {:>7.1f}% {:>13}  {}\n", name_of(source), check.figure,
-                       100 * check.expected, measured,
-                       !check.applies   ? "not measured here"
-                       : check.passed() ? "ok"
-                       : check.measured ? "WRONG"
-                                        : "TOO FEW SAMPLES");
+                       100 * check.expected, measured, check.verdict());
 }
 
-Result<int> run_selftest(Time duration) {
-    const os::Topology topology = TRY(os::read_topology({}));
-    const std::vector<SourceChoice> sources = TRY(sources_to_test(topology, perf::real_kernel()));
-    const KnownWorkload::Plan plan = TRY(KnownWorkload::plan(topology));
-    TRY(print(describe_plan(plan)));
+// Fills in the report, and says each line as soon as it is known.
+Status run_trials(SelftestReport& report, Time duration, perf::Kernel& kernel,
+                  const std::function<Status(const std::string&)>& say) {
+    const std::vector<SourceChoice> sources = TRY(sources_to_test(report.topology, kernel));
+    const KnownWorkload::Plan& plan =
+        report.plan.emplace(TRY(KnownWorkload::plan(report.topology)));
+    TRY(say(describe_plan(plan)));
     const auto workload = TRY(KnownWorkload::start(plan));
 
-    TRY(print(
+    TRY(say(
         fmt::format("{:<7} {:<33} {:>8} {:>13}\n", "SOURCE", "FIGURE", "EXPECTED", "MEASURED")));
-    bool passed = true;
-    const auto report = [&](Source source, const SelftestCheck& check) {
-        passed = passed && check.passed();
-        return print(describe_check(source, check));
-    };
-    std::vector<SelftestTrial> trials;
     for (const SourceChoice source : sources) {
-        trials.push_back(
-            TRY(run_selftest_trial(*workload, plan, source, duration, perf::real_kernel())));
-        for (const SelftestCheck& check : trials.back().checks)
-            TRY(report(trials.back().source, check));
+        const SelftestTrial& trial = report.trials.emplace_back(
+            TRY(run_selftest_trial(*workload, plan, source, duration, kernel)));
+        for (const SelftestCheck& check : trial.checks)
+            TRY(say(describe_check(trial.source, check)));
     }
-    if (plan.has_remote()) {
-        const double gain = TRY(measure_gain(*workload, plan, duration));
-        for (SelftestTrial& trial : trials) {
-            trial.gain.expected = gain;
-            TRY(report(trial.source, trial.gain));
-        }
+    if (!plan.has_remote()) return {};
+    const double gain = TRY(measure_gain(*workload, plan, duration));
+    for (SelftestTrial& trial : report.trials) {
+        trial.gain.expected = gain;
+        TRY(say(describe_check(trial.source, trial.checks.emplace_back(trial.gain))));
     }
-    TRY(print(passed ? "\nPassed. `numatop info` says why any other source is missing.\n"
-                     : "\nFailed: do not trust those figures here. Choose a source that passed "
-                       "with --source.\n"));
-    return passed ? 0 : 1;
+    return {};
+}
+
+Result<int> selftest_as_text(Time duration) {
+    SelftestReport report{.topology = TRY(os::read_topology({}))};
+    TRY(run_trials(report, duration, perf::real_kernel(),
+                   [](const std::string& text) { return print(text); }));
+    TRY(print(
+        report.passed()
+            ? "\nPassed. `numatop info` says why any other source is missing.\n"
+            : "\nFailed: do not trust those figures here. Choose a source that passed "
+              "with --source,\nand attach `numatop selftest --format json` to a bug report.\n"));
+    return report.passed() ? 0 : 1;
+}
+
+// A test that cannot run is worth a report too.
+Result<int> selftest_as_json(Time duration) {
+    const os::Root root;
+    SelftestReport report{
+        .cpu = os::read_cpu_model(root),
+        .kernel_release = root.read_line("proc/sys/kernel/osrelease").value_or(""),
+        .topology = TRY(os::read_topology(root))};
+    EventLog log(perf::real_kernel());
+    report.finished =
+        run_trials(report, duration, log, [](const std::string&) { return Status(); });
+    report.capabilities = find_capabilities(root, report.topology, &log);
+    report.events = log.entries();
+
+    const OutputFile output = TRY(OutputFile::create("-"));
+    ui::TextSink out(output);
+    ui::write_selftest_json(out, report);
+    TRY(out.flush());
+    TRY(report.finished);
+    return report.passed() ? 0 : 1;
 }
 
 void declare_selftest(Command& program) {
@@ -76,7 +98,12 @@ void declare_selftest(Command& program) {
         return {};
     };
     command.option("-t,--time", "DURATION", parse_length, "For each source; default 3");
-    command.on_run([duration] { return run_selftest(*duration); });
+    const auto format = std::make_shared<std::string>("text");
+    command.choice("--format", {"text", "json"}, *format,
+                   "json is for a bug report, and names no host; default: text");
+    command.on_run([duration, format] {
+        return *format == "json" ? selftest_as_json(*duration) : selftest_as_text(*duration);
+    });
 }
 
 const Registration selftest_registration(60, declare_selftest);

@@ -60,17 +60,38 @@ std::vector<SelftestCheck> judge(const Snapshot& snapshot, const Process& proces
                       measurement.has_wait});
     if (!plan.has_remote()) return checks;
 
+    const auto locality = snapshot.machine.topology.locality(plan.cpu_node, plan.nodes[1]);
     const bool enough = process.counts.local + process.counts.remote >= kFewestSamples;
-    checks.push_back({fmt::format("remote share of {}", basis), expected,
-                      enough ? process.counts.remote_share() : std::nullopt});
+    const auto has_notice = [&](NoticeKind kind) {
+        return std::ranges::count(measurement.notices, kind, &Notice::kind) > 0;
+    };
+    checks.push_back({.figure = fmt::format("remote share of {}", basis),
+                      .expected = expected,
+                      .measured = enough ? process.counts.remote_share() : std::nullopt,
+                      .is_withheld = has_notice(NoticeKind::origins_disagree)});
+    if (!by_time) {
+        const auto from = [&](perf::MemoryLevel level) {
+            return sum_where(process, [&](const TallyKey& key) { return key.level == level; });
+        };
+        // Intel's hardware calls only another socket remote.
+        checks.push_back({.figure = "loads that it calls remote DRAM",
+                          .expected = load_share,
+                          .measured = second_share(from(perf::MemoryLevel::local_dram),
+                                                   from(perf::MemoryLevel::remote_dram)),
+                          .applies = locality == os::Locality::other_socket});
+    }
     const auto counted = [&](Event event) {
         return sum_where(process, [&](const TallyKey& key) { return key.event == event; });
     };
-    if (measurement.counts(Event::local_dram) && measurement.counts(Event::remote_dram) &&
-        snapshot.machine.topology.locality(plan.cpu_node, plan.nodes[1]) ==
-            os::Locality::other_socket) {
-        checks.push_back({"RMA's share of RMA and LMA", load_share,
-                          second_share(counted(Event::local_dram), counted(Event::remote_dram))});
+    const bool is_withheld = has_notice(NoticeKind::counters_disagree);
+    const bool has_both =
+        measurement.counts(Event::local_dram) && measurement.counts(Event::remote_dram);
+    if (is_withheld || (has_both && locality != os::Locality::cpuless)) {
+        checks.push_back(
+            {.figure = "RMA's share of RMA and LMA",
+             .expected = load_share,
+             .measured = second_share(counted(Event::local_dram), counted(Event::remote_dram)),
+             .is_withheld = is_withheld});
     }
     return checks;
 }
@@ -102,7 +123,20 @@ Result<double> seconds_per_round(const KnownWorkload& workload, Time duration) {
 
 bool SelftestCheck::passed() const {
     if (!applies) return true;
-    return measured && std::abs(measured->value - expected) <= tolerance + measured->error;
+    return !is_withheld && measured &&
+           std::abs(measured->value - expected) <= tolerance + measured->error;
+}
+
+std::string_view SelftestCheck::verdict() const {
+    if (!applies) return "not measured here";
+    if (is_withheld) return "WITHHELD";
+    return passed() ? "ok" : measured ? "WRONG" : "TOO FEW SAMPLES";
+}
+
+bool SelftestReport::passed() const {
+    return finished && std::ranges::all_of(trials, [](const SelftestTrial& trial) {
+               return std::ranges::all_of(trial.checks, &SelftestCheck::passed);
+           });
 }
 
 Result<std::vector<SourceChoice>> sources_to_test(const os::Topology& topology,
@@ -135,9 +169,13 @@ Result<SelftestTrial> run_selftest_trial(const KnownWorkload& workload,
     if (times.rounds == 0) return fail("the self-test's workload hardly ran; give it more --time");
 
     const Process& process = snapshot.processes.front();
+    // Those of missing names hold paths, and bear on no figure here.
+    std::vector<Notice> notices = snapshot.measurement.notices;
+    std::erase_if(notices,
+                  [](const Notice& told) { return told.kind == NoticeKind::names_missing; });
     return SelftestTrial{snapshot.measurement.source,
                          judge(snapshot, process, workload, plan, times),
-                         predict_gain(snapshot, process, plan)};
+                         predict_gain(snapshot, process, plan), notices};
 }
 
 Result<double> measure_gain(const KnownWorkload& workload, const KnownWorkload::Plan& plan,

@@ -103,20 +103,24 @@ void write_info_text(TextSink& out, const Snapshot& snapshot, const Capabilities
         out << printable(notice) << "\n";
 }
 
+void write_capability_fields(JsonWriter& json, const Capabilities& capabilities) {
+    json.objects("sources", capabilities.sources, [&](const Capability& source) {
+        const Error error = source.status ? Error{} : source.status.error();
+        json.field("name", source.name);
+        json.field("available", source.status.has_value());
+        json.field("problem", known(error.message));
+        json.field("errno", error.code != 0 ? std::optional(error.code) : std::nullopt);
+    });
+    json.field("notices", texts_of(capabilities.notices));
+}
+
 void write_info_json(TextSink& out, const Snapshot& snapshot, const Capabilities& capabilities) {
     JsonWriter json(out);
     json.object([&] {
         write_machine_fields(json, snapshot.machine);
         json.field("cpu", known(capabilities.cpu_name));
         json.field("sources_tried", capabilities.tried);
-        json.objects("sources", capabilities.sources, [&](const Capability& source) {
-            const Error error = source.status ? Error{} : source.status.error();
-            json.field("name", source.name);
-            json.field("available", source.status.has_value());
-            json.field("problem", known(error.message));
-            json.field("errno", error.code != 0 ? std::optional(error.code) : std::nullopt);
-        });
-        json.field("notices", texts_of(capabilities.notices));
+        write_capability_fields(json, capabilities);
     });
 }
 

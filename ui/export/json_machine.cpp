@@ -6,8 +6,6 @@
 namespace numatop::ui {
 namespace {
 
-constexpr int kJsonVersion = 1;
-
 void write_latencies(JsonWriter& json, const Machine& machine, NodeId from) {
     std::vector<std::optional<double>> latencies;
     std::vector<std::optional<std::string_view>> origins;

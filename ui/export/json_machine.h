@@ -5,6 +5,8 @@
 
 namespace numatop::ui {
 
+constexpr int kJsonVersion = 1;
+
 // The fields "version", "nodes", "gpus" and "devices", and the machine's settings,
 // for an object that the caller has opened. `report` and `info` share them.
 void write_machine_fields(JsonWriter& json, const Machine& machine);

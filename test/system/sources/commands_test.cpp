@@ -61,5 +61,26 @@ TEST(Selftest, PassesWithEverySourceOfThisMachine) {
     EXPECT_THAT(ran.out, testing::ContainsRegex("timer +wait's share of CPU time .* ok"));
 }
 
+TEST(Selftest, GivesAReportWithEachEventAndFigureButNoHost) {
+    SKIP_UNLESS_SAMPLING_AS_ROOT();
+    if (run("unshare --uts true").status != 0) GTEST_SKIP() << "needs a UTS namespace";
+    const Ran ran = run(fmt::format(
+        "unshare --uts sh -c 'echo secret-host >/proc/sys/kernel/hostname && {} selftest -t 0.5 "
+        "--format json'",
+        numatop_path()));
+    EXPECT_THAT(ran.out, testing::Not(HasSubstr("secret-host")));
+    const auto report = nlohmann::json::parse(ran.out);
+    EXPECT_EQ(report.at("passed"), ran.status == 0);
+    EXPECT_EQ(report.at("kernel").get<std::string>() + "\n", run("uname -r").out);
+    // The workload waits longest for array B, however few samples a busy machine leaves us.
+    EXPECT_GT(report.at("trials").back().at("checks").at(0).at("expected"), 0.5);
+    const auto& events = report.at("events");
+    const auto cycles =
+        std::ranges::find(events, 0, [](const auto& event) { return event.at("type"); });
+    ASSERT_NE(cycles, events.end());
+    EXPECT_EQ(cycles->at("config"), "0x0");
+    EXPECT_EQ(cycles->at("errno"), source_named(report, "cycles").at("errno"));
+}
+
 }  // namespace
 }  // namespace numatop::test
