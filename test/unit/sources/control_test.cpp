@@ -6,7 +6,9 @@
 
 #include "common/os/cgroup_directory.h"
 #include "profile/source/cache_monitor.h"
+#include "profile/source/live/fault_bursts.h"
 #include "profile/source/live/sampling_rate.h"
+#include "test/support/programs.h"
 #include "test/support/scratch.h"
 
 namespace numatop::test {
@@ -58,6 +60,23 @@ TEST(RateGovernor, PrecisionSetsTheHighestRate) {
     EXPECT_EQ(live::RateGovernor(Precision::low, 2, true).rate(), 250);
     EXPECT_EQ(live::RateGovernor(Precision::normal, 2, true, true).rate(), 500);
     EXPECT_EQ(live::RateGovernor(Precision::high, 2, true).rate(), 4000);
+}
+
+TEST(FaultBursts, LastAsLongAsTheStormAndLeaveTheEventsOpen) {
+    std::vector<double> weights;
+    live::FaultBursts bursts(
+        [&](double weight) {
+            weights.push_back(weight);
+            return weights.size() < 4 ? 1e9 : 0;
+        },
+        2);
+    bursts.observe(20'000);
+    EXPECT_FALSE(bursts.is_running());
+    bursts.observe(1e9);
+    ASSERT_TRUE(eventually([&] { return !bursts.is_running(); }));
+    ASSERT_GE(weights.size(), 6);
+    for (size_t at = 0; at + 1 < weights.size(); ++at) EXPECT_EQ(weights[at], at % 2 * 8);
+    EXPECT_EQ(weights.back(), 1);
 }
 
 TEST(CgroupDirectory, IsFoundAsUsersTypeIt) {
@@ -120,13 +139,32 @@ TEST_F(Resctrl, WatchesEveryThreadWithinItsControlGroupAndLeavesNothing) {
         monitor.read();
         count("00", "mbm_total_bytes", "150\n");
         count("01", "mbm_local_bytes", "Unavailable\n");
-        EXPECT_EQ(monitor.read(),
-                  (CacheUse{.process = {ProcessId{7}}, .occupancy_bytes = 200, .total_bytes = 50}));
+        EXPECT_EQ(monitor.read(), (CacheUse{.process = {ProcessId{7}},
+                                            .occupancy_bytes = 200,
+                                            .total_bytes = 50,
+                                            .local_bytes = 0}));
         // The kernel's own files vanish with the group.
         for (const char* name : {"/tasks", "/mon_data"})
             std::filesystem::remove_all(files / (ours + name));
     }
     EXPECT_TRUE(std::filesystem::is_empty(groups));
+}
+
+TEST_F(Resctrl, SumsTheGrowthOfTheCachesThatFollowTheGroup) {
+    CacheMonitor monitor(root, {ProcessId{7}}, std::nullopt);
+    const auto growth = [&](const char* first, const char* second) {
+        count("00", "mbm_total_bytes", first);
+        count("01", "mbm_total_bytes", second);
+        return monitor.read().total_bytes;
+    };
+    growth("100\n", "Unavailable\n");
+    EXPECT_EQ(growth("150\n", "Unavailable\n"), 50);
+    EXPECT_EQ(growth("Unavailable\n", "7\n"), 7);
+    EXPECT_EQ(growth("160\n", "9\n"), 12);
+    EXPECT_EQ(growth("Unavailable\n", "Unavailable\n"), std::nullopt);
+    EXPECT_EQ(growth("170\n", "Error\n"), std::nullopt);
+    EXPECT_EQ(growth("180\n", "9\n"), std::nullopt);
+    EXPECT_EQ(growth("181\n", "9\n"), 1);
 }
 
 TEST_F(Resctrl, TakesNoTaskFromAnotherMonitorAndMountsNothing) {

@@ -36,6 +36,7 @@ class Libpfm : public testing::Test {
 };
 
 TEST_F(Libpfm, AgreesOnIntelsDramCounters) {
+    const FakeMachine machine(skylake());
     const std::string reads = "DMND_DATA_RD:", snoops = ":SNP_MISS:SNP_NO_FWD";
     const struct {
         uint32_t model;
@@ -55,7 +56,8 @@ TEST_F(Libpfm, AgreesOnIntelsDramCounters) {
     };
     for (const auto& row : rows) {
         SCOPED_TRACE(row.pmu);
-        const perf::DramCounters ours = intel::dram_counters({.family = 6, .model = row.model});
+        const perf::DramCounters ours =
+            intel::dram_counters(machine.root(), {.family = 6, .model = row.model}).value();
         Code remote = libpfm_code(row.pmu + "::OFFCORE_RESPONSE_0:" + row.remote);
         remote.second |= row.unnamed;
         EXPECT_EQ(code_of(ours.remote.at(0)), remote);
@@ -65,7 +67,8 @@ TEST_F(Libpfm, AgreesOnIntelsDramCounters) {
     }
     // Here libpfm4 names only the first of the two events, which are otherwise the same.
     for (const auto& [model, pmu] : {std::pair{0x6aU, "icx"}, {0x8fU, "spr"}}) {
-        const perf::DramCounters ours = intel::dram_counters({.family = 6, .model = model});
+        const perf::DramCounters ours =
+            intel::dram_counters(machine.root(), {.family = 6, .model = model}).value();
         const std::string event = std::string(pmu) + "::OCR:DEMAND_DATA_RD_";
         EXPECT_EQ(code_of(ours.remote.at(0)), libpfm_code(event + "REMOTE_DRAM"));
         EXPECT_EQ(ours.local.at(0).config1, libpfm_code(event + "LOCAL_DRAM").second);
@@ -91,7 +94,7 @@ TEST_F(Libpfm, AgreesOnAmdsFillCounters) {
          "DRAM_IO_FAR"},
     };
     for (const auto& row : rows) {
-        const perf::DramCounters ours = amd::dram_counters(row.cpu);
+        const perf::DramCounters ours = amd::dram_counters({}, row.cpu).value();
         EXPECT_EQ(code_of(ours.local.at(0)), libpfm_code(row.event + row.local));
         EXPECT_EQ(code_of(ours.remote.at(0)), libpfm_code(row.event + row.remote));
     }
@@ -155,6 +158,7 @@ TEST(DataSource, DecodesWhatEachDriverEmits) {
         {0x103200000002, amd, remote_far_memory},
         {0x082400000442, ibm, nearby_cache},
         {0x4042, ibm, remote_dram},
+        {0xbe00000022, other, unknown},  // Neoverse: the other socket's cache or memory
     };
     for (const auto& row : rows) {
         EXPECT_EQ(perf::decode_data_source(row.bits, row.vendor), row.level)

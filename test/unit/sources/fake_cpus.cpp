@@ -18,6 +18,7 @@ FakePmu intel_core(std::string name, uint32_t type, Files more) {
     more.insert({{"format/event", "config:0-7"},
                  {"format/umask", "config:8-15"},
                  {"format/ldlat", "config1:0-15"},
+                 {"format/offcore_rsp", "config1:0-63"},
                  {"events/mem-loads", "event=0xcd,umask=0x1,ldlat=3"},
                  {"caps/max_precise", "3"}});
     return {std::move(name), type, std::move(more)};

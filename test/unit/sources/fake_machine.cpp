@@ -24,6 +24,10 @@ uint64_t two_halves(uint32_t low, uint32_t high) {
     return uint64_t{high} << 32 | low;
 }
 
+bool is_cpu_clock(const perf_event_attr& attr) {
+    return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_CPU_CLOCK;
+}
+
 bool is_uncore(const FakePmu& pmu) {
     return pmu.files.contains("cpumask");
 }
@@ -36,6 +40,7 @@ public:
           const Event* leader)
         : attr(attr), target(target), machine_(machine), leader_(leader), id_(++machine.last_id_) {
         machine_.events_.push_back(this);
+        period_ = left_ = attr.freq != 0 ? 1 : static_cast<int64_t>(attr.sample_period);
     }
     ~Event() override { machine_.events_.remove(this); }
 
@@ -46,7 +51,8 @@ public:
         // Time passes for a ring's owner between any two looks, and for others as they work.
         if (!is_dead && !ring.empty()) enabled_ns += 2000;
         const bool shares_counter =
-            attr.type != PERF_TYPE_SOFTWARE && !machine_.is_access_event(attr);
+            attr.type != PERF_TYPE_SOFTWARE &&
+            (!machine_.is_access_event(attr) || machine_.has_rival_for_counter(*this));
         // A thread's event is enabled on whichever CPU it runs, and it visits them all.
         const uint64_t visited = raw(target.thread) >= 0 ? 4 : 1;
         return perf::Reading{count, visited * enabled_ns, enabled_ns / (shares_counter ? 2 : 1)};
@@ -60,7 +66,27 @@ public:
 
     Status set_period(uint64_t period) override {
         attr.sample_period = period;
+        if (attr.freq == 0) period_ = static_cast<int64_t>(period);
+        left_ = period_;  // what had been counted is dropped
         return {};
+    }
+
+    // As x86_perf_event_set_period() and perf_adjust_period() have it.
+    void count_for_a_tick(int64_t events) {
+        const auto adjust = [&] {
+            if (attr.freq == 0) return;
+            const int64_t wanted = events * 1000 / static_cast<int64_t>(attr.sample_freq);
+            period_ = std::max<int64_t>(period_ + (wanted - period_ + 7) / 8, 1);
+            if (left_ > 8 * period_) left_ = period_;
+        };
+        for (int64_t rest = events; (left_ -= std::exchange(rest, 0)) <= 0;) {
+            rest = -std::exchange(left_, period_);
+            write_sample({}, period_);  // the next period, and not the one that is over
+            --count;
+            adjust();
+        }
+        count += events;
+        adjust();
     }
 
     Result<std::span<std::byte>> map_ring(size_t data_bytes) override {
@@ -86,7 +112,7 @@ public:
         return !is_dead && attr.disabled == 0 && (leader_ == nullptr || leader_->is_running());
     }
 
-    void write_sample(const Access& access) {
+    void write_sample(const Access& access, uint64_t period = kPeriod) {
         Words words;
         const auto field = [&](uint64_t bit, const Words& values) {
             if ((attr.sample_type & bit) != 0)
@@ -107,17 +133,19 @@ public:
         const uint64_t in_file =
             kDirectMap + kBlockBytes * (1 + access.node) + count * 0x11000 % kBlockBytes;
         const uint64_t address =
-            access.is_copy ? in_file : kArrays[access.node] + 64 * (count % 4096);
+            access.is_copy ? in_file
+                           : kArrays[access.node] + access.offset.value_or(64 * (count % 4096));
         field(PERF_SAMPLE_IDENTIFIER, {id_});
         field(PERF_SAMPLE_IP, {access.is_copy ? kKernelCode : ip});
-        field(PERF_SAMPLE_TID, {two_halves(kPid, kPid)});
+        field(PERF_SAMPLE_TID, {two_halves(kPid, kPid + access.thread)});
         field(PERF_SAMPLE_TIME, {now()});
         field(PERF_SAMPLE_ADDR, {access.is_described ? address : 0});
         field(PERF_SAMPLE_CPU, {two_halves(raw(target.cpu), 0)});
-        field(PERF_SAMPLE_PERIOD, {kPeriod});
+        field(PERF_SAMPLE_PERIOD, {period});
         const auto user = static_cast<uint64_t>(PERF_CONTEXT_USER);
-        field(PERF_SAMPLE_CALLCHAIN,
-              attr.exclude_callchain_user != 0 ? Words{0} : Words{3, user, kLater, 0xbad});
+        field(PERF_SAMPLE_CALLCHAIN, attr.exclude_callchain_user != 0 ? Words{0}
+                                     : attr.sample_max_stack == 1     ? Words{2, user, kLater}
+                                                                  : Words{3, user, kLater, 0xbad});
         field(PERF_SAMPLE_REGS_USER, registers);
         field(PERF_SAMPLE_STACK_USER, stack);
         field(PERF_SAMPLE_WEIGHT, {access.latency});
@@ -190,6 +218,7 @@ private:
     FakeMachine& machine_;
     const Event* leader_;
     uint64_t id_;
+    int64_t period_ = 0, left_ = 0;
     Event* output_ = nullptr;
     Wakeup wakeup_;
 };
@@ -249,6 +278,14 @@ bool FakeMachine::is_access_event(const perf_event_attr& attr) const {
     return attr.config == loads && attr.precise_ip > 0 && attr.config1 == 30;
 }
 
+bool FakeMachine::has_rival_for_counter(const Event& event) const {
+    const auto counter_of = [](const Event& any) { return any.attr.config >> 16 & 0xf; };
+    return cpu_.name == "Power10" && std::ranges::any_of(events_, [&](const Event* other) {
+               return other != &event && other->target.cpu == event.target.cpu &&
+                      counter_of(*other) == counter_of(event);
+           });
+}
+
 int FakeMachine::refusal(const perf_event_attr& attr, perf::Target target,
                          const Event* leader) const {
     const auto samples = [&](uint64_t bits) { return (attr.sample_type & bits) == bits; };
@@ -290,9 +327,10 @@ int FakeMachine::driver_refusal(const perf_event_attr& attr, perf::Target target
     if (pmu->name == "ibs_op") {
         const bool filters = pmu->files.contains("format/swfilt") && (attr.config2 & 1) != 0;
         const uint64_t known = 1 << 19 | (pmu->files.contains("format/l3missonly") ? 1 << 16 : 0);
-        const bool refused = excludes_more || (excludes_mode && !filters) ||
-                             (attr.config & ~known) != 0 ||
-                             (follows_task && !cpu_.ibs_follows_tasks);
+        const bool refused =
+            excludes_more || (excludes_mode && !filters) || (attr.config & ~known) != 0 ||
+            (attr.freq == 0 && (attr.sample_period % 16 != 0 || attr.sample_period < 0x90)) ||
+            ((follows_task || target.cgroup_fd >= 0) && !cpu_.ibs_follows_tasks);
         return refused ? EINVAL : 0;
     }
     if (cpu_.is_amd && attr.precise_ip > 0) return EOPNOTSUPP;
@@ -335,11 +373,21 @@ std::vector<FakeMachine::Access> FakeMachine::samples_of(const perf_event_attr& 
     if (attr.type == PERF_TYPE_SOFTWARE)
         return Accesses(attr.config == PERF_COUNT_SW_CPU_CLOCK ? 10 : 0);
     if (!pmu_interrupts || attr.sample_period == 0) return {};
+    // While loads are marked, the address of any other sample is seldom valid.
+    const bool marks_loads =
+        cpu_.name == "Power10" &&
+        std::ranges::any_of(events_, [&](auto* event) { return is_access_event(event->attr); });
+    if (marks_loads && !is_access_event(attr) && (attr.sample_type & PERF_SAMPLE_IP) != 0)
+        return {};
+    // With a frequency, the period that only counts towards L3 misses sinks below the least.
+    const bool misses_only = pmu_of(attr)->name == "ibs_op" && (attr.config >> 16 & 1) != 0;
+    if (misses_only && attr.freq != 0) return {};
     if (attr.type == PERF_TYPE_HARDWARE)
         return Accesses((attr.config & 0xff) == PERF_COUNT_HW_CPU_CYCLES ? 4 : 2);
     const std::pair<uint64_t, uint64_t> code{attr.config, attr.config1};
     if (!is_access_event(attr))
         return Accesses(code == cpu_.local_dram ? 1 : code == cpu_.remote_dram ? 3 : 0);
+    if (!misses_caches) return {};
     const Access nothing_known{.source = 0x1e05080021, .is_described = false};
     if (!describes_accesses) return Accesses(50, nothing_known);
     Accesses accesses(cpu_.is_amd ? 20 : 0, nothing_known);  // ops that touch no memory
@@ -369,14 +417,44 @@ void FakeMachine::run_read(CpuId cpu) {
         if (!event->is_running() || event->target.cpu != cpu) continue;
         event->enabled_ns += 2000;
         const perf_event_attr& attr = event->attr;
-        const bool is_timer =
-            attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_CPU_CLOCK;
-        for (int i = 0; is_timer && i < 100; ++i) event->write_sample({.node = 1, .is_copy = true});
+        for (int i = 0; is_cpu_clock(attr) && i < 100; ++i)
+            event->write_sample({.node = 1, .is_copy = true});
         for (int i = 0; is_access_event(attr) && i < 10; ++i) {
             event->write_sample({cpu_.from_remote_dram, 400, 1, true, true});
             event->write_sample({cpu_.from_local_dram, 200, 0, true, true});
         }
     }
+}
+
+void FakeMachine::run_accesses(CpuId cpu, const std::vector<Access>& accesses) {
+    for (Event* event : events_) {
+        if (!event->is_running() || event->target.cpu != cpu || !is_access_event(event->attr))
+            continue;
+        for (const Access& access : accesses) event->write_sample(access);
+    }
+}
+
+void FakeMachine::run_remote_reads(CpuId cpu, int milliseconds, uint64_t reads_in_each) {
+    for (Event* event : events_) {
+        if (!event->is_running() || event->target.cpu != cpu) continue;
+        const perf_event_attr& attr = event->attr;
+        const bool counts_reads =
+            std::pair<uint64_t, uint64_t>(attr.config, attr.config1) == cpu_.remote_dram;
+        if (!counts_reads && !is_cpu_clock(attr)) continue;
+        event->enabled_ns += 2000;
+        for (int tick = 0; tick < milliseconds; ++tick)
+            event->count_for_a_tick(counts_reads ? static_cast<int64_t>(reads_in_each) : 1'000'000);
+    }
+}
+
+bool FakeMachine::needs_ticks() const {
+    return std::ranges::any_of(events_, [](const Event* event) { return event->attr.freq != 0; });
+}
+
+bool FakeMachine::interrupts(CpuId cpu) const {
+    return std::ranges::any_of(events_, [&](const Event* event) {
+        return event->target.cpu == cpu && event->attr.sample_period != 0;
+    });
 }
 
 void FakeMachine::bounce_cpu(CpuId cpu) {

@@ -22,6 +22,15 @@ public:
     // Each piece of code has its own frame.
     static constexpr uint64_t stack_pointer_at(uint64_t pc) { return 0x7ffff000 - (pc - kCode); }
 
+    struct Access {
+        uint64_t source = 0, latency = 0;
+        int node = 0;
+        bool is_described = true;
+        bool is_copy = false;
+        std::optional<uint64_t> offset;  // in its node's array; else each is on another line
+        int thread = 0;
+    };
+
     explicit FakeMachine(FakeCpu cpu, int cpu_count = 4);
 
     os::Root root() const { return os::Root(scratch_.path()); }
@@ -43,6 +52,17 @@ public:
     // and 10 at 200 from node 0.
     void run_read(CpuId cpu);
 
+    // The access event of `cpu` samples each of these once.
+    void run_accesses(CpuId cpu, const std::vector<Access>& accesses);
+
+    // For some milliseconds, of which each has a tick. The timers and the counter of remote reads
+    // take their samples when their periods are over, as on x86.
+    void run_remote_reads(CpuId cpu, int milliseconds, uint64_t reads_in_each);
+
+    // Whether any event keeps the tick of isolated CPUs going, and whether one samples this CPU.
+    bool needs_ticks() const;
+    bool interrupts(CpuId cpu) const;
+
     // Ends the CPU's events, as going offline does.
     void bounce_cpu(CpuId cpu);
 
@@ -54,22 +74,19 @@ public:
     size_t lockable_bytes = SIZE_MAX;
     bool pmu_interrupts = true;
     bool describes_accesses = true;
+    bool misses_caches = true;
     bool is_locked_down = false;
     std::optional<Skid> skid = Skid::next_instruction;  // nothing for an emulator
 
 private:
     class Event;
-    struct Access {
-        uint64_t source = 0, latency = 0;
-        int node = 0;
-        bool is_described = true;
-        bool is_copy = false;
-    };
 
     const FakePmu* pmu_of(const perf_event_attr& attr) const;
     bool is_access_event(const perf_event_attr& attr) const;
     int refusal(const perf_event_attr& attr, perf::Target target, const Event* leader) const;
     int driver_refusal(const perf_event_attr& attr, perf::Target target, const Event* leader) const;
+    // POWER names the counter in the event's code.
+    bool has_rival_for_counter(const Event& event) const;
     std::vector<Access> samples_of(const perf_event_attr& attr) const;
 
     FakeCpu cpu_;

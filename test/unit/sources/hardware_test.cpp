@@ -10,7 +10,7 @@
 #include "profile/snapshot/query.h"
 #include "test/support/programs.h"
 #include "test/support/sample_log.h"
-#include "test/unit/sources/fake_machine.h"
+#include "test/unit/sources/fake_run.h"
 #include "ui/export/table_text.h"
 #include "ui/views/windows.h"
 
@@ -21,25 +21,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-std::unique_ptr<LiveRun> start_on(FakeMachine& machine, SamplingOptions sampling = {}) {
-    sampling.root = machine.root();
-    auto run = LiveRun::open({.sampling = std::move(sampling)}, machine);
-    if (!run) throw std::runtime_error(run.error().message);
-    machine.start_process();
-    return *std::move(run);
-}
-
-Snapshot interval_on(FakeMachine& machine, LiveRun& run, CpuId cpu = {}, int rounds = 1) {
-    for (int round = 0; round < rounds; ++round) machine.run_process(cpu);
-    return run.close_interval().value();
-}
-
-const Process& workload_in(const Snapshot& snapshot) {
-    const auto it = std::ranges::find(snapshot.processes, "mgen", &Process::comm);
-    if (it == snapshot.processes.end()) throw std::runtime_error("the workload is missing");
-    return *it;
-}
 
 // In the first row of a window's first scene.
 std::optional<double> figure_in(const Snapshot& snapshot, ui::Window window,
