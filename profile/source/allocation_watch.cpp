@@ -18,10 +18,9 @@ constexpr uint64_t kSmallestHugePage = 2 << 20;
 constexpr size_t kRawDataStart = 6 * sizeof(uint64_t) + sizeof(uint32_t);
 
 perf_event_attr allocation_attr(uint64_t tracepoint) {
-    const live::EventSpec spec = live::with_stacks(live::frequency_spec(
-        SampleRole::ignored, {.type = PERF_TYPE_TRACEPOINT, .config = tracepoint}, 1, {}));
+    const live::EventSpec spec = live::with_stacks(live::hardware_spec(
+        SampleRole::ignored, {.type = PERF_TYPE_TRACEPOINT, .config = tracepoint}, 0, {}));
     perf_event_attr attr = spec.attr;
-    attr.freq = 0;
     attr.sample_period = 1;
     attr.sample_type &= ~uint64_t{PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN};
     attr.sample_type |= PERF_SAMPLE_RAW;
