@@ -130,7 +130,8 @@ TEST_F(ChangingMemory, APageThatIsReadFirstIsPlacedByItsWriter) {
             writer(data);
             scan(data, 128 * MIB, 0.1);
         })");
-    const Snapshot snapshot = record_run("", program).snapshot;
+    // At a fixed rate, another test's storm of faults brings no bursts.
+    const Snapshot snapshot = record_run("-F 500", program).snapshot;
     std::map<std::string, double> pages;
     for (const Region& region : snapshot.processes.at(0).regions) {
         for (const FirstTouch& touch : region.first_touches) {
