@@ -137,7 +137,7 @@ void Attribution::queue(const Access& sampled, Operand operand, const perf::Samp
     if (access.is_in_kernel_memory()) return place_in_kernel(access, sample, found);
     const MappingTracker::Entry* entry = place(access);
     if (access.key.doubt != Doubt::none) return;
-    if (access.contents == kAnonymous) parts_.objects.place(access, sample, *entry);
+    if (access.contents == kAnonymous) parts_.objects.place(access, sample, *entry, found.array);
     parts_.maps.watch(access, entry);
     parts_.pages.find(access, sample.tid, entry != nullptr ? entry->value.get() : nullptr);
     const bool needs_a_look = access.awaits_page || access.proof != Access::Proof::none;

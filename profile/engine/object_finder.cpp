@@ -3,6 +3,7 @@
 #include "common/base/hash.h"
 #include "common/base/mix.h"
 #include "profile/engine/allocators.h"
+#include "profile/snapshot/call_site.h"
 #include "profile/snapshot/objects.h"
 
 namespace numatop {
@@ -11,7 +12,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMostHints = 64, kMostPendingBlocks = 256;
-constexpr uint32_t kSamplesForReview = 8;
+// A review may load symbols, which only a busy process is worth unless its chains are wanted.
+constexpr uint32_t kSamplesForReview = 8, kSamplesForReviewOfAny = 200;
 // Reviews of one process come ever more seldom, until it is sampled somewhere new. All of them
 // together take one part of the time in so many, and may run ahead for a while.
 constexpr Time kShortestReviewRest = 100ms, kLongestReviewRest = 8s, kMostSavedReviewRest = 10s;
@@ -25,6 +27,14 @@ uint64_t serial_of_chain(StackTable& stacks, StackId chain) {
         serial = mix(serial, mix(module != nullptr ? module->serial() : 0, raw(offset)));
     }
     return serial;
+}
+
+// An interpreter has one chain for all the lines of its program.
+bool has_own_code(StackTable& stacks, StackId chain) {
+    return std::ranges::any_of(stacks.frames_of(chain), [&](FrameId frame) {
+        const sym::Module* module = stacks[frame].location.module;
+        return module != nullptr && !is_runtime_library(module->path());
+    });
 }
 
 ObjectIndex list_object(Activity& activity, uint64_t serial, auto describe) {
@@ -60,22 +70,16 @@ void keep_first_touches(TrackedProcess& process, const Block* block) {
     if (touches.empty()) touches = process.first_touches.within(block->range, block->since);
 }
 
-// Whether the address is too far from this pointer for a small object, and was computed from it:
-// no other register points into that memory, or one holds the index.
-bool is_indexed_from(VirtualAddress pointer, VirtualAddress address, AddressRange memory,
-                     std::span<const uint64_t> registers) {
-    constexpr uint64_t kLeastDistance = 64 << 10, kLargestDisplacement = 64;
+// Whether the address was computed from this pointer, and is too far from it for a small object.
+// Where the instruction does not say, it is so if no other register points into that memory.
+bool is_reached_from(VirtualAddress pointer, VirtualAddress address, VirtualAddress array,
+                     AddressRange memory, std::span<const uint64_t> registers) {
+    constexpr uint64_t kLeastDistance = 64 << 10;
     if (address < pointer + kLeastDistance) return false;
-    const auto is_rival = [&](uint64_t word) {
-        return word != raw(pointer) && memory.contains(VirtualAddress{word}) &&
-               VirtualAddress{word} <= address + kLeastDistance;
-    };
-    if (std::ranges::none_of(registers, is_rival)) return true;
-    return std::ranges::any_of(registers, [&](uint64_t index) {
-        return std::ranges::any_of(std::array<uint64_t, 4>{1, 2, 4, 8}, [&](uint64_t scale) {
-            return address - pointer - index * scale + kLargestDisplacement <=
-                   2 * kLargestDisplacement;
-        });
+    if (array != VirtualAddress{}) return array == pointer;
+    return std::ranges::none_of(registers, [&](uint64_t word) {
+        const VirtualAddress other{word};
+        return other != pointer && memory.contains(other) && other <= address + kLeastDistance;
     });
 }
 
@@ -117,7 +121,9 @@ void ObjectFinder::on_allocation(TrackedProcess& process, const perf::Sample& ca
     std::optional<Block> block = block_for_request(asker, memory, call);
     if (block) {
         block->origin = chain;
-        block->object = serial_of_chain(chains_.stacks(), chain);
+        block->object = has_own_code(chains_.stacks(), chain)
+                            ? serial_of_chain(chains_.stacks(), chain)
+                            : mix(raw(memory.start), memory.size());
     }
     if (allocation.call == Call::mmap) {
         if (objects.pending.size() >= kMostPendingBlocks) objects.pending.clear();
@@ -149,7 +155,7 @@ void ObjectFinder::on_mmap(TrackedProcess& process, const perf::Mmap& mmap) cons
 }
 
 void ObjectFinder::place(Access& access, const perf::Sample& sample,
-                         const MappingTracker::Entry& entry) {
+                         const MappingTracker::Entry& entry, VirtualAddress array) {
     TrackedProcess& process = *access.process;
     if (probe_ == nullptr || !is_nameless(process.activity->regions[raw(access.key.region)]))
         return;
@@ -166,7 +172,7 @@ void ObjectFinder::place(Access& access, const perf::Sample& sample,
             if (word % kSmallestPage == kChunkHeaderBytes && hints.chunks.size() < kMostHints)
                 hints.chunks.insert(value);
             if (objects.blocks.is_static_pointer(value) &&
-                is_indexed_from(value, address, entry.range, sample.registers.values)) {
+                is_reached_from(value, address, array, entry.range, sample.registers.values)) {
                 objects.blocks.reach(value, address, *process.mappings);
             }
         }
@@ -177,7 +183,8 @@ void ObjectFinder::place(Access& access, const perf::Sample& sample,
     const uint64_t place = block != nullptr ? block->object : entry.value->serial;
     if (objects.sampled.size() < kMostPendingBlocks && objects.sampled.insert(place).second)
         objects.rest = kShortestReviewRest;
-    if (++objects.samples >= kSamplesForReview && access.time >= objects.reviewed_at + objects.rest)
+    const uint32_t enough = sample.stack.empty() ? kSamplesForReviewOfAny : kSamplesForReview;
+    if (++objects.samples >= enough && access.time >= objects.reviewed_at + objects.rest)
         due_.insert(process.key);
 }
 

@@ -20,8 +20,10 @@ public:
     // Before the mappings take it in.
     void on_mmap(TrackedProcess& process, const perf::Mmap& mmap) const;
 
-    // For an access to the private memory of `entry`, as it is sampled.
-    void place(Access& access, const perf::Sample& sample, const MappingTracker::Entry& entry);
+    // For an access to the private memory of `entry`, as it is sampled. `array` is as in
+    // RecoveredAccess.
+    void place(Access& access, const perf::Sample& sample, const MappingTracker::Entry& entry,
+               VirtualAddress array = {});
 
     // The processes whose memory should be reviewed, as far as there is time.
     std::set<ProcessKey> take_due() { return std::exchange(due_, {}); }

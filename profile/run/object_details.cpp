@@ -44,6 +44,7 @@ public:
         for (Region& object : process_.objects) sites.push_back(name_by_site(object));
         if (reads_dwarf_) name_by_variables(sites);
         for (Tally& tally : process_.tallies) regroup(tally.key);
+        charge_pointers_to_their_objects();
         join_objects(process_);
     }
 
@@ -68,12 +69,24 @@ private:
         return own_call(code_, origin);
     }
 
+    bool is_from_numpy(const Region& object) const {
+        const auto origin = object.object->origin;
+        return origin && std::ranges::any_of(code_.frames_of(*origin), [&](FrameId id) {
+                   return code_[code_[code_[id].function].module].path.find("/numpy/") !=
+                          std::string::npos;
+               });
+    }
+
     std::optional<CallSite> name_by_site(Region& object) {
         ObjectFacts& facts = *object.object;
         const auto site = facts.origin ? site_of(*facts.origin) : std::nullopt;
         const bool is_touched = facts.named_by == Naming::first_touch;
         if (!site) {
             if (is_touched) facts.named_by = Naming::none;
+            if (has_blocks(object) && facts.named_by == Naming::none && is_from_numpy(object)) {
+                object.name = "[NumPy array]";
+                facts.named_by = Naming::role;
+            }
             return site;
         }
         facts.site = site->place;
@@ -135,6 +148,21 @@ private:
                                         .object = ObjectFacts{.named_by = naming}});
         }
         return it->second;
+    }
+
+    // Or `grid` would be listed twice: as an array, and as the word that points to it.
+    void charge_pointers_to_their_objects() {
+        absl::flat_hash_map<std::string_view, ObjectIndex> by_name;
+        for (uint32_t row = 0; row < process_.objects.size(); ++row) {
+            if (process_.objects[row].object->named_by == Naming::pointer)
+                by_name.emplace(process_.objects[row].name, ObjectIndex{row});
+        }
+        for (auto& [key, sums] : process_.tallies) {
+            if (key.region == kNoRegion || process_[key.region].kind != RegionKind::variable)
+                continue;
+            const auto it = by_name.find(process_[key.region].name);
+            if (it != by_name.end()) key.object = it->second;
+        }
     }
 
     // For the samples in no block.

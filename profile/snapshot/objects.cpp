@@ -194,7 +194,9 @@ void join_objects(Process& process) {
     }
     join_by([](const Region& object) {
         const auto origin = object.object->origin;
-        return origin && has_blocks(object) ? fmt::to_string(raw(*origin)) : "";
+        return origin && has_blocks(object) && !object.object->site.empty()
+                   ? fmt::to_string(raw(*origin))
+                   : "";
     });
     // One function's parameter may lead to many arrays.
     join_by([](const Region& object) {

@@ -191,6 +191,11 @@ Knowledge FunctionTracer::evaluate_sum(NodeId id) {
     return total;
 }
 
+bool FunctionTracer::is_address_kept_at(const Row& row, const Slice::Node& sum) {
+    return row.storage.holds == Holds::address_of_address && sum.sum.index == kNoRegister &&
+           row.storage.piece_size == 0 && slice_.distance_into(row, sum.sum, sum.operation) == 0;
+}
+
 Knowledge FunctionTracer::evaluate_load(const Slice::Node& node) {
     const Knowledge& address = known_[node.inputs[0]];
     if (address.is_constant() && magnitude(address.number.first) < 4096)
@@ -201,11 +206,8 @@ Knowledge FunctionTracer::evaluate_load(const Slice::Node& node) {
     }
     const Slice::Node& sum = slice_[node.inputs[0]];
     for (const Row* row : sum.rows) {
-        if (row->storage.holds == Holds::address_of_address && sum.sum.index == kNoRegister &&
-            row->storage.piece_size == 0 &&
-            slice_.distance_into(*row, sum.sum, sum.operation) == 0) {
+        if (is_address_kept_at(*row, sum))
             loaded.add({.type = &type_of(*row), .extent = View::Extent::variable});
-        }
     }
     if (node.inputs.size() == 1) return loaded;
     Knowledge spilled = known_[node.inputs[1]];

@@ -40,6 +40,7 @@ private:
     Knowledge evaluate_load(const Slice::Node& node);
     const Type& type_of(const Row& row);
     std::optional<View> view_in_register(const Row& row);
+    bool is_address_kept_at(const Row& row, const Slice::Node& sum);
     std::optional<View> view_in_memory(const Row& row, const Slice::Node& sum);
     std::optional<StaticView> static_view(const Knowledge& address);
     std::vector<View> views_of(const Knowledge& address);

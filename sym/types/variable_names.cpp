@@ -6,9 +6,6 @@
 namespace numatop::sym::types {
 namespace {
 
-// OpenMP hands a parallel region its shared variables in a struct that has no name.
-constexpr std::string_view kSharedVariables = "<shared>";
-
 // How a container keeps its buffer is no part of the name.
 std::string path_outside_library(TypeTable& types, const Field& field) {
     if (types.is_in_library(*field.type)) return {};
@@ -39,8 +36,6 @@ FunctionTracer::Origin FunctionTracer::origin_in(const Row& row,
                                                  const std::optional<Field>& field) {
     const FunctionFacts::Variable& variable = slice_.facts().variables[row.variable];
     std::string name(module_.catalog.name_of(variable.entry));
-    if (name.empty() && module_.catalog.name_of(variable.function).find("._omp_fn.") != name.npos)
-        name = kSharedVariables;
     if (name.empty() || name.starts_with("__") || module_.catalog.is_in_library(variable.function))
         return {};
     name.resize(std::min(name.size(), name.find('.')));  // gfortran's copy of `b` is `b.0`
@@ -56,6 +51,11 @@ FunctionTracer::Origin FunctionTracer::origin_in(const Row& row,
 
 FunctionTracer::Origin FunctionTracer::origin_of_load(const Slice::Node& load,
                                                       std::vector<NodeId>& visited) {
+    // So an OpenMP region finds the variables that it shares.
+    const Slice::Node& sum = slice_[load.inputs[0]];
+    for (const Row* row : sum.rows) {
+        if (is_address_kept_at(*row, sum)) return origin_in(*row, std::nullopt);
+    }
     Origin spilled = load.inputs.size() > 1 ? origin_of(load.inputs[1], visited) : Origin{};
     Origin holder = origin_of(load.inputs[0], visited);
     if (holder.name.empty()) return spilled;
@@ -139,11 +139,7 @@ std::optional<BaseVariable> FunctionTracer::base_variable_at(LinkAddress instruc
     const std::vector<Question> questions = ask(instruction);
     if (questions.size() != 1) return std::nullopt;
     std::vector<NodeId> visited;
-    Origin origin = origin_of(questions[0].address, visited);
-    if (origin.name.starts_with(kSharedVariables)) {
-        origin.name.erase(0, kSharedVariables.size() + std::string_view("->").size());
-        if (origin.name.ends_with("[]")) origin.name.resize(origin.name.size() - 2);
-    }
+    const Origin origin = origin_of(questions[0].address, visited);
     if (origin.name.empty()) return std::nullopt;
     const auto field = field_of(known_[questions[0].address], questions[0].width);
     return BaseVariable{origin.name, module_.catalog.qualified_name(origin.function),

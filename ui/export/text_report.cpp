@@ -69,8 +69,12 @@ public:
         if (table.row_count < least_rows) return;
         const bool is_by_node =
             window == Window::nodes || window == Window::matrix || window == Window::gpus;
-        const size_t most_rows = style_.most_rows.value_or(subject.process ? extent_.process_rows
-                                                                           : extent_.machine_rows);
+        // A program's few large arrays should all be in sight.
+        const size_t process_rows = window == Window::objects
+                                        ? std::max<size_t>(extent_.process_rows, 6)
+                                        : extent_.process_rows;
+        const size_t most_rows =
+            style_.most_rows.value_or(subject.process ? process_rows : extent_.machine_rows);
         out_ << "\n" << (subject.process ? "  " : "") << heading << "\n";
         write_rows(out_, table,
                    {.most_rows = is_by_node ? SIZE_MAX : most_rows,

@@ -60,9 +60,6 @@ void add_field_figures(Table& table, const Scene& scene, const RowSamples& sampl
     add_used_from(table, scene, samples);
     add_top_function(table, scene, samples);
     add_top_data(table, scene, samples.tallies);
-    table.details = [&scene, tallies = samples.tallies](size_t row) {
-        return footprint_story(scene, tallies(row));
-    };
     // A named access is in user code, and most have an address.
     std::erase_if(table.columns, [](const Column& column) {
         return column.heading == "KERNEL%" || column.heading == "COVER%";
@@ -172,6 +169,9 @@ Table fields_view(const Scene& scene) {
         return field_text(code, rows[row].key, parameters);
     });
     table.ranked_by = rank_heading(scene).empty() ? "ACCESS%" : rank_heading(scene);
+    table.details = [&scene, tallies = samples.tallies](size_t row) {
+        return footprint_story(scene, tallies(row));
+    };
     table.opens = Window::layout;
     table.subject_of = [&scene, &code, &rows](size_t row) {
         Subject subject = scene.subject;

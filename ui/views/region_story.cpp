@@ -112,8 +112,8 @@ std::string object_facts(const Region& object) {
                                           "",
                                           "grouped by type",
                                           "",
-                                          "named by the variable that reaches it",
-                                          "named by the pointer that holds it",
+                                          "named by a variable",
+                                          "named by its pointer",
                                           ""};
     if (const std::string_view way = kWays[raw(facts.named_by)]; !way.empty())
         parts.emplace_back(way);

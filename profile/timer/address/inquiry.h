@@ -183,8 +183,7 @@ private:
         if (const MemoryAccess::Place& place = accesses[0].place; place.index) {
             const Value offset = graph_.apply(Operation::multiply, *place.index, place.scale);
             recipe_.back().offset = graph_.formula_for(offset).value_or(Formula{});
-            if (place.base && place.scale > 1)
-                recipe_.back().array = graph_.formula_for(*place.base).value_or(Formula{});
+            recipe_.back().array = array_of(place);
         }
     }
 
@@ -312,6 +311,12 @@ private:
         return recipe_.size() > before;
     }
 
+    // With a scale of 1, either register may be the pointer.
+    Formula array_of(const MemoryAccess::Place& place) const {
+        if (!place.base || !place.index || place.scale <= 1) return {};
+        return graph_.formula_for(*place.base).value_or(Formula{});
+    }
+
     void accuse_unknown() { recipe_.push_back({.only_if = only_if_}); }
 
     std::optional<Suspect> suspect_for(const Instruction& instruction, const MemoryAccess& access,
@@ -321,6 +326,7 @@ private:
         const bool is_store =
             access.is_store || (instruction.flow == Flow::next && is_stored_soon(access, after));
         return Suspect{.address = std::move(*address),
+                       .array = array_of(access.place),
                        .instruction = instruction.position - pc_,
                        .only_if = only_if_,
                        .is_store = is_store};
