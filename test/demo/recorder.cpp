@@ -16,32 +16,37 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kWarmUpSeconds = 6, kKeptSeconds = 60, kEpisodeStart = 24, kEpisodeEnd = 36;
-constexpr VirtualAddress kSearchStart{0x40000000}, kSearchEnd{0x80000000};
+constexpr VirtualAddress kSearchStart{0x40000000}, kSearchEnd{0x100000000};
 
 std::atomic<int> second = -kWarmUpSeconds;
 
-// `orders` runs on node 0 and has its table on node 1. `search` runs on node 1, as do its pages
+// `orders` runs on node 0 and has its arrays on node 1. `search` runs on node 1, as does its heap
 // but for one episode.
 NodeId demo_node_of(VirtualAddress address) {
-    if (address >= kSearchEnd) return NodeId{0};
     const bool is_episode = second >= kEpisodeStart && second < kEpisodeEnd;
-    return address >= kSearchStart && is_episode ? NodeId{0} : NodeId{1};
+    return address >= kSearchStart && address < kSearchEnd && is_episode ? NodeId{0} : NodeId{1};
 }
 
 // These were read from the real node.
+NodeBytes move_to_made_up_node(Region& region) {
+    const NodeId node = demo_node_of(region.range.start);
+    for (SliceUse& use : std::exchange(region.strip, {})) {
+        if (use.probed_pages > 0)
+            use_in(region.strip, use.slice, node).probed_pages += use.probed_pages;
+        if (use.samples > 0) use_in(region.strip, use.slice, use.node).samples += use.samples;
+    }
+    if (!region.residency || region.residency->nodes.empty()) return {node, 0};
+    region.residency->nodes = {{node, region.residency->nodes.front().bytes}};
+    return region.residency->nodes.front();
+}
+
 void move_to_made_up_nodes(Process& process) {
     std::map<NodeId, uint64_t> resident;
     for (Region& region : process.regions) {
-        const NodeId node = demo_node_of(region.range.start);
-        for (SliceUse& use : std::exchange(region.strip, {})) {
-            if (use.probed_pages > 0)
-                region.strip.push_back({use.slice, node, use.probed_pages, 0});
-            if (use.samples > 0) region.strip.push_back({use.slice, use.node, 0, use.samples});
-        }
-        if (!region.residency || region.residency->nodes.empty()) continue;
-        region.residency->nodes = {{node, region.residency->nodes.front().bytes}};
-        resident[node] += region.residency->nodes.front().bytes;
+        if (const auto [node, bytes] = move_to_made_up_node(region); bytes > 0)
+            resident[node] += bytes;
     }
+    for (Region& object : process.objects) move_to_made_up_node(object);
     if (process.residency) process.residency->nodes.clear();
     for (const auto& [node, bytes] : resident) {
         if (process.residency) process.residency->nodes.push_back({node, bytes});

@@ -2,6 +2,7 @@
 // requests for part of every 20 ms, at a load that drifts, until it is killed.
 #include <math.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,8 +25,11 @@ struct posting {
 
 enum { kRows = 1 << 21, kPrices = 2048 };
 
-struct order order_table[kRows];
-struct posting posting_lists[kRows];
+struct order* order_table;
+struct {
+    uint64_t* spent_cents;
+} history;
+struct posting* posting_cursor;
 uint32_t price_list[kPrices];
 volatile uint64_t replies;
 
@@ -40,12 +44,20 @@ static inline __attribute__((always_inline)) uint64_t churn(uint64_t state, int 
 }
 
 STEP void load_orders(void) {
+    order_table = malloc(kRows * sizeof *order_table);
     for (uint64_t row = 0; row < kRows; ++row) order_table[row].next = &order_table[row_after(row)];
 }
 
+STEP void load_history(void) {
+    history.spent_cents = malloc(8 * kRows * sizeof *history.spent_cents);
+    for (uint64_t month = 0; month < 8 * kRows; ++month) history.spent_cents[month] = month / 8 * 4;
+}
+
 STEP void build_index(void) {
-    for (uint64_t row = 0; row < kRows; ++row)
-        posting_lists[row].next = &posting_lists[row_after(row)];
+    static struct posting* postings[kRows];
+    for (uint64_t row = 0; row < kRows; ++row) postings[row] = malloc(sizeof(struct posting));
+    for (uint64_t row = 0; row < kRows; ++row) postings[row]->next = postings[row_after(row)];
+    posting_cursor = postings[0];
 }
 
 STEP void parse_request(void) {
@@ -58,7 +70,8 @@ STEP struct order* find_order(struct order* order) {
 }
 
 STEP void sum_history(uint64_t row) {
-    for (int step = 0; step < 60; ++step) row = row_after(row + order_table[row].total_cents);
+    for (int step = 0; step < 30; ++step) row = row_after(row + order_table[row].total_cents);
+    for (int step = 0; step < 60; ++step) row = row_after(row + history.spent_cents[8 * row]);
     replies += row;
 }
 
@@ -73,17 +86,16 @@ STEP void send_reply(void) {
 }
 
 STEP void check_out(void) {
-    static struct order* cursor = order_table;
-    cursor = find_order(cursor);
+    static struct order* cursor;
+    cursor = find_order(cursor ? cursor : order_table);
     sum_history(churn(cursor - order_table, 1) % kRows);
     price_basket();
 }
 
 STEP void walk_postings(void) {
-    static struct posting* cursor = posting_lists;
-    struct posting* posting = cursor;
+    struct posting* posting = posting_cursor;
     for (int step = 0; step < 600; ++step) posting = posting->next;
-    cursor = posting;
+    posting_cursor = posting;
 }
 
 STEP void rank_hits(void) {
@@ -116,7 +128,12 @@ STEP void serve(void (*handle)(void), double load) {
 
 int main(int argc, char** argv) {
     const int is_orders = argc > 1 && strcmp(argv[1], "orders") == 0;
-    sleep(1);  // the recorder attaches, and so sees the first touches
-    is_orders ? load_orders() : build_index();
+    sleep(1);  // the recorder attaches, and so sees the allocations and first touches
+    if (is_orders) {
+        load_orders();
+        load_history();
+    } else {
+        build_index();
+    }
     serve(is_orders ? check_out : run_query, is_orders ? 0.4 : 0.6);
 }

@@ -112,7 +112,7 @@ TEST_F(Serve, a_recording_is_served_until_a_signal) {
 
 TEST(Demo, has_a_lasting_finding_and_an_episode_and_says_what_is_made_up) {
     const Ran ran = run(numatop_path() + " report -i docs/demo.numatop");
-    EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("order_table"), HasSubstr("posting_lists"),
+    EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("order_table"), HasSubstr("struct posting"),
                                         HasSubstr("2. "), HasSubstr("made up")))
         << ran.err;
 }
