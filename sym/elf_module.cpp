@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "sym/arm64/frames.h"
 #include "sym/demangle.h"
 #include "sym/dwarf/debug_info.h"
 #include "sym/dwarf/image_sections.h"
@@ -243,6 +244,10 @@ UnwindRule ElfModule::unwind_rule_at(FileOffset offset, bool is_exact,
     if (const auto next = is_exact ? std::nullopt : unwind_entry_at(*address + 1);
         next && !may_follow_call(*image_, next->start)) {
         return kCoroutineBase;
+    }
+    if (is_exact && image_->machine() == EM_AARCH64) {
+        const auto function = code_around(offset);
+        if (function && arm64::is_frameless(function->bytes)) return entry_rule(*image_, registers);
     }
     if (!tables_->go) tables_->go.emplace(image_);
     // Go gives small functions no frame, so frame pointers would skip their callers.
