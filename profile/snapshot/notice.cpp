@@ -60,8 +60,8 @@ constexpr NoticeRow row_of(NoticeKind kind) {
             "names; run as root or grant CAP_SYS_PTRACE."};
     case no_decoder:
         return {
-            "The timer finds data addresses only in x86 code, so here it gives call chains and "
-            "residency but no remote share."};
+            "The timer finds data addresses only in x86 code and, with libcapstone, in arm64 code, "
+            "so here it gives call chains and residency but no remote share."};
     case cpu_not_sampled: return {"A CPU that came online is not sampled: {}."};
     case threads_not_sampled: return {"{} of the threads could not be sampled: {}."};
     case page_lookup_refused:
