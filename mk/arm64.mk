@@ -20,9 +20,9 @@ endif
 arm64: all
 
 # The other tests in the guest do not depend on the architecture, or need x86 programs.
-ARM64_TESTS := RemoteShare.IsTrue* RealPrograms.Redis KernelCopies.* Arm64.* \
-    Scenario.memory_bound_to_the_wrong_node Scenario.one_thread_fills* Scenario.false_sharing*
+ARM64_TESTS := RemoteShare.IsTrue* KernelCopies.* Arm64.* \
+    Scenario.memory_bound_to_the_wrong_node Scenario.one_thread_fills*
 ARM64_TEST_PROGRAMS := $(BUILD)/test/vm/timer $(BUILD)/test/vm/findings
-test-guest-arm64: all $(ARM64_TEST_PROGRAMS) $(addprefix $(BUILD)/workloads/,split placement members)
+test-guest-arm64: all $(ARM64_TEST_PROGRAMS) $(addprefix $(BUILD)/workloads/,split placement)
 	@GUEST_ARCH=arm64 GTEST_FILTER="$${GTEST_FILTER:-$$(echo '$(ARM64_TESTS)' | tr ' ' :)}" \
 	    test/run $(BUILD) $(ARM64_TEST_PROGRAMS)

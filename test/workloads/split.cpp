@@ -119,6 +119,25 @@ inline uint64_t next_random(uint64_t& state) {
     walk = at;
 }
 
+#ifdef __aarch64__
+[[gnu::noinline]] void tagged(Walk& walk) {
+    uint64_t* const words = walk.words;
+    walk.words = reinterpret_cast<uint64_t*>(reinterpret_cast<uintptr_t>(words) | 0x2aUL << 56);
+    gather(walk);
+    walk.words = words;
+}
+
+// SVE's loads, at an offset that only the length of a vector tells.
+[[gnu::noinline, gnu::target("+sve")]] void vectors(Walk& walk) {
+    Walk at = walk;
+    for (int i = 0; i < 1024; ++i) {
+        const uint64_t* from = at.words + (next_random(at.random) & (at.count / 2 - 1));
+        asm volatile("ldr z0, [%0, #3, mul vl]" : : "r"(from) : "v0");
+    }
+    walk = at;
+}
+#endif
+
 struct Pattern {
     void (*work)(Walk&) = nullptr;
     bool needs_links = false;
@@ -134,6 +153,10 @@ std::map<std::string, Pattern> patterns() {
         {"copy", {copy}},
         {"mixed", {mixed, true}},
         {"zipf", {zipf}},
+#ifdef __aarch64__
+        {"tagged", {tagged}},
+        {"vectors", {vectors}},
+#endif
         {"regions", {regions}},  // each array is 100 mappings of 8 MiB
         {"small", {stream, false, 16 << 10}},
     };

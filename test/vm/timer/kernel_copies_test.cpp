@@ -16,7 +16,8 @@ TEST(KernelCopies, AreOnTheNodeOfTheKernelsSide) {
         {} report --format json --no-chains -F 500 -- numactl -N 0 -m 1 perl -e '
             open my $file, "+>", "/dev/shm/copied"; my $data = "x" x 65536;
             syswrite $file, $data for 1 .. 1024;
-            sysread $file, $data, 65536 or sysseek $file, 0, 0 until (times)[1] > 3')sh",
+            my $end = (times)[1] + 2;  # however long a slow emulator took to get here
+            sysread $file, $data, 65536 or sysseek $file, 0, 0 until (times)[1] > $end')sh",
                                     shell_word(numatop_path())));
     ASSERT_EQ(ran.status, 0) << ran.err;
     const auto process = nlohmann::json::parse(ran.out).at("processes").at(0);
@@ -24,7 +25,15 @@ TEST(KernelCopies, AreOnTheNodeOfTheKernelsSide) {
     EXPECT_EQ(file.at("name"), "/dev/shm/copied");
     EXPECT_EQ(file.at("kind"), "page-cache");
     EXPECT_EQ(file.at("local"), 0);
+#ifdef __aarch64__
+    // There the copy has a function of its own, and a smaller part of an emulator's time.
+    const auto& copy = process.at("functions").at(0);
+    EXPECT_EQ(copy.at("name"), "__arch_copy_to_user");
+    EXPECT_LT(copy.at("kernel").get<double>(), 0.1 * copy.at("samples").get<double>());
+    EXPECT_GT(file.at("remote").get<double>(), 0.5 * copy.at("samples").get<double>());
+#else
     EXPECT_GT(file.at("remote").get<double>(), 0.3 * process.at("samples").get<double>());
+#endif
     // An emulator's interrupts say nothing of wait.
     EXPECT_TRUE(process.at("wait_seconds").is_null());
     EXPECT_TRUE(process.at("wait_share").is_null());

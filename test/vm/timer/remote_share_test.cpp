@@ -65,6 +65,13 @@ TEST(RemoteShare, IsTrueForEachAccessPattern) {
     }
 }
 
+#ifdef __aarch64__
+TEST(RemoteShare, IsTrueForTaggedPointersAndSve) {
+    expect_true_shares({split_on(0, "tagged a=0 b=1 share=0.7 seconds=3.4"),
+                        split_on(0, "vectors a=0 b=1 share=0.7 seconds=3.4")});
+}
+#endif
+
 TEST(RemoteShare, LeavesOutALoopThatStaysInCache) {
     const auto runs =
         profile_splits(kOptions, {split_on(0, "small a=0 b=1 share=0.5 seconds=1.5")});
