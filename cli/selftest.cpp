@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "common/base/output_file.h"
+#include "common/base/text.h"
 #include "common/base/time_text.h"
 #include "profile/snapshot/enum_names.h"
 #include "ui/export/selftest_report.h"

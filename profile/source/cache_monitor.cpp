@@ -116,7 +116,9 @@ CacheMonitor::Counts CacheMonitor::read_caches(std::string_view event) const {
         if (!cache.starts_with("mon_L3_")) continue;
         const std::string text =
             root_.read_line(fmt::format("{}/mon_data/{}/{}", group_, cache, event)).value_or("");
-        if (!(counts[cache] = parse_integer<uint64_t>(text)) && text != "Unavailable") return {};
+        const auto count = parse_integer<uint64_t>(text);
+        if (!count && text != "Unavailable") return {};
+        counts[cache] = count;
     }
     return counts;
 }
