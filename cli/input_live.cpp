@@ -11,6 +11,7 @@
 #include "common/os/process_launch.h"
 #include "common/os/stop_signals.h"
 #include "common/perf/kernel.h"
+#include "profile/recording/interval_log.h"
 #include "profile/run/feeding.h"
 
 namespace numatop::cli {
@@ -87,12 +88,17 @@ public:
 
     Result<Snapshot> summary(const SeeInterval& see) override {
         return merged(
-            [this](const UseInterval& use) -> Status {
+            [&](const UseInterval& use) -> Status {
+                // A sum can be given names afterwards, but what `see` makes of an interval cannot.
+                constexpr size_t kMostHeldBytes = size_t{256} << 20;
+                IntervalLog held(kMostHeldBytes);
                 while (run_) {
                     TRY(run_->advance());
-                    TRY(use(TRY(close_interval())));
+                    Snapshot interval = TRY(close_interval());
+                    const bool waits = see && (held.size() > 0 || awaits_names(interval));
+                    TRY(waits ? held.add(interval) : use(std::move(interval)));
                 }
-                return {};
+                return held.read_with_late_names(use);
             },
             see, wants_findings_);
     }

@@ -2,12 +2,15 @@
 
 #include "common/base/path_name.h"
 #include "sym/elf_module.h"
+#include "sym/moved_text.h"
 
 namespace numatop::sym {
 namespace {
 
 bool is_file_backed(const os::MemoryMapping& mapping) {
     const std::string& path = mapping.path;
+    // .NET maps its generated code twice, to write it and to run it.
+    if (path.starts_with("/memfd:doublemapper")) return false;
     return path.starts_with('/') && !path.starts_with("//") && !path.starts_with("/dev/zero") &&
            !path.starts_with("/anon_hugepage") && !path.starts_with("/SYSV");
 }
@@ -35,6 +38,7 @@ std::optional<uint64_t> load_bias(const ElfImage& image, const os::MemoryMapping
 AddressSpace AddressSpace::forked(ProcessId child) const {
     AddressSpace copy = *this;
     copy.pid_ = child;
+    copy.last_code_range_ = {};
     copy.jit_ = nullptr;
     copy.runtime_library_ = nullptr;
     copy.runtime_ = nullptr;
@@ -49,7 +53,13 @@ void AddressSpace::map(const os::MemoryMapping& mapping) {
     if (!mapping.executable && (!has_file || mapping.shared)) return data_.erase(mapping.range);
     Ranges& ranges = mapping.executable ? code_ : data_;
     const bool has_module = has_file || mapping.path == "[vdso]";
-    ranges.assign(mapping.range, std::make_shared<Mapped>(Mapped{mapping, pid_, !has_module}));
+    Mapped mapped{mapping, pid_, !has_module, nullptr, mapping.executable};
+    if (const auto* old =
+            mapping.executable ? code_.first_ending_after(mapping.range.start) : nullptr;
+        old != nullptr && old->range.overlaps(mapping.range) && !has_file) {
+        mapped.covered = is_file_backed(old->value->mapping) ? old->value : old->value->covered;
+    }
+    ranges.assign(mapping.range, std::make_shared<Mapped>(std::move(mapped)));
     if (mapping.executable && !runtime_ && base_name(mapping.path).starts_with("libjvm.so"))
         runtime_library_ = code_.find(mapping.range.start)->value;
 }
@@ -78,19 +88,57 @@ Module* AddressSpace::module_of(Mapped& mapped) {
     return mapped.module.get();
 }
 
+// The copy may be anonymous, or a file of its own on hugetlbfs.
+bool AddressSpace::restore_moved_text(Ranges::Entry code) {
+    const Module* own = module_of(*code.value);
+    if (own != nullptr && own->problem().empty()) return false;
+    std::vector<std::shared_ptr<Mapped>> originals{code.value->covered};
+    for (const auto* beside :
+         {code_.last_ending_by(code.range.start), code_.first_ending_after(code.range.end),
+          data_.last_ending_by(code.range.start), data_.first_ending_after(code.range.end)}) {
+        if (beside != nullptr) originals.push_back(beside->value);
+    }
+    for (const std::shared_ptr<Mapped>& original : originals) {
+        Module* module = original ? module_of(*original) : nullptr;
+        ElfModule* elf = module ? module->as_elf() : nullptr;
+        const auto text = elf ? moved_text_in(code.range, *elf->image(), original->mapping,
+                                              store_->memory_of(pid_))
+                              : std::nullopt;
+        if (!text) continue;
+        code_.assign(text->range,
+                     std::make_shared<Mapped>(Mapped{*text, pid_, true, original->module}));
+        return true;
+    }
+    return false;
+}
+
+bool AddressSpace::enter_code_at(VirtualAddress address) {
+    const auto* entry = code_.find(address);
+    if (!entry) return false;
+    if (entry->value->may_be_moved_text) {
+        // A child that shares the mapping must then look for itself.
+        if (const auto mapped = entry->value; !restore_moved_text(*entry))
+            mapped->may_be_moved_text = false;
+        entry = code_.find(address);
+    }
+    last_code_range_ = entry->range;
+    last_code_ = entry->value.get();
+    if (module_of(*last_code_) != nullptr) return true;
+    if (!jit_) {
+        jit_ = store_->jit_module_of(pid_);
+        code_.for_each(
+            [&](const Ranges::Entry& code) { jit_->note_file(code.value->mapping.path); });
+    }
+    jit_->note_mapping(entry->range);
+    return true;
+}
+
 Location AddressSpace::locate(VirtualAddress address) {
-    if (!last_code_range_.contains(address)) {
-        const auto* entry = code_.find(address);
-        if (!entry) return {nullptr, FileOffset{raw(address)}};
-        last_code_range_ = entry->range;
-        last_code_ = entry->value.get();
-    }
-    Mapped& mapped = *last_code_;
-    if (Module* module = module_of(mapped)) {
-        return {module, mapped.mapping.offset + (address - mapped.mapping.range.start)};
-    }
-    if (!jit_) jit_ = store_->jit_module_of(pid_);
-    return {jit_.get(), FileOffset{raw(address)}};
+    if (!last_code_range_.contains(address) && !enter_code_at(address))
+        return {nullptr, FileOffset{raw(address)}};
+    const Mapped& mapped = *last_code_;
+    if (!mapped.module) return {jit_.get(), FileOffset{raw(address)}};
+    return {mapped.module.get(), mapped.mapping.offset + (address - mapped.mapping.range.start)};
 }
 
 Runtime* AddressSpace::runtime() {
@@ -106,6 +154,7 @@ Runtime* AddressSpace::runtime() {
 Runtime* AddressSpace::runtime_holding(Location generated) {
     if (runtime() == nullptr) return nullptr;
     if (runtime_->holds(VirtualAddress{raw(generated.offset)})) return runtime_.get();
+    jit_->set_cause(runtime_->problem());
     return nullptr;
 }
 

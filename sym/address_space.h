@@ -10,6 +10,7 @@
 #include "sym/module.h"
 #include "sym/module_store.h"
 #include "sym/runtime.h"
+#include "sym/store/jit_module.h"
 
 namespace numatop::sym {
 
@@ -68,11 +69,15 @@ private:
         os::MemoryMapping mapping;
         ProcessId pid{};
         bool is_resolved = false;
-        std::shared_ptr<Module> module;  // null for code that no ELF file holds
+        std::shared_ptr<Module> module;   // null for code that no ELF file holds
+        bool may_be_moved_text = false;   // until that has been looked into
+        std::shared_ptr<Mapped> covered;  // the file's code that it took the place of
     };
     using Ranges = RangeMap<std::shared_ptr<Mapped>>;
 
     Module* module_of(Mapped& mapped);
+    bool enter_code_at(VirtualAddress address);
+    bool restore_moved_text(Ranges::Entry code);
     Runtime* runtime();
     Runtime* runtime_holding(Location generated);
     Mapped* code_beside(const Ranges::Entry& data) const;
@@ -84,7 +89,7 @@ private:
     AddressRange last_code_range_;
     Mapped* last_code_ = nullptr;
     Ranges data_;  // private mappings of files: all that can be a module's variables, but for .bss
-    std::shared_ptr<Module> jit_;
+    std::shared_ptr<JitModule> jit_;
     std::shared_ptr<Mapped> runtime_library_;  // until it has been looked into
     std::shared_ptr<Runtime> runtime_;
 };

@@ -184,12 +184,10 @@ types::DataNamer& ElfModule::Tables::data_namer(ElfModule& module) {
             },
         .variable_at = [&module](LinkAddress at) { return module.variable_at(at); },
         .call_frame_at =
-            [&module, &image, instructions](LinkAddress at) {
-                const auto offset = image.file_offset_of(at);
-                const UnwindRule rule =
-                    offset ? module.unwind_rule_at(*offset, true, instructions->registers)
-                           : UnwindRule{};
-                return rule.is_guess ? UnwindRule{}.cfa : rule.cfa;
+            [&module, instructions](LinkAddress at) {
+                return module.tabled_rule_at(at, instructions->registers)
+                    .value_or(UnwindRule{})
+                    .cfa;
             }};
     return data.emplace(debug_info(module), std::move(code));
 }
@@ -230,17 +228,34 @@ std::optional<Range<LinkAddress>> ElfModule::unwind_entry_at(LinkAddress address
     return tables_->eh_frame->function_at(address);
 }
 
-UnwindRule ElfModule::unwind_rule_at(FileOffset offset, bool is_exact,
-                                     const UnwindRegisters& registers) {
-    const auto address = image_->link_address_of(offset);
-    if (!address) return {};
+std::optional<UnwindRule> ElfModule::tabled_rule_at(LinkAddress address,
+                                                    const UnwindRegisters& registers) {
     if (!tables().eh_frame) tables_->eh_frame = FrameTable::eh_frame_of(image_);
-    if (const auto rule = tables_->eh_frame->rule_at(*address, registers)) return *rule;
+    if (const auto rule = tables_->eh_frame->rule_at(address, registers)) return rule;
     if (!tables_->debug_frame) {
         tables_->debug_frame = FrameTable::debug_frame_of(
             image_->section(".debug_frame") ? image_ : separate_debug_file());
     }
-    if (const auto rule = tables_->debug_frame->rule_at(*address, registers)) return *rule;
+    return tables_->debug_frame->rule_at(address, registers);
+}
+
+std::optional<UnwindRule> ElfModule::inferred_rule_at(FileOffset offset, bool is_exact,
+                                                      const FrameAnalysis& analysis) {
+    if (const auto rule = analysis.rule_from_exit(code_reader(), offset, is_exact)) return rule;
+    const auto symbol = function_at(offset);
+    const auto start = symbol ? image_->file_offset_of(symbol->start) : std::nullopt;
+    if (!start) return analysis.rule_from_entry(code_reader(), offset, is_exact, std::nullopt);
+    // The cold part of a function is entered by a jump, with the frame already made.
+    if (symbol->name.find(".cold") != std::string::npos) return std::nullopt;
+    return analysis.rule_from_entry(code_reader(), offset, is_exact,
+                                    Range<FileOffset>{*start, *start + symbol->size});
+}
+
+UnwindRule ElfModule::unwind_rule_at(FileOffset offset, bool is_exact,
+                                     const UnwindRegisters& registers) {
+    const auto address = image_->link_address_of(offset);
+    if (!address) return {};
+    if (const auto rule = tabled_rule_at(*address, registers)) return *rule;
     if (const auto next = is_exact ? std::nullopt : unwind_entry_at(*address + 1);
         next && !may_follow_call(*image_, next->start)) {
         return kCoroutineBase;
@@ -252,7 +267,22 @@ UnwindRule ElfModule::unwind_rule_at(FileOffset offset, bool is_exact,
     if (!tables_->go) tables_->go.emplace(image_);
     // Go gives small functions no frame, so frame pointers would skip their callers.
     if (is_exact && tables_->go->is_frameless_at(*address)) return entry_rule(*image_, registers);
-    return rule_from_code(*image_, *address, is_exact, registers);
+    if (const auto rule = rule_from_place(*image_, *address, is_exact, registers)) return *rule;
+    // Only frame pointers lead from Go's system stack back to a goroutine's.
+    const bool is_go_caller = !is_exact && tables_->go->find(*address);
+    const FrameAnalysis* analysis = is_go_caller ? nullptr : frame_analysis_for(registers);
+    return (analysis ? inferred_rule_at(offset, is_exact, *analysis) : std::nullopt)
+        .value_or(frame_pointer_rule(registers));
+}
+
+size_t ElfModule::read_code(FileOffset offset, std::span<std::byte> into) {
+    const auto address = image_->link_address_of(offset);
+    const Segment* segment = address ? image_->segment_at(*address) : nullptr;
+    if (segment == nullptr || (segment->flags & PF_X) == 0) return 0;
+    const uint64_t rest = segment->file_size - (*address - segment->address);
+    const Buffer code = image_->read(offset, std::min(into.size(), rest)).value_or(Buffer{});
+    std::ranges::copy(code.bytes(), into.begin());
+    return code.size();
 }
 
 std::optional<FileOffset> ElfModule::unnamed_function_start(FileOffset offset) {

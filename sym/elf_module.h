@@ -30,6 +30,9 @@ public:
     std::vector<SourceFrame> source_at(FileOffset offset) override;
     std::optional<CodeBlock> code_around(FileOffset offset) override;
     std::optional<FileOffset> unnamed_function_start(FileOffset offset) override;
+    UnwindRule unwind_rule_at(FileOffset offset, bool is_exact,
+                              const UnwindRegisters& registers) override;
+    size_t read_code(FileOffset offset, std::span<std::byte> into) override;
     std::string problem() const override;
     ElfModule* as_elf() override { return this; }
 
@@ -43,9 +46,6 @@ public:
     std::optional<BaseVariable> base_variable_at(FileOffset offset);
     // By address. The first call reads all of the DWARF, up to a limit.
     std::vector<PointerSlot> pointer_slots();
-
-    // `is_exact` is false for a return address that was stepped back.
-    UnwindRule unwind_rule_at(FileOffset offset, bool is_exact, const UnwindRegisters& registers);
 
     // The mapped file, whose segments turn file offsets into link addresses and back.
     const ElfImage::Ptr& image() const { return image_; }
@@ -65,6 +65,9 @@ private:
     std::optional<Symbol> stub_at(LinkAddress address);
     std::optional<Symbol> vdso_body_at(LinkAddress address);
     std::optional<Range<LinkAddress>> unwind_entry_at(LinkAddress address);
+    std::optional<UnwindRule> tabled_rule_at(LinkAddress address, const UnwindRegisters& registers);
+    std::optional<UnwindRule> inferred_rule_at(FileOffset offset, bool is_exact,
+                                               const FrameAnalysis& analysis);
 
     ElfImage::Ptr image_;
     std::string path_, build_id_;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "common/base/ids.h"
 
@@ -21,6 +22,23 @@ struct Symbol {
     std::string name;  // demangled, whole
     LinkAddress start{};
     uint64_t size = 0;
+};
+
+// With the pid and "]", the path of the module for the code that a process has generated.
+constexpr std::string_view kJitModulePrefix = "[jit ";
+
+// For generated code that had none when it was first asked for.
+struct LateName {
+    std::string module_path;
+    FileOffset offset{};
+    std::string name;
+    bool operator==(const LateName&) const = default;
+};
+
+// A runtime whose code has no names, and what gives it some.
+struct UnnamedCode {
+    std::string runtime, remedy;
+    bool operator==(const UnnamedCode&) const = default;
 };
 
 // One level of inlining at an address.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sym/location.h"
+#include "sym/unwind/frame_analysis.h"
 
 namespace numatop::sym {
 
@@ -38,11 +39,18 @@ public:
     // for code that may change or has no file.
     virtual std::optional<CodeBlock> code_around(FileOffset offset) = 0;
 
-    // Where the function around `offset` starts, for one without a name.
+    // For code without a name: the start of its function or, if it is generated, of its mapping.
     virtual std::optional<FileOffset> unnamed_function_start(FileOffset /*offset*/) { return {}; }
 
-    // For code without unwind tables: false where following frame pointers would skip callers.
-    virtual bool keeps_frame_pointers() const { return false; }
+    // `is_exact` is false for a return address that was stepped back.
+    virtual UnwindRule unwind_rule_at(FileOffset /*offset*/, bool /*is_exact*/,
+                                      const UnwindRegisters& /*registers*/) {
+        return {};
+    }
+
+    // Says how many bytes there were.
+    virtual size_t read_code(FileOffset /*offset*/, std::span<std::byte> /*into*/) { return 0; }
+    ReadCode code_reader() { return std::bind_front(&Module::read_code, this); }
 
     // Why names are missing, where the user can do something about it; else empty.
     virtual std::string problem() const = 0;
@@ -58,13 +66,16 @@ public:
 
     // Unlike its address, never that of an earlier module.
     uint32_t serial() const { return serial_; }
+    // The same, and it changes whenever the code may have.
+    uint32_t code_serial() const { return code_serial_; }
 
 protected:
     void note_use() { used_ = true; }
+    void note_new_code() { code_serial_ = ++last_serial_; }
 
 private:
     static inline std::atomic<uint32_t> last_serial_ = 0;
-    uint32_t serial_ = ++last_serial_;
+    uint32_t serial_ = ++last_serial_, code_serial_ = serial_;
     bool used_ = false;
 };
 

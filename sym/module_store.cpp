@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/os/process_memory.h"
 #include "sym/elf_module.h"
 #include "sym/hotspot/jvm.h"
 #include "sym/hotspot/names.h"
@@ -175,10 +176,38 @@ std::shared_ptr<Module> ModuleStore::module_of(const os::MemoryMapping& mapping,
                                     : state_->file_module(mapping, pids);
 }
 
-std::shared_ptr<Module> ModuleStore::jit_module_of(ProcessId pid) {
-    const auto module = std::make_shared<JitModule>(state_->options, state_->finder.guard(), pid);
+std::shared_ptr<JitModule> ModuleStore::jit_module_of(ProcessId pid) {
+    auto module =
+        std::make_shared<JitModule>(state_->options, state_->finder.guard(), pid, memory_of(pid));
     state_->jit_modules.push_back(module);
-    return state_->add(module);
+    state_->add(module);
+    return module;
+}
+
+std::vector<LateName> ModuleStore::take_late_names() {
+    std::vector<LateName> names;
+    for (const auto& weak : state_->jit_modules) {
+        if (const auto module = weak.lock()) module->take_late_names(names);
+    }
+    return names;
+}
+
+std::vector<UnnamedCode> ModuleStore::take_unnamed_code() {
+    std::vector<UnnamedCode> all;
+    for (const auto& weak : state_->jit_modules) {
+        const auto module = weak.lock();
+        const auto code = module ? module->take_unnamed_code() : std::nullopt;
+        if (code && std::ranges::count(all, *code) == 0) all.push_back(*code);
+    }
+    return all;
+}
+
+ReadCode ModuleStore::memory_of(ProcessId pid) const {
+    const bool is_readable = state_->options.live && state_->options.root.is_this_machine();
+    return [is_readable, pid](FileOffset address, std::span<std::byte> into) -> size_t {
+        if (!is_readable) return 0;
+        return os::read_process_memory(pid, VirtualAddress{raw(address)}, into).value_or(0);
+    };
 }
 
 std::shared_ptr<Runtime> ModuleStore::jvm_of(ProcessId pid, ElfModule& library, uint64_t bias) {
@@ -192,6 +221,14 @@ void ModuleStore::map_kernel(const os::MemoryMapping& mapping) {
     state_->kernel.map(mapping);
 }
 
+void ModuleStore::note_kernel_code(AddressRange range, const std::string& name, bool is_removed) {
+    state_->kernel.note_code(range, name, is_removed);
+}
+
+void ModuleStore::look_for_kernel_modules() {
+    state_->kernel.refresh();
+}
+
 Location ModuleStore::locate_kernel(VirtualAddress address) {
     return state_->kernel.locate(address);
 }
@@ -199,7 +236,6 @@ Location ModuleStore::locate_kernel(VirtualAddress address) {
 void ModuleStore::maintain() {
     State& state = *state_;
     ++state.round;
-    state.kernel.refresh();
     // What arrived may be the shared file of dwz, which any module may have been waiting for.
     const bool has_downloads = state.debuginfod && state.debuginfod->take_arrival();
     for (State::Known& known : state.modules) {

@@ -10,6 +10,8 @@
 
 namespace numatop::sym {
 
+class JitModule;
+
 // Finds, shares and evicts the modules of every process. It outlives every address space.
 class ModuleStore {
 public:
@@ -24,13 +26,24 @@ public:
                                       std::span<const ProcessId> pids);
 
     // A new module for the code of one process that no ELF file holds.
-    std::shared_ptr<Module> jit_module_of(ProcessId pid);
+    std::shared_ptr<JitModule> jit_module_of(ProcessId pid);
+    // Call before the frames of an interval are named.
+    std::vector<LateName> take_late_names();
+    // And this afterwards. Each is listed once.
+    std::vector<UnnamedCode> take_unnamed_code();
+
+    // Reads a running process, with addresses for offsets. It gets nothing for a recording.
+    ReadCode memory_of(ProcessId pid) const;
 
     // Of a process that has loaded libjvm.so at `bias`. Null for a recording.
     std::shared_ptr<Runtime> jvm_of(ProcessId pid, ElfModule& library, uint64_t bias);
 
     // A recording's own kernel and module mappings.
     void map_kernel(const os::MemoryMapping& mapping);
+    // Code that the kernel has generated, such as a BPF program, or has just removed.
+    void note_kernel_code(AddressRange range, const std::string& name, bool is_removed);
+    // Modules come and go without a record. Call this between batches of live samples.
+    void look_for_kernel_modules();
     Location locate_kernel(VirtualAddress address);
 
     // Call now and then, between lookups: evicts tables over the budget, forgets modules that

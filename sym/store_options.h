@@ -9,12 +9,13 @@ namespace numatop::sym {
 
 struct StoreOptions {
     // Live: files are reached through /proc under `root`, and the kernel and vDSO are this
-    // machine's. Otherwise the mappings come from a recording: no process is looked at, and a file
+    // machine's. Otherwise the mappings come from a recording: a file
     // is used only if its build id matches. Without one, it must lie under `symfs` or have the
     // recorded device and inode.
     bool live = true;
     os::Root root;
     std::string symfs;
+    std::string recorded_host;  // where it is another, this machine's JIT maps are not used
     bool debuginfod = false;
 
     size_t table_bytes = size_t{48} << 20;         // see ModuleStore::maintain()

@@ -1,6 +1,5 @@
 #include "sym/unwinder.h"
 
-#include "sym/elf_module.h"
 #include "sym/unwind/untabled_code.h"
 
 namespace numatop::sym {
@@ -15,8 +14,16 @@ struct MaybeWord {
     bool is_known = false;
 };
 
+const UnwindRegisters& registers_of(Architecture architecture) {
+    return architecture == Architecture::arm64  ? kArm64Unwind
+           : architecture == Architecture::i386 ? kI386Unwind
+                                                : kX64Unwind;
+}
+
+}  // namespace
+
 // The registers of one frame, as far as they are known, over the sampled stack.
-class FrameState {
+class Unwinder::FrameState {
 public:
     FrameState(const StackSample& sample, const UnwindRegisters& numbers)
         : stack_(sample.stack),
@@ -35,6 +42,16 @@ public:
     }
 
     VirtualAddress stack_pointer() const { return VirtualAddress{values_[numbers_.stack_pointer]}; }
+
+    const UnwindRegisters& numbers() const { return numbers_; }
+
+    // What a return would take if no frame had been made, or only the frame pointer been pushed.
+    MaybeWord return_address_without_frame() const {
+        const MaybeWord top = recover(Recovery::load(numbers_.stack_pointer, 0));
+        return top.is_known && top.value == values_[numbers_.frame_pointer]
+                   ? recover(Recovery::load(numbers_.stack_pointer, numbers_.word_bytes))
+                   : top;
+    }
 
     // Becomes the caller's frame, and yields the return address.
     MaybeWord step(const UnwindRule& rule, bool was_interrupted) {
@@ -105,24 +122,53 @@ private:
     uint64_t known_;
 };
 
-}  // namespace
-
-const UnwindRule& Unwinder::rule_at(Location location, bool is_exact,
-                                    const UnwindRegisters& registers) {
+Unwinder::CachedRule& Unwinder::cached_at(Location location, bool is_exact,
+                                          const UnwindRegisters& registers) {
     if (cache_.empty()) cache_.resize(size_t{1} << kRuleCacheBits);
-    const uint32_t module = location.module->serial();
+    const uint32_t module = location.module->code_serial();
     const uint64_t key = raw(location.offset) + (uint64_t{module} << 32);
     CachedRule& cached = cache_[key * 0x9e3779b97f4a7c15 >> (64 - kRuleCacheBits)];
     if (cached.module != module || cached.offset != location.offset ||
         cached.is_exact != is_exact) {
-        cached = {module, is_exact, location.offset};
-        if (ElfModule* elf = location.module->as_elf()) {
-            cached.rule = elf->unwind_rule_at(location.offset, is_exact, registers);
-        } else if (location.module->keeps_frame_pointers()) {
-            cached.rule = frame_pointer_rule(registers);
-        }
+        cached = {module, is_exact, std::nullopt, location.offset,
+                  location.module->unwind_rule_at(location.offset, is_exact, registers)};
     }
-    return cached.rule;
+    return cached;
+}
+
+bool Unwinder::is_outermost(Location caller, Architecture architecture) {
+    return caller.module != nullptr && architecture != Architecture::other &&
+           cached_at(caller, false, registers_of(architecture)).rule.return_address.kind ==
+               Recovery::Kind::undefined;
+}
+
+bool Unwinder::may_return_to(AddressSpace& space, VirtualAddress address,
+                             const UnwindRegisters& registers) {
+    const Location caller = space.locate(address - 1);
+    if (caller.module == nullptr) return false;
+    if (space.runtime_at(caller) != nullptr) return true;
+    CachedRule& cached = cached_at(caller, false, registers);
+    if (!cached.may_be_caller) {
+        cached.may_be_caller = cached.rule.is_signal_frame ||
+                               frame_analysis_for(registers)->follows_call(
+                                   caller.module->code_reader(), caller.offset + 1) != false;
+    }
+    return *cached.may_be_caller;
+}
+
+UnwindRule Unwinder::checked(AddressSpace& space, const FrameState& state, const UnwindRule& rule,
+                             bool is_exact) {
+    const UnwindRegisters& numbers = state.numbers();
+    if (rule.is_inferred) {
+        const auto [address, is_known] = FrameState(state).step(rule, is_exact);
+        if (!is_known || may_return_to(space, VirtualAddress{address}, numbers)) return rule;
+    }
+    // Where there may be no frame, the frame pointer would skip a caller.
+    if (is_exact && frame_analysis_for(numbers) != nullptr) {
+        const auto [address, is_known] = state.return_address_without_frame();
+        if (is_known && may_return_to(space, VirtualAddress{address}, numbers)) return {};
+    }
+    return frame_pointer_rule(numbers);
 }
 
 bool Unwinder::unwind(AddressSpace& space, const StackSample& sample,
@@ -147,9 +193,7 @@ Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int
                              std::vector<Location>& frames) {
     Location location = frames.back();
     const bool is_arm = sample.architecture == Architecture::arm64;
-    const UnwindRegisters& numbers = is_arm                                      ? kArm64Unwind
-                                     : sample.architecture == Architecture::i386 ? kI386Unwind
-                                                                                 : kX64Unwind;
+    const UnwindRegisters& numbers = registers_of(sample.architecture);
     const uint64_t address_mask = is_arm ? space.code_address_bits() : UINT64_MAX;
     FrameState state(sample, numbers);
     bool is_exact = true, followed_frame_pointer = false;
@@ -166,8 +210,11 @@ Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int
             if (location.module) frames.push_back(location);
             continue;
         }
-        UnwindRule rule = rule_at(location, is_exact, numbers);
-        if (unrecorded_words != 0 && rule.is_guess) return End::cut;
+        UnwindRule rule = cached_at(location, is_exact, numbers).rule;
+        if (rule.is_guess || rule.is_inferred) {
+            if (unrecorded_words != 0) return End::cut;
+            rule = checked(space, state, rule, is_exact);
+        }
         if (unrecorded_words != 0 && depth == 1) {
             if (rule.cfa.kind != Recovery::Kind::sum || rule.cfa.base != numbers.stack_pointer)
                 return End::cut;
@@ -189,7 +236,8 @@ Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int
         if (!returns) return End::cut;
         if (return_address == 0)
             return !rule.is_guess || followed_frame_pointer ? End::null : End::cut;
-        followed_frame_pointer = rule.is_guess;
+        followed_frame_pointer =
+            rule.is_guess || (rule.is_inferred && rule.cfa.base == numbers.frame_pointer);
         // A return address may already lie in the next function.
         is_exact = rule.is_signal_frame;
         location = space.locate(VirtualAddress{return_address & address_mask} - (is_exact ? 0 : 1));

@@ -40,10 +40,15 @@ public:
     // Where the last stack ended, if a rule marked its outermost frame. Nothing above was read.
     std::optional<VirtualAddress> stack_top() const { return stack_top_; }
 
+    // Whether the call at this place is the first of its thread.
+    bool is_outermost(Location caller, Architecture architecture);
+
 private:
+    class FrameState;
     struct CachedRule {
-        uint32_t module = 0;  // its serial
+        uint32_t module = 0;  // its code serial
         bool is_exact = false;
+        std::optional<bool> may_be_caller;  // until it is asked
         FileOffset offset{};
         UnwindRule rule;
     };
@@ -58,7 +63,13 @@ private:
     // rule says.
     End walk(AddressSpace& space, const StackSample& sample, int unrecorded_words,
              std::vector<Location>& frames);
-    const UnwindRule& rule_at(Location location, bool is_exact, const UnwindRegisters& registers);
+    CachedRule& cached_at(Location location, bool is_exact, const UnwindRegisters& registers);
+
+    bool may_return_to(AddressSpace& space, VirtualAddress address,
+                       const UnwindRegisters& registers);
+    // For a frame that no table describes: its rule if that holds, else the next best, or none.
+    UnwindRule checked(AddressSpace& space, const FrameState& state, const UnwindRule& rule,
+                       bool is_exact);
 
     std::vector<CachedRule> cache_;  // by file and offset, so every process shares it
     std::optional<VirtualAddress> stack_top_;

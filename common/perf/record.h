@@ -39,6 +39,8 @@ struct UserRegisters {
     }
 };
 
+constexpr size_t kBranchWords = 3;  // from, to and flags
+
 enum class CpuMode : uint8_t { user, kernel, guest, unknown };
 
 struct Sample {
@@ -55,6 +57,8 @@ struct Sample {
     std::optional<uint64_t> data_source;
     std::optional<uint64_t> data_page_size;  // 0 is a page that is not mapped
     std::span<const uint64_t> callchain;     // with its PERF_CONTEXT markers
+    // The CPU's own record of the calls in user mode (LBR), innermost first, of kBranchWords each.
+    std::span<const uint64_t> call_branches;
     UserRegisters registers;
     UserRegisters interrupt_registers;  // the kernel's own, for a sample of the kernel
     Bytes stack;                        // the valid bytes, from the stack pointer up
@@ -101,6 +105,14 @@ struct Throttle {
     Time time{};
 };
 
-using Record = std::variant<Sample, Mmap, Comm, Fork, Exit, Lost, Throttle>;
+// KSYMBOL: code that the kernel has generated or removed, such as a BPF program.
+struct KernelCode {
+    Time time{};
+    AddressRange range;
+    bool is_removed = false;
+    std::string name;
+};
+
+using Record = std::variant<Sample, Mmap, Comm, Fork, Exit, Lost, Throttle, KernelCode>;
 
 }  // namespace numatop::perf

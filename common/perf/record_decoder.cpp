@@ -71,10 +71,16 @@ std::span<const uint64_t> read_callchain(ByteCursor& in) {
     return deferred ? chain.first(chain.size() - 2) : chain;
 }
 
-void skip_branches(ByteCursor& in, uint64_t branch_sample_type) {
+// Any other branches say nothing of the callers.
+std::span<const uint64_t> read_call_branches(ByteCursor& in, uint64_t branch_sample_type) {
     const auto branches = in.read<uint64_t>();
     if ((branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0) in.skip(kWord);
-    in.take_array(branches, kWord * ((branch_sample_type & kBranchCounters) != 0 ? 4 : 3));
+    const auto entries = take_words(in, std::min<uint64_t>(branches, UINT32_MAX) * kBranchWords);
+    if ((branch_sample_type & kBranchCounters) != 0) in.take_array(branches, kWord);
+    constexpr uint64_t kUserCalls = PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_USER;
+    const bool are_calls =
+        (branch_sample_type & (kUserCalls | PERF_SAMPLE_BRANCH_KERNEL)) == kUserCalls;
+    return are_calls ? entries : std::span<const uint64_t>{};
 }
 
 UserRegisters read_registers(ByteCursor& in, uint64_t mask) {
@@ -99,6 +105,8 @@ void read_sample(ByteCursor& in, uint16_t misc, const RecordLayout& layout, Samp
     sample.tid = has(PERF_SAMPLE_TID) ? in.read<ThreadId>() : ThreadId{-1};
     if (has(PERF_SAMPLE_TIME)) sample.time = Time(in.read<int64_t>());
     if (has(PERF_SAMPLE_ADDR)) read_unless_zero(in, sample.data_address);
+    // POWER leaves all ones where it has no address.
+    if (sample.data_address == VirtualAddress{UINT64_MAX}) sample.data_address.reset();
     if (has(PERF_SAMPLE_ID)) in.skip(kWord);
     if (has(PERF_SAMPLE_STREAM_ID)) in.skip(kWord);
     if (has(PERF_SAMPLE_CPU)) {
@@ -109,7 +117,9 @@ void read_sample(ByteCursor& in, uint16_t misc, const RecordLayout& layout, Samp
     if (has(PERF_SAMPLE_READ)) skip_counter_values(in, layout.read_format);
     if (has(PERF_SAMPLE_CALLCHAIN)) sample.callchain = read_callchain(in);
     if (has(PERF_SAMPLE_RAW)) in.skip(in.read<uint32_t>());
-    if (has(PERF_SAMPLE_BRANCH_STACK)) skip_branches(in, layout.branch_sample_type);
+    if (has(PERF_SAMPLE_BRANCH_STACK)) {
+        sample.call_branches = read_call_branches(in, layout.branch_sample_type);
+    }
     if (has(PERF_SAMPLE_REGS_USER)) {
         sample.registers = read_registers(in, layout.user_register_mask);
     }
@@ -171,6 +181,14 @@ Mmap read_mmap(ByteCursor& in, const perf_event_header& header, Time time) {
     return mmap;
 }
 
+KernelCode read_kernel_code(ByteCursor& in, Time time) {
+    const auto start = in.read<VirtualAddress>();
+    const auto size = in.read<uint32_t>();
+    in.skip(sizeof(uint16_t));  // its type
+    const bool is_removed = (in.read<uint16_t>() & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) != 0;
+    return {time, {start, start + size}, is_removed, std::string(in.read_c_string())};
+}
+
 std::optional<Record> read_side_record(ByteCursor& in, const perf_event_header& header, Time time) {
     const auto stamp_or = [time](int64_t own_time) {
         return time != Time{} ? time : Time(own_time);
@@ -200,6 +218,7 @@ std::optional<Record> read_side_record(ByteCursor& in, const perf_event_header& 
     case PERF_RECORD_LOST: in.skip(kWord); [[fallthrough]];
     case PERF_RECORD_LOST_SAMPLES: return Lost{time, in.read<uint64_t>()};
     case PERF_RECORD_THROTTLE: return Throttle{stamp_or(in.read<int64_t>())};
+    case PERF_RECORD_KSYMBOL: return read_kernel_code(in, time);
     default: return std::nullopt;
     }
 }

@@ -10,8 +10,8 @@
 namespace numatop {
 namespace {
 
-// Epochs count up from 1, and never get this far.
-constexpr uint64_t kKernelScope = UINT64_MAX, kModuleScopes = uint64_t{1} << 63;
+// Epochs count up from 1, and never get this far. The kernel's count down from the top.
+constexpr uint64_t kModuleScopes = uint64_t{1} << 63;
 constexpr size_t kKnownChains = 1 << 17;
 
 // perf's numbers for the general registers, in DWARF's order.
@@ -87,7 +87,7 @@ ChainReader::KnownFrame& ChainReader::known_frame(uint64_t place, uint64_t scope
 }
 
 ChainReader::KnownFrame& ChainReader::frame_at(MappingTracker* memory, VirtualAddress address) {
-    return known_frame(raw(address), memory != nullptr ? memory->code_epoch() : kKernelScope, [&] {
+    return known_frame(raw(address), memory != nullptr ? memory->code_epoch() : kernel_scope_, [&] {
         return memory != nullptr ? memory->space().locate(address) : store_.locate_kernel(address);
     });
 }
@@ -133,8 +133,18 @@ bool ChainReader::add_recorded_chain(MappingTracker& memory, const perf::Sample&
         frames_.push_back(frame_at(in_user ? &memory : nullptr, address).frame);
         is_interrupted_pc = false;
         reached_user |= in_user;
+        if (in_user && !sample.call_branches.empty()) break;  // the rest relies on frame pointers
     }
     return reached_user;
+}
+
+// The CPU keeps only the last few calls, and none from before it was asked to.
+bool ChainReader::add_branch_callers(MappingTracker& memory, const perf::Sample& sample) {
+    for (size_t at = 0; at < sample.call_branches.size(); at += perf::kBranchWords) {
+        const VirtualAddress call{sample.call_branches[at]};
+        if (raw(call) != 0) frames_.push_back(frame_at(&memory, call).frame);
+    }
+    return unwinder_.is_outermost(stacks_[frames_.back()].location, architecture_);
 }
 
 StackId ChainReader::read(MappingTracker& memory, const perf::Sample& sample, Digest chain,
@@ -146,7 +156,8 @@ StackId ChainReader::read(MappingTracker& memory, const perf::Sample& sample, Di
     if (in_kernel && !whole_chain && lumped_kernel_) {
         return lone_stack(frame_at({lumped_kernel_.get(), FileOffset{}}));
     }
-    if (!whole_chain || (sample.callchain.empty() && sample.stack.empty())) {
+    if (!whole_chain ||
+        (sample.callchain.empty() && sample.stack.empty() && sample.call_branches.empty())) {
         return lone_stack(in_kernel ? frame_at(nullptr, leaf) : user_leaf(memory, sample, leaf));
     }
     // Until there are many stacks, the table of chains is not worth its pages.
@@ -156,7 +167,7 @@ StackId ChainReader::read(MappingTracker& memory, const perf::Sample& sample, Di
     // One look, in place of one for each frame and three for the stack.
     if (known_chains_.empty()) known_chains_.resize(kKnownChains);
     KnownChain& known = known_chains_[chain.high % kKnownChains];
-    const uint64_t hash = chain.low + absl::HashOf(leaf, memory.code_epoch());
+    const uint64_t hash = chain.low + absl::HashOf(leaf, memory.code_epoch(), kernel_scope_);
     const auto more_hash = static_cast<uint32_t>(chain.high >> 32);
     if (known.stack == kNoStack || known.hash != hash || known.more_hash != more_hash) {
         known = {hash, more_hash, read_chain(memory, sample, leaf, quality)};
@@ -183,6 +194,9 @@ StackId ChainReader::read_chain(MappingTracker& memory, const perf::Sample& samp
         for (const sym::Location location : locations_) frames_.push_back(frame_at(location).frame);
         stack_top_ = unwinder_.stack_top();
         ++(is_whole ? quality.whole_stacks : quality.cut_stacks);
+    } else if (!sample.call_branches.empty()) {
+        // Without its user-mode pc, a sample of the kernel would lack a frame.
+        is_whole = (reached_user || !in_kernel) && add_branch_callers(memory, sample);
     } else {
         // A frame-pointer chain shows its end only where the kernel's depth limit cut it, so it
         // stays out of the share of whole stacks. A kernel thread has no user side to reach.

@@ -31,6 +31,9 @@ public:
     // much as all else that an idle monitor does in 20 s.
     void lump_kernel_leaves();
 
+    // Other code may lie at the kernel's addresses from now on.
+    void forget_kernel_frames() { --kernel_scope_; }
+
     // Where the stack that was unwound since the last call ended, if that is known.
     std::optional<VirtualAddress> take_stack_top() { return std::exchange(stack_top_, {}); }
 
@@ -65,6 +68,8 @@ private:
                        Quality& quality);
     // Says whether the kernel's chain went on into user mode.
     bool add_recorded_chain(MappingTracker& memory, const perf::Sample& sample, bool kernel_only);
+    // Says whether they reach the start of the thread.
+    bool add_branch_callers(MappingTracker& memory, const perf::Sample& sample);
 
     sym::ModuleStore& store_;
     sym::Architecture architecture_;
@@ -73,6 +78,7 @@ private:
     StackTable stacks_;
     std::vector<KnownFrame> known_frames_ = std::vector<KnownFrame>(kKnownFrames);
     std::vector<KnownChain> known_chains_;
+    uint64_t kernel_scope_ = UINT64_MAX;
     std::optional<VirtualAddress> stack_top_;
     std::vector<FrameId> frames_;
     std::vector<sym::Location> locations_;

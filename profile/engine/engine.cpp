@@ -22,6 +22,7 @@ Engine::Engine(const EngineOptions& options, const os::Topology& topology)
       store_({.live = options.probe != nullptr,
               .root = options.root,
               .symfs = options.collection.symfs,
+              .recorded_host = options.recorded_host,
               .debuginfod = options.collection.debuginfod}),
       nodes_(topology),
       processes_(options.probe, store_, options.pids),
@@ -164,6 +165,9 @@ void Engine::on_record(const perf::Record& record) {
         pages_.on_loss(lost->time);
     } else if (std::holds_alternative<perf::Throttle>(record)) {
         ++quality_.throttled;
+    } else if (const auto* code = std::get_if<perf::KernelCode>(&record)) {
+        store_.note_kernel_code(code->range, code->name, code->is_removed);
+        chains_.forget_kernel_frames();
     }
 }
 
@@ -182,6 +186,9 @@ void Engine::finish_batch(Time until) {
     review_memory(until);
     if (accesses_.is_long()) accesses_.settle();
     processes_.retire(until);
+    if (options_.probe == nullptr) return;
+    store_.look_for_kernel_modules();
+    chains_.forget_kernel_frames();
 }
 
 void Engine::prepare_to_close() {
@@ -198,7 +205,8 @@ Snapshot Engine::close_interval(bool lists_idle, const std::vector<ProcessId>& i
     accesses_.settle();
     thin_first_touches();
     if (!options_.collection.details_on_request) directory_.clear();
-    Snapshot snapshot{.quality = std::exchange(quality_, {})};
+    Snapshot snapshot{.quality = std::exchange(quality_, {}),
+                      .late_names = store_.take_late_names()};
     CodeBuilder code(chains_.stacks(), directory_, snapshot.code, options_.probe != nullptr);
     if (std::exchange(is_first_interval_, false)) code.expect_every_stack();
     absl::flat_hash_map<std::string, uint32_t> cgroups;
@@ -223,6 +231,7 @@ Snapshot Engine::close_interval(bool lists_idle, const std::vector<ProcessId>& i
     }
     processes_.forget_retired();
     holder_names_.end_interval();
+    unnamed_code_ = store_.take_unnamed_code();
 
     const size_t budget = options_.probe != nullptr ? kLiveStackBytes : kFileStackBytes;
     if (chains_.stacks().bytes() > budget ||
@@ -271,6 +280,8 @@ std::vector<Notice> Engine::notices(const Code& code) const {
     if (pages_.is_refused()) notices.push_back({NoticeKind::page_lookup_refused});
     if (!store_.problem().empty())
         notices.push_back({NoticeKind::names_missing, {store_.problem()}});
+    for (const auto& [runtime, remedy] : unnamed_code_)
+        notices.push_back(notice(NoticeKind::unnamed_code, runtime, remedy));
     const std::vector<std::string> problems = directory_.problems(code);
     for (size_t at = 0; at < problems.size(); ++at) {
         if (at < kMostShown) notices.push_back({NoticeKind::names_missing, {problems[at]}});

@@ -20,6 +20,7 @@ struct EngineOptions {
     Collection collection;
     sym::Architecture architecture = sym::Architecture::x86_64;
     Attribution::Calibration calibration;
+    std::string recorded_host;  // of a file that says
 };
 
 // Turns records in time order into the processes and code of each interval. It makes no system
@@ -103,7 +104,8 @@ private:
     std::optional<ProcessId> chains_of_, data_of_;
     std::vector<ProcessKey> reviewed_;  // whose reviews the records have yet to reach
     StackLimits stack_limits_;
-    std::set<ProcessKey> urgent_;  // whose maps should be read after this batch
+    std::set<ProcessKey> urgent_;                 // whose maps should be read after this batch
+    std::vector<sym::UnnamedCode> unnamed_code_;  // in the last interval
     Quality quality_;
     bool is_first_interval_ = true;
     uint32_t intervals_since_collection_ = 0;

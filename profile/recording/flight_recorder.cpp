@@ -58,13 +58,14 @@ Status FlightRecorder::write(Snapshot interval) {
     for (Process& process : interval.processes) process.key.generation += first_generation_;
     const Period period = period_of(interval);
     const std::string packed = TRY(budget_.pack(interval));
-    const uint64_t bytes = packed.size() + kBlockOverhead;
+    const bool has_late_names = !interval.late_names.empty();
+    const uint64_t bytes = packed.size() + (has_late_names ? 2 : 1) * kBlockOverhead;
     const bool is_due =
         period.end - oldest_.value_or(period.start) > limits_.keep + limits_.keep / 8 ||
         writer_->bytes_written() + bytes > limits_.bytes;
     if (is_due && writer_->intervals_written() > 0)
         TRY(begin_file(period.end, OutputFile::Existing::refuse, bytes));
-    TRY(writer_->write_packed(packed));
+    TRY(writer_->write_packed(packed, has_late_names));
     earlier_.reset();
     if (!oldest_) oldest_ = period.start;
     return {};

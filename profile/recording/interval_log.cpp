@@ -17,6 +17,18 @@ Status IntervalLog::add(const Snapshot& interval) {
     return {};
 }
 
+Status IntervalLog::read_with_late_names(const std::function<Status(Snapshot)>& use) const {
+    LateNames names;
+    for (size_t index = 0; index < size(); ++index) names.add(index, TRY(read(index)).late_names);
+    for (size_t index = 0; index < size(); ++index) {
+        Snapshot interval = TRY(read(index));
+        names.apply(index, interval);
+        interval.late_names.clear();
+        TRY(use(std::move(interval)));
+    }
+    return {};
+}
+
 Status IntervalLog::join_two() {
     // Small enough that the fewest that are kept fit in a few megabytes.
     constexpr RowCounts kLimits{.processes = 1 << 11,

@@ -16,6 +16,8 @@ public:
     const std::vector<Period>& periods() const { return periods_; }
     // Without findings.
     Result<Snapshot> read(size_t index) const { return unpack_interval(bytes_of(packed_[index])); }
+    // All of them in order, each with the names that later ones brought.
+    Status read_with_late_names(const std::function<Status(Snapshot)>& use) const;
 
 private:
     Status join_two();

@@ -24,8 +24,9 @@ struct FileHeader {
 };
 
 enum class BlockKind : uint32_t {
-    interval = 1,  // one zstd frame, with its checksum, of an encoded Snapshot
-    flight = 2,    // empty; as the first block, it lets `record --keep` drop old intervals
+    interval = 1,    // one zstd frame, with its checksum, of an encoded Snapshot
+    flight = 2,      // empty; as the first block, it lets `record --keep` drop old intervals
+    late_names = 3,  // empty; the next interval has names for frames of earlier ones
 };
 
 struct BlockHeader {

@@ -104,7 +104,7 @@ Result<RecordingReader> RecordingReader::open(UniqueFd file, Bytes head, const s
 // The first whole interval whose block starts from `offset` on and before `limit`.
 Result<std::optional<RecordingReader::Place>> RecordingReader::next_place(uint64_t offset,
                                                                           uint64_t limit) const {
-    bool after_damage = false;
+    bool after_damage = false, has_late_names = false;
     while (offset < limit && offset + sizeof(BlockHeader) <= file_bytes_) {
         const auto block = TRY(read_struct<BlockHeader>(file_.get(), offset));
         if (block.check != block.expected_check()) {
@@ -115,7 +115,8 @@ Result<std::optional<RecordingReader::Place>> RecordingReader::next_place(uint64
         offset += sizeof block;
         if (block.payload_bytes > file_bytes_ - offset) break;
         if (block.kind == recording::BlockKind::interval)
-            return Place{FileOffset{offset}, block.payload_bytes, after_damage};
+            return Place{FileOffset{offset}, block.payload_bytes, after_damage, has_late_names};
+        has_late_names |= block.kind == recording::BlockKind::late_names;
         offset += block.payload_bytes;
     }
     return std::nullopt;
@@ -198,12 +199,27 @@ Result<Snapshot> RecordingReader::decode(const Place& place) const {
     return interval;
 }
 
+const LateNames& RecordingReader::late_names() const {
+    std::call_once(names_to_come_->is_read, [this] {
+        uint64_t offset = intervals_.front().end();
+        while (const auto place = next_place(offset, file_bytes_).value_or(std::nullopt)) {
+            offset = place->end();
+            if (!place->has_late_names) continue;
+            if (const auto interval = decode(*place))
+                names_to_come_->names.add(raw(place->offset), interval->late_names);
+        }
+    });
+    return names_to_come_->names;
+}
+
 Result<Snapshot> RecordingReader::read(size_t index) const {
     Result<Snapshot> snapshot = decode(intervals_[index]);
     if (!snapshot) {
         return fail("cannot read interval {} of {}: {}", index + 1, name_,
                     snapshot.error().message);
     }
+    if (awaits_names(*snapshot)) late_names().apply(raw(intervals_[index].offset), *snapshot);
+    snapshot->late_names.clear();  // the earlier intervals have been given them
     std::vector<Notice>& notices = snapshot->measurement.notices;
     if (intervals_[index].after_damage) {
         notices.push_back(notice(NoticeKind::damage_skipped, name_, index + 1));

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "common/base/byte_cursor.h"
 #include "common/base/output_file.h"
-#include "profile/snapshot/snapshot.h"
+#include "profile/snapshot/late_names.h"
 
 namespace numatop {
 
@@ -31,7 +32,7 @@ public:
     // Once it has returned, the interval survives whatever happens to this process. The first
     // publishes the file.
     Status write(const Snapshot& interval);
-    Status write_packed(std::string_view packed);
+    Status write_packed(std::string_view packed, bool has_late_names);
 
     // Another recording's intervals, as they are. They do not count as written.
     Status copy(const RecordingReader& earlier);
@@ -79,7 +80,7 @@ private:
     struct Place {
         FileOffset offset{};
         uint32_t bytes = 0;
-        bool after_damage = false;
+        bool after_damage = false, has_late_names = false;
 
         uint64_t block_start() const { return raw(offset) - kBlockOverhead; }
         uint64_t end() const { return raw(offset) + bytes; }
@@ -98,6 +99,7 @@ private:
     Result<std::optional<Probe>> next_probe(uint64_t offset, uint64_t limit) const;
     Result<Probe> last_probe_that(const std::function<bool(Period)>& is_early) const;
     Result<Snapshot> decode(const Place& place) const;
+    const LateNames& late_names() const;
 
     UniqueFd file_;
     std::string name_;
@@ -105,6 +107,12 @@ private:
     uint64_t file_bytes_ = 0;
     std::optional<Time> origin_;  // where the first interval starts, if it has no date
     bool ends_early_ = false;
+    // Found when an interval first needs them, since that takes a look at every later block.
+    struct NamesToCome {
+        std::once_flag is_read;
+        LateNames names;
+    };
+    std::unique_ptr<NamesToCome> names_to_come_ = std::make_unique<NamesToCome>();
 };
 
 }  // namespace numatop

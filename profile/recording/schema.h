@@ -36,6 +36,13 @@ void for_each_field(Is<Snapshot> auto& it, auto& field) {
     field(9, it.cgroups);
     field(10, it.stall_reasons);
     // 11 held the findings.
+    field(12, it.late_names);
+}
+
+void for_each_field(Is<sym::LateName> auto& it, auto& field) {
+    field(1, it.module_path);
+    field(2, it.offset);
+    field(3, it.name);
 }
 
 void for_each_field(Is<Measurement> auto& it, auto& field) {

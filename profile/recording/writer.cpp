@@ -58,10 +58,11 @@ Status RecordingWriter::append(std::string_view bytes) {
 }
 
 Status RecordingWriter::write(const Snapshot& interval) {
-    return write_packed(TRY(pack_interval(interval)));
+    return write_packed(TRY(pack_interval(interval)), !interval.late_names.empty());
 }
 
-Status RecordingWriter::write_packed(std::string_view packed) {
+Status RecordingWriter::write_packed(std::string_view packed, bool has_late_names) {
+    if (has_late_names) TRY(append(block_of(recording::BlockKind::late_names, {})));
     TRY(append(block_of(recording::BlockKind::interval, packed)));
     TRY(file_.publish());
     // What was copied is on disk now, and must not crowd other programs out of the page cache.

@@ -9,7 +9,8 @@ namespace numatop {
 Engine& PerfDataRun::engine() {
     if (!engine_) {
         engine_.emplace(EngineOptions{.collection = options_.collection,
-                                      .architecture = source_->architecture()},
+                                      .architecture = source_->architecture(),
+                                      .recorded_host = source_->origin().host_name},
                         source_->topology());
     }
     return *engine_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "profile/snapshot/late_names.h"
 #include "profile/snapshot/losses.h"
 #include "profile/snapshot/merge_fold.h"
 #include "profile/snapshot/merge_sum.h"
@@ -43,6 +44,15 @@ struct SnapshotMerger::State {
         sum->add(std::move(snapshot));
     }
 
+    void name_earlier_frames(const std::vector<sym::LateName>& names) {
+        LateNames late;
+        late.add(1, names);
+        Snapshot snapshot = sum->take();
+        late.apply(0, snapshot);
+        sum = std::make_unique<SnapshotSum>();
+        sum->add(std::move(snapshot));
+    }
+
     // Gives up as little as it can, but leaves room enough that folding stays rare.
     void make_room() {
         constexpr int kMostSevere = 24;
@@ -68,6 +78,7 @@ void SnapshotMerger::add(Snapshot interval) {
         state.sum = std::make_unique<SnapshotSum>();
         state.sum->add(*std::exchange(state.only, std::nullopt));
     }
+    if (!interval.late_names.empty()) state.name_earlier_frames(interval.late_names);
     state.sum->add(std::move(interval));
     if (!fits(state.sum->rows(), state.limits)) state.make_room();
 }

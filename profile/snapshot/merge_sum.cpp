@@ -10,7 +10,7 @@
 namespace numatop {
 namespace {
 
-constexpr size_t kMostNotices = 32;
+constexpr size_t kMostNotices = 32, kMostLateNames = 1 << 18;
 
 // The position of the row for `key`, which is appended if there is none.
 template <typename Index, typename Row>
@@ -152,6 +152,9 @@ void SnapshotSum::add(Snapshot interval) {
         add_earlier_machine(sum_.machine, std::move(interval.machine), share);
     }
     add_quality(sum_.quality, interval.quality);
+    // The sum may itself be added to that of earlier intervals.
+    if (sum_.late_names.size() < kMostLateNames)
+        std::ranges::move(interval.late_names, std::back_inserter(sum_.late_names));
 
     cgroup_of_.assign(interval.cgroups.size(), UINT32_MAX);
     for (const Process& process : interval.processes) {

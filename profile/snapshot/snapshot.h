@@ -25,7 +25,8 @@ struct Snapshot {
     std::vector<Process> processes;  // in no order; live, idle ones too
     std::vector<os::Cgroup> cgroups;
     std::vector<std::string> stall_reasons;
-    std::vector<Finding> findings;  // costliest first
+    std::vector<Finding> findings;          // costliest first
+    std::vector<sym::LateName> late_names;  // for frames of earlier intervals
 
     // With one visible node nothing can be remote, so there is no share to show.
     bool has_remote() const { return machine.topology.nodes.size() > 1; }

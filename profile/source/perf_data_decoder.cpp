@@ -143,6 +143,8 @@ void PerfDataDecoder::find_meaning(const perf::Sample& sample, const FileEventUs
     if (!sample.callchain.empty() && sample.stack.empty()) {
         const uint64_t salt = uint64_t{static_cast<uint32_t>(sample.pid)} << 8 | raw(sample.mode);
         meaning.chain = digest_bytes(std::as_bytes(sample.callchain), salt);
+        if (!sample.call_branches.empty())
+            meaning.chain = digest_bytes(std::as_bytes(sample.call_branches), meaning.chain.low);
     }
 }
 

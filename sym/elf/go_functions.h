@@ -26,6 +26,12 @@ private:
         uint32_t name, stack_sizes;  // from `names_`, and from `programs_`
     };
 
+    struct Row {
+        uint32_t start, details;  // from `text_`, and from `functions_`
+    };
+
+    Row row(uint64_t index);
+    LinkAddress find_text(const ElfImage& image, LinkAddress table, uint64_t count);
     std::optional<Function> function_at(LinkAddress address);
 
     ImageRange table_;

@@ -1,156 +1,107 @@
 #include "sym/store/jit_module.h"
 
-#include <ctime>
-
-#include "common/base/text.h"
-#include "common/os/process_status.h"
-#include "sym/demangle.h"
+#include "sym/unwind/untabled_code.h"
 
 namespace numatop::sym {
 namespace {
 
-constexpr uint64_t kMaxJitMapBytes = uint64_t{1} << 30;
-constexpr size_t kMaxJitTableBytes = size_t{256} << 20;
-constexpr uint64_t kJitPieceBytes = 1 << 20;  // and so the longest line
-constexpr uint64_t kJitMapDevice = UINT64_MAX - 1;
-
-std::string_view take_word(std::string_view& line) {
-    const std::string_view word = line.substr(0, line.find_first_of(" \t"));
-    line = trimmed(line.substr(word.size()));
-    return word;
-}
-
-// On the clock that stamps files, a little early so as to allow for its coarseness.
-Time start_time_of(uint64_t start_ticks) {
-    timespec uptime{};
-    ::clock_gettime(CLOCK_BOOTTIME, &uptime);
-    const auto age = std::chrono::seconds(uptime.tv_sec - start_ticks / ::sysconf(_SC_CLK_TCK) + 2);
-    return std::chrono::system_clock::now().time_since_epoch() - age;
-}
+constexpr size_t kMostJitRules = 1 << 16, kMostNamelessAddresses = 1 << 18;
 
 }  // namespace
 
-size_t JitMap::add_lines(std::string_view text) {
-    text = text.substr(0, text.rfind('\n') + 1);
-    for (std::string_view line : lines_of(text)) {
-        line = trimmed(line);
-        const auto start = parse_hex(take_word(line));
-        const auto size = parse_hex(take_word(line));
-        if (!start || !size || line.empty()) continue;
-        symbols_.assign(
-            {VirtualAddress{*start}, VirtualAddress{*start + *size}},
-            std::make_shared<Symbol>(Symbol{std::string(line), LinkAddress{*start}, *size}));
-        bytes_added_ += line.size();
-        ++lines_added_;
-    }
-    return text.size();
+JitModule::JitModule(const StoreOptions& options, std::shared_ptr<StallGuard> guard, ProcessId pid,
+                     ReadCode memory)
+    : BareModule(fmt::format("{}{}]", kJitModulePrefix, raw(pid))),
+      memory_(std::move(memory)),
+      is_live_(options.live),
+      map_(options, std::move(guard), pid) {}
+
+void JitModule::note_mapping(AddressRange range) {
+    const auto* known = mappings_.find(range.start);
+    if (known == nullptr || !known->range.contains(range)) mappings_.assign(range, {});
 }
 
-std::optional<Symbol> JitMap::find(VirtualAddress address) const {
-    const auto* entry = symbols_.find(address);
-    if (!entry) return std::nullopt;
-    return Symbol{demangle(entry->value->name), entry->value->start, entry->value->size};
+void JitModule::note_file(std::string_view path) {
+    const JitRuntime* runtime = jit_runtime_in(path);
+    if (runtime != nullptr && (runtime_ == nullptr || runtime < runtime_)) runtime_ = runtime;
 }
 
-size_t JitMap::memory_bytes() const {
-    constexpr size_t kBytesPerEntry = 176;  // a tree node and a Symbol
-    return symbols_.size() * (kBytesPerEntry + bytes_added_ / std::max<size_t>(lines_added_, 1));
-}
-
-JitModule::JitModule(const StoreOptions& options, std::shared_ptr<StallGuard> guard, ProcessId pid)
-    : BareModule(fmt::format("[jit {}]", raw(pid))),
-      options_(options),
-      guard_(std::move(guard)),
-      pid_(pid) {
-    open();  // while the process, and so its root, is still there
-}
-
-void JitModule::open() {
-    const auto map_of = [](std::string_view id) { return fmt::format("/tmp/perf-{}.map", id); };
-    const std::string pid = std::to_string(raw(pid_));
-    if (!options_.live) {
-        // Nothing in the file tells which run it is from, so only the user can vouch for it.
-        if (options_.symfs.empty()) return;
-        auto file = OpenFile::open(guard_, kJitMapDevice, {options_.symfs, map_of(pid)});
-        if (file) file_ = *std::move(file);
-        return;
-    }
-    const auto stat = os::read_process_stat(options_.root, pid_);
-    if (!stat || start_ticks_.value_or(stat->start_ticks) != stat->start_ticks) return;
-    start_ticks_ = stat->start_ticks;
-    const std::string status = options_.root.read("proc/" + pid + "/status").value_or("");
-    const auto users = words_of(field_of(status, "Uid").value_or(""));
-    const auto ids = words_of(field_of(status, "NSpid").value_or(pid));
-    if (users.empty() || ids.empty()) return;
-    const FilePlace place{options_.root.path("proc/" + pid + "/root"), map_of(ids.back())};
-    auto file = OpenFile::open(guard_, kJitMapDevice, place);
-    // Nobody deletes these files, so this one may be from an earlier process with the same id.
-    if (!file || (*file)->facts_at_open().stamp.modified < start_time_of(*start_ticks_)) return;
-    const uid_t owner = (*file)->facts_at_open().owner;
-    if (owner != 0 && std::ranges::count(users, std::to_string(owner)) == 0) {
-        return set_problem(
-            fmt::format("{} is ignored: it belongs to user {}, and process {} does not", place.path,
-                        owner, pid));
-    }
-    file_ = *std::move(file);
-}
-
-Status JitModule::read_further() {
-    // Java writes a new file each time that it is asked for a map.
-    if (const auto facts = file_ ? file_->facts_now() : OpenFile::Facts{};
-        !file_ || !facts || facts->is_deleted) {
-        const OpenFile* before = file_.get();
-        open();
-        if (file_.get() != before) evict();
-    }
-    if (!file_) return {};
-    const uint64_t size = TRY(file_->facts_now()).stamp.size;
-    if (size < bytes_read_) evict();
-    if (size > kMaxJitMapBytes)
-        return fail("it is over the limit of {}", format_size(kMaxJitMapBytes));
-    while (bytes_read_ < size) {
-        if (map_.memory_bytes() > kMaxJitTableBytes) {
-            return fail("its names take over {}", format_size(kMaxJitTableBytes));
-        }
-        const Buffer piece =
-            TRY(file_->read(FileOffset{bytes_read_}, std::min(kJitPieceBytes, size - bytes_read_)));
-        const size_t taken = map_.add_lines(text_of(piece.bytes()));
-        if (taken == 0 && piece.size() == kJitPieceBytes) {
-            return fail("it has a line of over {}", format_size(kJitPieceBytes));
-        }
-        if (taken == 0) break;  // the last line is still being written
-        bytes_read_ += taken;
-    }
-    return {};
+void JitModule::look_at_map() {
+    if (std::exchange(should_look_, false)) map_has_news_ |= map_.look_for_change();
 }
 
 std::optional<Symbol> JitModule::function_at(FileOffset offset) {
     note_use();
-    if (may_have_grown_) {
-        const Status status = read_further();
-        if (!status) {
-            set_problem(fmt::format("cannot read the JIT map of process {}: {}", raw(pid_),
-                                    status.error().message));
-            map_ = {};  // the unread lines may replace any of these
-        }
-        may_have_grown_ = false;
-    }
-    return map_.find(VirtualAddress{raw(offset)});
+    look_at_map();
+    auto symbol = map_.find(VirtualAddress{raw(offset)});
+    ++(symbol ? found_ : missed_);
+    if (!symbol && is_live_ && nameless_.size() < kMostNamelessAddresses) nameless_.insert(offset);
+    return symbol;
+}
+
+std::optional<FileOffset> JitModule::unnamed_function_start(FileOffset offset) {
+    const auto* mapping = mappings_.find(VirtualAddress{raw(offset)});
+    return mapping ? std::optional(FileOffset{raw(mapping->range.start)}) : std::nullopt;
+}
+
+size_t JitModule::read_code(FileOffset offset, std::span<std::byte> into) {
+    return has_exited_ ? 0 : memory_(offset, into);
+}
+
+UnwindRule JitModule::unwind_rule_at(FileOffset offset, bool is_exact,
+                                     const UnwindRegisters& registers) {
+    note_use();
+    if (rules_.size() >= kMostJitRules) rules_.clear();
+    KnownRule now{.rule = frame_pointer_rule(registers)};
+    const auto known = rules_.find({offset, is_exact});
+    // The code of a process that has exited keeps the rules that it had.
+    const bool has_code = read_code(offset, now.code) != 0;
+    if (known != rules_.end() && (!has_code || known->second.code == now.code))
+        return known->second.rule;
+    const FrameAnalysis* analysis = frame_analysis_for(registers);
+    if (!has_code || analysis == nullptr) return now.rule;
+    now.rule = analysis->rule_from_exit(code_reader(), offset, is_exact).value_or(now.rule);
+    return (rules_[{offset, is_exact}] = now).rule;
+}
+
+void JitModule::take_late_names(std::vector<LateName>& names) {
+    should_look_ = true;
+    if (nameless_.empty()) return;
+    look_at_map();
+    if (!std::exchange(map_has_news_, false)) return;
+    absl::erase_if(nameless_, [&](FileOffset offset) {
+        auto symbol = map_.find(VirtualAddress{raw(offset)});
+        if (symbol) names.push_back({path(), offset, std::move(symbol->name)});
+        return symbol.has_value();
+    });
+}
+
+std::optional<UnnamedCode> JitModule::take_unnamed_code() {
+    if (std::exchange(missed_, 0) <= std::exchange(found_, 0) || !problem().empty()) return {};
+    const JitRuntime& runtime = runtime_ != nullptr ? *runtime_ : kUnknownRuntime;
+    return UnnamedCode{std::string(runtime.name),
+                       (cause_.empty() ? "" : cause_ + "; ") + std::string(runtime.remedy)};
 }
 
 void JitModule::let_go_if_exited() {
-    if (!file_) return;
-    const auto stat = os::read_process_stat(options_.root, pid_);
-    if (stat && stat->start_ticks == start_ticks_) return;
-    refresh();
-    function_at({});
-    file_.reset();
+    if (has_exited_ || !map_.has_outlived_process()) return;
+    has_exited_ = map_has_news_ = true;
+    map_.look_for_change();
+    map_.close();
+}
+
+size_t JitModule::memory_bytes() const {
+    return map_.memory_bytes() + rules_.capacity() * sizeof(decltype(rules_)::value_type);
 }
 
 void JitModule::evict() {
-    map_ = {};
-    bytes_read_ = 0;
-    may_have_grown_ = true;
+    map_.evict();
+    rules_ = {};
+}
+
+void JitModule::refresh() {
+    should_look_ = true;
+    if (is_live_) note_new_code();
 }
 
 }  // namespace numatop::sym

@@ -1,52 +1,62 @@
 #pragma once
 
-#include "common/base/range_map.h"
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
 #include "sym/store/bare_module.h"
-#include "sym/store/open_file.h"
-#include "sym/store_options.h"
+#include "sym/store/jit_map.h"
+#include "sym/store/jit_runtimes.h"
 
 namespace numatop::sym {
-
-// The lines "START SIZE NAME" that a JIT compiler appends to /tmp/perf-PID.map. Later lines win.
-class JitMap {
-public:
-    // Takes whole lines from the front of `text`, and says how many bytes they were.
-    size_t add_lines(std::string_view text);
-
-    std::optional<Symbol> find(VirtualAddress address) const;
-    size_t memory_bytes() const;
-
-private:
-    RangeMap<std::shared_ptr<const Symbol>> symbols_;
-    size_t bytes_added_ = 0, lines_added_ = 0;
-};
 
 // All the code of one process that no ELF file holds. Offsets are addresses.
 class JitModule final : public BareModule {
 public:
-    JitModule(const StoreOptions& options, std::shared_ptr<StallGuard> guard, ProcessId pid);
+    JitModule(const StoreOptions& options, std::shared_ptr<StallGuard> guard, ProcessId pid,
+              ReadCode memory);
+
+    // One of its mappings, and a file of the process, which may tell what generates the code.
+    void note_mapping(AddressRange range);
+    void note_file(std::string_view path);
+    // Why the runtime's own tables gave no names.
+    void set_cause(std::string cause) { cause_ = std::move(cause); }
 
     std::optional<Symbol> function_at(FileOffset offset) override;
-    bool keeps_frame_pointers() const override { return true; }
-    size_t memory_bytes() const override { return map_.memory_bytes(); }
+    std::optional<FileOffset> unnamed_function_start(FileOffset offset) override;
+    UnwindRule unwind_rule_at(FileOffset offset, bool is_exact,
+                              const UnwindRegisters& registers) override;
+    size_t read_code(FileOffset offset, std::span<std::byte> into) override;
+    std::string problem() const override { return map_.problem(); }
+    size_t memory_bytes() const override;
     void evict() override;
-    void refresh() override { may_have_grown_ = true; }
+    void refresh() override;
+
+    // For the addresses that function_at() had no name for, as far as the map now has.
+    void take_late_names(std::vector<LateName>& names);
+    // Where most of what was asked for since the last call had no name.
+    std::optional<UnnamedCode> take_unnamed_code();
 
     // Once the process has gone, reads its map to the end and closes it.
     void let_go_if_exited();
 
 private:
-    void open();
-    Status read_further();
+    struct KnownRule {
+        std::array<std::byte, 32> code{};  // from which it was worked out
+        UnwindRule rule;
+    };
 
-    StoreOptions options_;
-    std::shared_ptr<StallGuard> guard_;
-    ProcessId pid_;
-    std::optional<uint64_t> start_ticks_;
-    std::shared_ptr<OpenFile> file_;
-    uint64_t bytes_read_ = 0;
-    bool may_have_grown_ = true;
-    JitMap map_;
+    void look_at_map();
+
+    ReadCode memory_;
+    bool is_live_, has_exited_ = false;
+    JitMapFile map_;
+    bool should_look_ = true, map_has_news_ = false;
+    RangeMap<std::monostate> mappings_;
+    absl::flat_hash_map<std::pair<FileOffset, bool>, KnownRule> rules_;
+    absl::flat_hash_set<FileOffset> nameless_;
+    size_t found_ = 0, missed_ = 0;
+    const JitRuntime* runtime_ = nullptr;
+    std::string cause_;
 };
 
 }  // namespace numatop::sym

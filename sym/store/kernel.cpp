@@ -15,7 +15,9 @@ namespace numatop::sym {
 namespace {
 
 constexpr std::string_view kCoreName = "[kernel]", kRecordedCorePrefix = "[kernel.kallsyms]";
-constexpr Time kModuleListLife = std::chrono::seconds(5), kSymbolsLife = std::chrono::seconds(60);
+constexpr Time kModuleListLife = std::chrono::milliseconds(20);
+constexpr Time kSymbolsLife = std::chrono::seconds(60);
+constexpr Time kLatestSample = std::chrono::milliseconds(300);  // after its moment
 
 struct LoadedModule {
     std::string name;
@@ -49,12 +51,26 @@ std::string kernel_module_name(std::string_view path) {
     return name;
 }
 
+// One BPF program, or a trampoline.
+class GeneratedCode final : public BareModule {
+public:
+    explicit GeneratedCode(Symbol symbol)
+        : BareModule(symbol.name.starts_with("bpf_") ? "[bpf]" : "[trampoline]"),
+          symbol_(std::move(symbol)) {}
+
+    std::optional<Symbol> function_at(FileOffset /*offset*/) override { return symbol_; }
+
+private:
+    Symbol symbol_;
+};
+
 }  // namespace
 
 struct Kernel::Running {
     os::Root root;
-    std::vector<LoadedModule> modules;
     std::optional<KernelSymbols> symbols;
+    // Generated code from before the first record, which /proc/kallsyms may no longer list.
+    RangeMap<Symbol> departed;
     Time read_at{};
     std::string problem;
     std::future<Result<KernelSymbols>> read_ahead;
@@ -80,16 +96,9 @@ struct Kernel::Running {
         return *symbols;
     }
 
-    // The last function of a module does not reach beyond the module.
     std::optional<Symbol> find(VirtualAddress address) {
-        auto symbol = load().find(address);
-        const auto next = std::ranges::upper_bound(
-            modules, address, {}, [](const LoadedModule& module) { return module.range.start; });
-        if (!symbol || next == modules.begin()) return symbol;
-        const AddressRange module = std::prev(next)->range;
-        const bool is_together =
-            module.contains(address) == module.contains(VirtualAddress{raw(symbol->start)});
-        return is_together ? symbol : std::nullopt;
+        if (const auto* code = departed.find(address)) return code->value;
+        return load().find_outside_modules(address);
     }
 
     // An empty name is the kernel itself.
@@ -126,9 +135,9 @@ public:
         const VirtualAddress address{raw(offset) + *shift_};
         auto symbol = recorded_module_ ? running_->load().find_in(*recorded_module_, address)
                                        : running_->find(address);
-        // BPF programs come and go without a word.
-        const bool is_generated = !recorded_module_ && path() == kCoreName &&
-                                  (!symbol || symbol->name.starts_with("bpf_prog_"));
+        // The record of a BPF program may have been lost.
+        const bool is_generated =
+            !recorded_module_ && (!symbol || symbol->name.starts_with("bpf_prog_"));
         if (is_generated && monotonic_now() - running_->read_at > kSymbolsLife) {
             running_->symbols.reset();
             symbol = running_->find(address);
@@ -145,8 +154,40 @@ private:
     std::optional<uint64_t> shift_;
 };
 
+// A module of the running kernel. It keeps its own names, since another may take its place.
+class Kernel::LiveModule final : public BareModule {
+public:
+    LiveModule(std::shared_ptr<Running> running, const LoadedModule& module, Time now)
+        : BareModule("[" + module.name + "]", running->build_id_of(module.name)),
+          loaded(module),
+          listed_at(now),
+          running_(std::move(running)) {}
+
+    // While the module is still there.
+    void read_names() {
+        if (symbols_ || unloaded_at) return;
+        if (running_->read_at < listed_at) running_->symbols.reset();
+        symbols_ = running_->load().within(loaded.range);
+        set_problem(running_->problem);
+    }
+
+    std::optional<Symbol> function_at(FileOffset offset) override {
+        return symbols_ ? symbols_->find(VirtualAddress{raw(offset)}) : std::nullopt;
+    }
+
+    const LoadedModule loaded;
+    const Time listed_at;
+    std::optional<Time> unloaded_at;
+
+private:
+    std::shared_ptr<Running> running_;
+    std::optional<KernelSymbols> symbols_;
+};
+
 Kernel::Kernel(const StoreOptions& options)
-    : live_(options.live), running_(std::make_shared<Running>(Running{.root = options.root})) {
+    : live_(options.live),
+      should_list_(options.live),
+      running_(std::make_shared<Running>(Running{.root = options.root})) {
     core_ = std::make_shared<Part>(
         running_, std::string(kCoreName), live_ ? running_->build_id_of("") : "",
         [live = live_] { return live ? std::optional<uint64_t>(0) : std::nullopt; });
@@ -180,32 +221,57 @@ void Kernel::map(const os::MemoryMapping& mapping) {
     parts_.assign(mapping.range, part);
 }
 
+void Kernel::note_code(AddressRange range, const std::string& name, bool is_removed) {
+    const Symbol symbol{name, LinkAddress{raw(range.start)}, range.size()};
+    if (is_removed && live_ && generated_.find(range.start) == nullptr)
+        running_->departed.assign(range, symbol);
+    generated_.assign(range, {std::make_shared<GeneratedCode>(symbol), is_removed});
+}
+
 void Kernel::list_live_modules() {
-    listed_at_ = monotonic_now();
-    std::vector<LoadedModule> modules = read_loaded_modules(running_->root);
-    if (modules == running_->modules) return;
-    running_->modules = std::move(modules);
-    running_->symbols.reset();
-    parts_.clear();
-    for (const auto& [name, range] : running_->modules) {
-        auto& part = every_part_[{name, range.start}];
-        if (!part) {
-            part = std::make_shared<Part>(running_, "[" + name + "]", running_->build_id_of(name),
-                                          [] { return 0; });
+    const Time now = listed_at_ = monotonic_now();
+    std::vector<LoadedModule> fresh = read_loaded_modules(running_->root);
+    bool has_changed = std::erase_if(live_modules_, [&](const auto& module) {
+                           return now - module->unloaded_at.value_or(now) > kLatestSample;
+                       }) > 0;
+    for (const auto& module : live_modules_) {
+        if (!module->unloaded_at && std::erase(fresh, module->loaded) == 0) {
+            module->unloaded_at = now;
+            has_changed = true;
         }
-        parts_.assign(range, part);
+    }
+    if (!has_changed && fresh.empty()) return;
+    for (const LoadedModule& module : fresh)
+        live_modules_.push_back(std::make_shared<LiveModule>(running_, module, now));
+    std::ranges::stable_sort(live_modules_, {},
+                             [](const auto& module) { return module->loaded.range.start; });
+    parts_.clear();
+    for (const auto& module : live_modules_) parts_.assign(module->loaded.range, module);
+    // Where one has just replaced another, a sample may be of either.
+    for (const auto& old : live_modules_) {
+        if (!old->unloaded_at) continue;
+        for (const auto& heir : live_modules_) {
+            if (heir->listed_at >= old->unloaded_at &&
+                old->loaded.range.overlaps(heir->loaded.range))
+                parts_.erase(common_part(old->loaded.range, heir->loaded.range));
+        }
     }
 }
 
 Location Kernel::locate(VirtualAddress address) {
-    if (live_ && listed_at_ == Time{}) list_live_modules();
+    if (std::exchange(should_list_, false)) list_live_modules();
     if (std::exchange(reads_ahead_, false) && !running_->symbols) running_->start_reading();
+    const FileOffset offset{raw(address)};
     const auto* part = parts_.find(address);
-    return {part ? part->value.get() : core_.get(), FileOffset{raw(address)}};
+    // Removed code may run a little longer, until a module is seen in its place.
+    const auto* code = generated_.find(address);
+    if (code && !(code->value.is_removed && part)) return {code->value.module.get(), offset};
+    if (part && live_) static_cast<LiveModule&>(*part->value).read_names();
+    return {part ? part->value.get() : core_.get(), offset};
 }
 
 void Kernel::refresh() {
-    if (listed_at_ != Time{} && monotonic_now() - listed_at_ > kModuleListLife) list_live_modules();
+    should_list_ |= live_ && monotonic_now() - listed_at_ > kModuleListLife;
 }
 
 }  // namespace numatop::sym

@@ -110,6 +110,24 @@ std::optional<Symbol> KernelSymbols::find_in(std::string_view module,
     return find(address);
 }
 
+std::optional<Symbol> KernelSymbols::find_outside_modules(VirtualAddress address) const {
+    const auto next = std::ranges::upper_bound(rows_, address, {}, &Row::start);
+    if (next == rows_.begin()) return std::nullopt;
+    const std::string& owner = owners_[std::prev(next)->owner];
+    const bool is_own = owner.empty() || owner == "[bpf]" || owner.starts_with("[__builtin__");
+    return is_own ? find(address) : std::nullopt;
+}
+
+KernelSymbols KernelSymbols::within(AddressRange range) const {
+    KernelSymbols part;
+    for (auto row = std::ranges::lower_bound(rows_, range.start, {}, &Row::start);
+         row != rows_.end() && row->start < range.end; ++row) {
+        part.rows_.push_back({row->start, static_cast<uint32_t>(part.names_.size()), row->rank, 0});
+        (part.names_ += names_.c_str() + row->name) += '\0';
+    }
+    return part;
+}
+
 std::optional<VirtualAddress> KernelSymbols::address_of(std::string_view name) const {
     const auto it = std::ranges::find_if(
         rows_, [&](const Row& row) { return row.rank != 0 && names_.c_str() + row.name == name; });

@@ -22,7 +22,11 @@ public:
     // Only a function of this module, or of the kernel itself for an empty name. What lies beside
     // a module differs from boot to boot.
     std::optional<Symbol> find_in(std::string_view module, VirtualAddress address) const;
+    // Only the kernel's own functions, and those that it has generated.
+    std::optional<Symbol> find_outside_modules(VirtualAddress address) const;
     std::optional<VirtualAddress> address_of(std::string_view name) const;
+
+    KernelSymbols within(AddressRange range) const;
 
     // True where kptr_restrict has turned every address into 0.
     bool empty() const { return rows_.empty(); }

@@ -57,6 +57,13 @@ Result<OpenFile::Facts> facts_of(int fd) {
 
 }  // namespace
 
+Result<std::shared_ptr<UniqueFd>> hold_folder(StallGuard& guard, uint64_t device,
+                                              const FilePlace& place) {
+    return guard.run(device, [place]() -> Result<std::shared_ptr<UniqueFd>> {
+        return std::make_shared<UniqueFd>(TRY(name_file(place)));
+    });
+}
+
 Result<std::shared_ptr<OpenFile>> OpenFile::open_unguarded(const FilePlace& place) {
     const UniqueFd name = TRY(name_file(place));
     TRY(facts_of(name.get()));

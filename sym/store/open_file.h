@@ -28,6 +28,10 @@ struct FileStamp {
     }
 };
 
+// A folder stays reachable through this, even when no process has it in its root any more.
+Result<std::shared_ptr<UniqueFd>> hold_folder(StallGuard& guard, uint64_t device,
+                                              const FilePlace& place);
+
 // A regular file that somebody else controls, open for reading. No call on it hangs.
 class OpenFile {
 public:

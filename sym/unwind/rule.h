@@ -10,6 +10,7 @@ struct UnwindRegisters {
     uint8_t base_pointer;  // the dynamic linker's trampolines keep their frame in it
     uint8_t program_counter;
     uint8_t word_bytes;
+    bool operator==(const UnwindRegisters&) const = default;
 };
 constexpr uint8_t kNoRegister = 0xff;
 constexpr UnwindRegisters kX64Unwind{7, 6, 3, 16, 8}, kI386Unwind{4, 5, 3, 8, 4},
@@ -50,6 +51,7 @@ struct UnwindRule {
     Recovery cfa{Recovery::Kind::unsupported}, return_address, frame_pointer, base_pointer;
     bool is_signal_frame = false;  // the next pc was interrupted, not returned to
     bool is_guess = false;         // no table covers the address, so this follows frame pointers
+    bool is_inferred = false;      // from the instructions, so its result must be checked
 };
 
 // makecontext ends a stack with the first address of a function, which no call has pushed.

@@ -50,42 +50,16 @@ bool may_follow_call(const ElfImage& image, LinkAddress address) {
     return image.machine() == EM_AARCH64 || code_at(image, address - 5, 1) == "\xe8";
 }
 
-UnwindRule rule_from_code(const ElfImage& image, LinkAddress address, bool is_exact,
-                          const UnwindRegisters& registers) {
+std::optional<UnwindRule> rule_from_place(const ElfImage& image, LinkAddress address, bool is_exact,
+                                          const UnwindRegisters& registers) {
     const LinkAddress entry{image.header().e_entry};
     if (raw(entry) != 0 && address - entry < kEntryCodeBytes && !is_exact) {
-        return {.return_address = {Recovery::Kind::undefined}};
+        return UnwindRule{.return_address = {Recovery::Kind::undefined}};
     }
-    const Section* init = image.section(".init");
-    if (image.machine() == EM_X86_64 && init && init->contains(address)) {
-        // sub $8, %rsp; calls; add $8, %rsp; ret
-        const bool is_bare =
-            address - init->address <= 4 * uint64_t{code_at(image, init->address, 1) == "\xf3"} ||
-            address - init->address == init->size - 1;
-        return frameless_rule(registers, is_bare ? 0 : 1);
-    }
-    if (!is_exact) return frame_pointer_rule(registers);
-    const Section* plt = plt_section_at(image, address);
-    if (image.machine() == EM_AARCH64) {
-        return plt ? entry_rule(image, registers) : frame_pointer_rule(registers);
-    }
-    if (plt) return x86_stub_rule(image, *plt, address, registers);
-
-    constexpr std::string_view kPushFramePointer = "\x55", kReturn = "\xc3",
-                               kBranchTarget = "\xf3\x0f\x1e";
-    const std::string_view set_frame_pointer = image.is_64_bit() ? "\x48\x89\xe5" : "\x89\xe5";
-    std::string code = code_at(image, address, 8);
-    if (code.empty()) code = code_at(image, address, 1);
-    if (code.starts_with(kBranchTarget)) code.erase(0, 4);
-    if (code.starts_with(kReturn) ||
-        (code.starts_with(kPushFramePointer) && code.substr(1).starts_with(set_frame_pointer))) {
-        return frameless_rule(registers, 0);
-    }
-    if (code.starts_with(set_frame_pointer) &&
-        code_at(image, address - 1, 1) == kPushFramePointer) {
-        return frameless_rule(registers, 1);
-    }
-    return frame_pointer_rule(registers);
+    const Section* plt = is_exact ? plt_section_at(image, address) : nullptr;
+    if (plt == nullptr) return std::nullopt;
+    return image.machine() == EM_AARCH64 ? entry_rule(image, registers)
+                                         : x86_stub_rule(image, *plt, address, registers);
 }
 
 }  // namespace numatop::sym

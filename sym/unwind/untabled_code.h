@@ -12,11 +12,10 @@ UnwindRule frame_pointer_rule(const UnwindRegisters& registers);
 // For code that has left the stack as it was when it was called.
 UnwindRule entry_rule(const ElfImage& image, const UnwindRegisters& registers);
 
-// Follows frame pointers, except where the instructions show that no frame is set up: PLT stubs,
-// prologues, epilogues and the entry point. `is_exact` is false for a return address that was
-// stepped back.
-UnwindRule rule_from_code(const ElfImage& image, LinkAddress address, bool is_exact,
-                          const UnwindRegisters& registers);
+// For the entry point and PLT stubs. `is_exact` is false for a return address that was stepped
+// back.
+std::optional<UnwindRule> rule_from_place(const ElfImage& image, LinkAddress address, bool is_exact,
+                                          const UnwindRegisters& registers);
 
 // Whether a direct call, as to a function that never returns, may end at this address.
 bool may_follow_call(const ElfImage& image, LinkAddress address);

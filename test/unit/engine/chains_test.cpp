@@ -43,6 +43,33 @@ TEST(Chains, TheSameAddressesInOtherCodeAreAnotherChain) {
     EXPECT_THAT(samples_by_caller, testing::Each(testing::Pair(testing::_, 2)));
 }
 
+std::vector<std::string> chains_in(const Snapshot& snapshot) {
+    std::vector<std::string> chains;
+    for (const Tally& tally : snapshot.processes.at(0).tallies) {
+        std::string& chain = chains.emplace_back();
+        for (const FrameId frame : snapshot.code.frames_of(tally.key.stack))
+            chain += snapshot.code[snapshot.code[frame].function].name + ";";
+    }
+    return chains;
+}
+
+TEST(Chains, AKernelAddressHasTheNameOfTheCodeThatWasThereThen) {
+    constexpr VirtualAddress kStart{0xffffffffc0001000};
+    Replay replay;
+    for (const char* name : {"bpf_prog_first", "bpf_prog_second"}) {
+        replay.engine.on_record(perf::KernelCode{{}, {kStart, kStart + 0x40}, false, name});
+        for (const uint64_t offset : {0x3f, 0x40}) {
+            perf::Sample sample = replay.sample_of(1, raw(kStart + offset));
+            sample.mode = perf::CpuMode::kernel;
+            replay.engine.on_sample(sample, {.role = SampleRole::generic});
+        }
+        replay.engine.on_record(perf::KernelCode{{}, {kStart, kStart + 0x40}, true, name});
+    }
+    EXPECT_THAT(chains_in(replay.close()),
+                testing::UnorderedElementsAre("bpf_prog_first;", "bpf_prog_second;",
+                                              "[kernel]+0xffffffffc0001040;"));
+}
+
 TEST(Chains, NoAddressOfTheRunningKernelReachesASnapshot) {
     static constexpr uint64_t kSchedule = 0xffffffff81d0c000;
     struct OneFunction final : sym::BareModule {

@@ -3,7 +3,7 @@
 
 #include "sym/demangle.h"
 #include "sym/elf_module.h"
-#include "sym/store/jit_module.h"
+#include "sym/store/jit_map.h"
 #include "sym/store/kernel_symbols.h"
 #include "sym/unwind/frame_table.h"
 #include "test/unit/sym/built_programs.h"
@@ -245,6 +245,7 @@ TEST(Demangle, LongNamesAreWholeAndExplosiveOnesStayMangled) {
 TEST(JitMap, LaterLinesWinAndAPartialLineWaits) {
     JitMap map;
     const std::string whole =
+        "\xef\xbb\xbf"
         "1000 100 JS:~old a.js:1\r\n\nnonsense\n0x1040 0X20\tJS:*new a.js:1\n";
     EXPECT_EQ(map.add_lines(whole + "2000 10 unfini"), whole.size());
     EXPECT_EQ(name_of(map.find(VirtualAddress{0x105f})), "JS:*new a.js:1");

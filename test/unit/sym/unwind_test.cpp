@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "common/os/process_memory.h"
+#include "sym/elf_module.h"
 #include "sym/unwinder.h"
 #include "test/unit/sym/built_programs.h"
 
@@ -81,6 +82,8 @@ private:
 
 constexpr std::string_view kSteppedProgram = R"(
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #define OWN __attribute__((noipa)) static
 volatile long sink;
@@ -95,8 +98,14 @@ OWN int compare(const void *a, const void *b) { sink = realigns(9); return *(int
 int main(void) {
     int numbers[2] = {2, 1};
     struct timespec now;
+#ifdef GENERATED
+    char *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, GENERATED, sizeof GENERATED);
+#endif
     __asm__ volatile("int3");
-#ifdef ALONE
+#if defined GENERATED
+    sink = ((int (*)(void *, void *, void *))code)(numbers, numbers + 1, compare);
+#elif defined ALONE
     sink = compare(numbers, numbers + 1);
 #else
     qsort(numbers, 2, sizeof(int), compare);
@@ -156,7 +165,7 @@ TEST_P(EveryInstruction, HasItsTrueCallers) {
         const bool is_whole = unwinder.unwind(space, sample, frames);
         names.insert(name_of(frames.front()));
         whole += is_whole && frames == expected ? 1 : 0;
-        if (GetParam().percent_whole == 100) {
+        if (GetParam().percent_whole == 100 || is_whole) {
             ASSERT_TRUE(is_whole && frames == expected)
                 << frames.size() << " frames of " << expected.size()
                 << fmt::format(" at {}+{:#x}", frames[0].module->path(), raw(frames[0].offset));
@@ -168,8 +177,8 @@ TEST_P(EveryInstruction, HasItsTrueCallers) {
     }
 }
 
-// The i386 C library has assembly without unwind entries, and frame pointers skip a caller in a
-// prologue that realigns the stack.
+// A chain is right or marked. It is marked in the i386 C library's assembly, whose unwind entries
+// are wrong, and without tables at an indirect jump and in a prologue that realigns the stack.
 INSTANTIATE_TEST_SUITE_P(
     Unwind, EveryInstruction,
     testing::Values(
@@ -184,7 +193,19 @@ INSTANTIATE_TEST_SUITE_P(
                 "cc -DALONE -g -gz -fno-asynchronous-unwind-tables; objcopy --only-keep-debug "
                 "program debug;"
                 "objcopy -S --add-gnu-debuglink=debug program"},
-        Variant{"frame_pointers", "cc -DALONE -O0 -fno-asynchronous-unwind-tables", "gcc", 90},
+        Variant{"frame_pointers", "cc -DALONE -O0 -fno-asynchronous-unwind-tables", "gcc", 99},
+        Variant{"no_tables", "cc -DALONE -fno-asynchronous-unwind-tables", "gcc", 97},
+        Variant{"no_tables_i386", "cc -m32 -DALONE -fno-asynchronous-unwind-tables", "gcc", 95},
+        Variant{"no_tables_stripped", "cc -DALONE -s -fno-asynchronous-unwind-tables", "gcc", 97,
+                false},
+        Variant{"musl", "musl-gcc -O2 program.c -o program", "musl-gcc", 98},
+        Variant{"musl_static", "musl-gcc -O2 -static program.c -o program", "musl-gcc", 98},
+        // sub $8, %rsp; call *%rdx; add $8, %rsp; ret
+        Variant{"generated_without_frame_pointer",
+                R"(cc -DGENERATED='"\x48\x83\xec\x08\xff\xd2\x48\x83\xc4\x08\xc3"')"},
+        // push %rbp; mov %rsp, %rbp; call *%rdx; leave; ret
+        Variant{"generated_with_frame_pointer",
+                R"(cc -DGENERATED='"\x55\x48\x89\xe5\xff\xd2\xc9\xc3"')"},
         Variant{"no_section_headers", "cc -Wl,-z,now; llvm-objcopy-19 --strip-sections program",
                 "llvm-objcopy-19", 100, false}),
     [](const auto& variant) { return variant.param.name; });
@@ -268,21 +289,65 @@ TEST_F(Unwind, AssemblyThatPushesWithoutTellingItsTable) {
     EXPECT_THAT(chain_of(tracee), ElementsAre("careless", "cut"));
 }
 
-TEST_F(Unwind, GeneratedCodeIsCrossedByFramePointer) {
+// Code that never returns says nothing of its frame.
+TEST_F(Unwind, AFramePointerIsFollowedUnlessItWouldSkipACaller) {
     scratch.write("jit.c", R"(
         #include <string.h>
         #include <sys/mman.h>
-        static void called_back(void) { __asm__ volatile("int3"); }
+        __attribute__((noipa)) static void caller(void (*code)(void)) { code(); __asm__("nop"); }
         int main(void) {
             void *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            memcpy(code, "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);  // a frame around call *%rdi
-            ((void (*)(void (*)(void)))code)(called_back);
+            // int3; push %rbp; int3; mov %rsp, %rbp; int3; jmp .
+            memcpy(code, "\xcc\x55\xcc\x48\x89\xe5\xcc\xeb\xfe", 9);
+            caller(code);
             return 1;
         })");
-    shell("gcc -O2 jit.c -o jit");
+    shell("gcc -O2 -fno-omit-frame-pointer jit.c -o jit");
     Tracee tracee(scratch / "jit");
+    for (int stop = 0; stop < 2; ++stop) {
+        RUN_TO_BREAKPOINT(tracee);
+        EXPECT_THAT(chain_of(tracee), ElementsAre("[jit", "cut")) << stop;
+    }
     RUN_TO_BREAKPOINT(tracee);
-    EXPECT_THAT(chain_of(tracee), ElementsAre("called_back", "[jit", "main", "_start"));
+    EXPECT_THAT(chain_of(tracee), ElementsAre("[jit", "caller", "main", "_start"));
+}
+
+TEST_F(Unwind, AReturnAddressIsFoundInARegister) {
+    scratch.write("program.c", R"(
+        __asm__(".type shifts, @function; shifts: pop %rcx; int3; push %rcx; ret");
+        void shifts(void);
+        int main(void) { shifts(); return 0; })");
+    shell("gcc -O2 program.c -o program");
+    Tracee tracee(scratch / "program");
+    RUN_TO_BREAKPOINT(tracee);
+    EXPECT_THAT(chain_of(tracee), ElementsAre("shifts", "main", "_start"));
+}
+
+TEST_F(Unwind, TheFunctionAfterACallThatNeverReturnsIsNotFollowed) {
+    scratch.write("program.c", R"(
+        __asm__(".type stop, @function; stop: int3; jmp .; .size stop, .-stop;"
+                "decoy: call 1f; 2: ret; 1: ret;"
+                // Without a name or a table, and with what looks like a return address on top.
+                "dies: push %rbx; push %rbx; lea 2b(%rip), %rax; push %rax; call stop;"
+                "push %rbx; pop %rbx; ret");
+        void dies(void);
+        int main(void) { dies(); return 0; })");
+    shell("gcc -O2 program.c -o program; strip -N dies -N decoy program");
+    Tracee tracee(scratch / "program");
+    RUN_TO_BREAKPOINT(tracee);
+    EXPECT_THAT(chain_of(tracee), ElementsAre("stop", "", "main", "_start"));
+}
+
+TEST_F(Unwind, MuslsSignalFrameIsCrossed) {
+    SKIP_WITHOUT_PROGRAM("musl-gcc");
+    scratch.write("program.c", R"(
+        #include <signal.h>
+        static void handler(int number) { __asm__ volatile("int3"); }
+        int main(void) { signal(SIGUSR1, handler); raise(SIGUSR1); return 1; })");
+    shell("musl-gcc -O2 program.c -o program");
+    Tracee tracee(scratch / "program");
+    RUN_TO_BREAKPOINT(tracee);
+    EXPECT_THAT(chain_of(tracee), ElementsAre("handler", "main", "_start"));
 }
 
 TEST_F(Unwind, StrippedGoHasNamesAndTheCallerOfAFunctionWithoutAFrame) {
@@ -299,6 +364,13 @@ TEST_F(Unwind, StrippedGoHasNamesAndTheCallerOfAFunctionWithoutAFrame) {
     RUN_TO_BREAKPOINT(tracee);
     EXPECT_THAT(chain_of(tracee),
                 ElementsAre("main.leaf", "main.main", "runtime.main", "runtime.goexit"));
+
+    // As from Go 1.26 on, the table's header does not say where the code starts.
+    std::string bytes = scratch.read("program");
+    const auto image = ElfImage::from_bytes(bytes, "program").value();
+    bytes.replace(raw(image->section(".gopclntab")->offset) + 24, 8, 8, '\0');
+    ElfModule newer(ElfImage::from_bytes(bytes, "newer").value(), "newer");
+    EXPECT_EQ(name_of(newer.function_at(LinkAddress{raw(tracee.sample().pc)})), "main.leaf");
 }
 
 TEST_F(Unwind, ConstructorsReachTheDynamicLinkersEntry) {
