@@ -88,6 +88,13 @@ Status Sampler::open_tracking() {
     const bool by_thread = permission_.whole_cpus && named_targets_;
     const Tracks tracks = by_thread ? Tracks::tasks : Tracks::both;
     tracking_ = TRY(open_set({tracking_spec(permission_, tracks)}, kTrackingRingBytes, 0, tracks));
+    if (cgroup_) {
+        EventSpec spec{.attr = software_attr(PERF_COUNT_SW_DUMMY, permission_)};
+        spec.attr.ksymbol = 1;
+        kernel_code_ = EventSet::open(kernel_, reader_,
+                                      {{spec}, permission_, -1, kTrackingRingBytes / 2}, cpus_)
+                           .value_or(nullptr);
+    }
     if (!by_thread) return {};
     mappings_ = open_set({tracking_spec(permission_, Tracks::mappings)}, kTrackingRingBytes, 0,
                          Tracks::mappings)
@@ -117,7 +124,8 @@ void Sampler::track_all_mappings() {
 }
 
 std::vector<EventSet*> Sampler::sets() const {
-    std::vector<EventSet*> sets{tracking_.get(), mappings_.get(), sampling_.get()};
+    std::vector<EventSet*> sets{tracking_.get(), mappings_.get(), kernel_code_.get(),
+                                sampling_.get()};
     std::erase(sets, nullptr);
     return sets;
 }

@@ -76,6 +76,8 @@ private:
     // Of the named targets alone, so that other processes do not pay for each mmap. Null where
     // `tracking_` has them.
     std::unique_ptr<EventSet> mappings_;
+    // With a cgroup, `tracking_` tells only of the BPF programs that its own processes load.
+    std::unique_ptr<EventSet> kernel_code_;
     bool maps_every_cpu_ = false;
     bool is_blind_ = false;  // mappings may have gone untold since the last batch
     double rate_ = 0, opened_rate_ = 0;
