@@ -74,9 +74,9 @@ TEST(Selftest, GivesAReportWithEachEventAndFigureButNoHost) {
     EXPECT_EQ(report.at("kernel").get<std::string>() + "\n", run("uname -r").out);
     // The workload waits longest for array B, however few samples a busy machine leaves us.
     EXPECT_GT(report.at("trials").back().at("checks").at(0).at("expected"), 0.5);
-    const auto& events = report.at("events");
+    const std::vector<nlohmann::json> events = report.at("events");
     const auto cycles =
-        std::ranges::find(events, 0, [](const auto& event) { return event.at("type"); });
+        std::ranges::find_if(events, [](const auto& event) { return event.at("type") == 0; });
     ASSERT_NE(cycles, events.end());
     EXPECT_EQ(cycles->at("config"), "0x0");
     EXPECT_EQ(cycles->at("errno"), source_named(report, "cycles").at("errno"));
