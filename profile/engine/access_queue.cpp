@@ -29,6 +29,21 @@ void add_to_strip(const Access& access) {
           .slice_samples[{access.key.region, access.key.cpu_node}][slice_of(range, access.address)];
 }
 
+// For an access of which only the start of its array is known. Its block may have been found since.
+void settle_array(Access& access) {
+    const Block* block = access.process->objects.blocks.find(access.address);
+    if (access.key.object == kNoObject && block != nullptr &&
+        access.address - block->range.start < kSmallestPage) {
+        settle_object(access);
+    }
+    access.slice.reset();
+    const ObjectIndex object = access.key.object;
+    if (object != kNoObject && access.process->activity->objects[raw(object)].range.size() > 0)
+        return;
+    access.key.region = kNoRegion;
+    access.key.object = kNoObject;
+}
+
 void add_to_shared_line(const Access& access, const os::MemoryUnits& units) {
     const TallyKey& key = access.key;
     const VirtualAddress line = access.address - raw(access.address) % units.line_bytes;
@@ -134,6 +149,10 @@ void AccessQueue::tally_without_address(Access& access) {
 }
 
 void AccessQueue::conclude(Access& access, const MemoryUse& use) {
+    if (access.is_offset && access.key.region != kNoRegion) {
+        settle_array(access);
+        return tally(access);
+    }
     if (access.is_offset) {
         // Offsets that recur may be those of many arrays, so they do not show that data is cached.
         if (use.served != MemoryUse::Served::memory) access.key.wait = Wait::doubtful;

@@ -108,12 +108,14 @@ void Attribution::place_in_array(Access& access, const perf::Sample& sample, Vir
     Access at_start = access;
     at_start.address = array;
     const MappingTracker::Entry* entry = place(at_start);
-    if (at_start.contents != kAnonymous) return;
-    parts_.objects.place(at_start, sample, *entry);
     const Block* block = access.process->objects.blocks.find(array);
-    if (at_start.key.object == kNoObject || array - block->range.start >= kSmallestPage) return;
-    access.key.region = at_start.key.region;
-    access.key.object = at_start.key.object;
+    if (at_start.contents != kAnonymous ||
+        (block != nullptr && array - block->range.start >= kSmallestPage))
+        return parts_.accesses.tally_without_address(access);
+    parts_.objects.place(at_start, sample, *entry);
+    at_start.is_offset = true;
+    at_start.key.doubt = Doubt::no_address;
+    parts_.accesses.add(at_start);
 }
 
 void Attribution::place_in_kernel(Access& access, const perf::Sample& sample,
@@ -239,7 +241,7 @@ void Attribution::add(TrackedProcess& process, const perf::Sample& sample,
         return;
     }
     if (!found.operand || (access.key.mode == Mode::kernel && !is_fault && !found.held_up)) {
-        if (found.array != VirtualAddress{}) place_in_array(access, sample, found.array);
+        if (found.array != VirtualAddress{}) return place_in_array(access, sample, found.array);
         return parts_.accesses.tally_without_address(access);
     }
     if (access.is_timed() && found.other_side) {

@@ -55,6 +55,26 @@ void absorb(Region& object, const Region& other) {
     if (common == 0 && has_blocks(other)) object.residency.reset();
 }
 
+// A chain that touched a few pages of a slice most likely placed something else in it.
+void keep_placers_of(Region& host, uint64_t slices) {
+    constexpr uint64_t kLeastPart = 4;
+    struct Placed {
+        uint64_t bytes = 0, slices = 0;
+    };
+    absl::flat_hash_map<StackId, Placed> chains;
+    for (const FirstTouch& touch : host.first_touches) {
+        chains[touch.stack].bytes += touch.bytes;
+        chains[touch.stack].slices |= touch.slices != 0 ? touch.slices : UINT64_MAX;
+    }
+    const uint64_t slice_bytes = bytes_of(host).value_or(0) / kStripSlices;
+    std::erase_if(host.first_touches, [&](const FirstTouch& touch) {
+        const Placed& placed = chains[touch.stack];
+        const bool is_elsewhere = slices != 0 && touch.slices != 0 && (touch.slices & slices) == 0;
+        return is_elsewhere || (placed.bytes > 0 && kLeastPart * placed.bytes <
+                                                        slice_bytes * std::popcount(placed.slices));
+    });
+}
+
 }  // namespace
 
 std::vector<Group<DataIndex>> by_data(const Process& process, const TallyFilter& filter) {
@@ -117,9 +137,7 @@ Region footprint_of(const Process& process, std::span<const Tally* const> tallie
         if (use.probed_pages > 0 && (slices >> use.slice & 1) != 0)
             use_in(footprint.strip, use.slice, use.node).probed_pages = use.probed_pages;
     }
-    std::erase_if(footprint.first_touches, [&](const FirstTouch& touch) {
-        return slices != 0 && touch.slices != 0 && (touch.slices & slices) == 0;
-    });
+    keep_placers_of(footprint, slices);
     return footprint;
 }
 
