@@ -137,9 +137,9 @@ bool AllocationWatch::drain() {
         was_full |= ring.free_bytes() < kAllocationRecordBytes;
         ring.drain(scratch_, [&](Bytes record) {
             if (perf::type_of(record) != PERF_RECORD_SAMPLE) return true;
-            const auto* words = reinterpret_cast<const uint64_t*>(record.data());
-            waiting_.push_back({perf::time_of(record, layout_),
-                                {words, words + record.size() / sizeof(uint64_t)}});
+            std::vector<uint64_t> words(record.size() / sizeof(uint64_t));
+            std::memcpy(words.data(), record.data(), std::span(words).size_bytes());
+            waiting_.push_back({perf::time_of(record, layout_), std::move(words)});
             return true;
         });
     }

@@ -83,6 +83,7 @@ public:
 
     void expect_timed_shares(const std::function<json(const std::string&)>& find) const {
         std::vector<double> samples;
+        samples.reserve(seconds_.size());
         for (const std::string& array : program_.arrays) samples.push_back(find(array)["samples"]);
         samples.push_back(named(program_.node_type)["samples"]);
         const double sampled = std::reduce(samples.begin(), samples.end());
