@@ -1,4 +1,4 @@
-# Example Prometheus rules for `numatop serve`. docs/metrics.md describes the metrics.
+# Example Prometheus rules for `numatop serve`. docs/fleet.md describes the metrics.
 groups:
   - name: numatop
     rules:

@@ -1,4 +1,4 @@
-"""WAIT% and the predicted gain beside the truth, as the tables of docs/timer.md.
+"""WAIT% and the predicted gain beside the truth, as the tables of docs/accuracy.md.
 
     wait.py BUILD_DIR RUNS [loops] [programs]
 
