@@ -299,8 +299,8 @@ TEST(PerfData, EachAccessThatSpeSampledCountsOnce) {
         event(injected, 3) +
         event(attr_of(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, injected.sample_type, 1), 4) +
         feature(16, pack(uint32_t{1}, uint32_t{8}) + sized("arm_spe_0"));
-    for (const std::string& description : {feature(12, named), std::string()}) {
-        const Delivered delivered = deliver_bytes(events + description + samples).value();
+    for (const std::string& rest : {feature(12, named) + samples, samples}) {
+        const Delivered delivered = deliver_bytes(events + rest).value();
         using enum SampleRole;
         EXPECT_THAT(delivered.roles(), ElementsAre(ignored, memory, ignored));
         EXPECT_EQ(delivered.measurement.source, Source::spe);
