@@ -11,14 +11,16 @@ namespace {
 
 // From a CPU of node 0, with all new pages on node 1.
 TEST(KernelCopies, AreOnTheNodeOfTheKernelsSide) {
+    // A file is unnamed until numatop has first looked at it, which takes longer on emulated arm64.
+    const int seconds = run("uname -m").out == "aarch64\n" ? 10 : 3;
     const Ran ran = run(fmt::format(R"sh(
         trap 'rm /dev/shm/copied' EXIT
         {} report --format json --no-chains -F 500 -- numactl -N 0 -m 1 perl -e '
             open my $file, "+>", "/dev/shm/copied"; my $data = "x" x 65536;
             syswrite $file, $data for 1 .. 1024;
-            my $end = (times)[1] + 2;  # however long a slow emulator took to get here
+            my $end = (times)[1] + {};  # however long a slow emulator took to get here
             sysread $file, $data, 65536 or sysseek $file, 0, 0 until (times)[1] > $end')sh",
-                                    shell_word(numatop_path())));
+                                    shell_word(numatop_path()), seconds));
     ASSERT_EQ(ran.status, 0) << ran.err;
     const auto process = nlohmann::json::parse(ran.out).at("processes").at(0);
     const auto& file = process.at("regions").at(0);
