@@ -89,7 +89,7 @@ Module* AddressSpace::module_of(Mapped& mapped) {
 }
 
 // The copy may be anonymous, or a file of its own on hugetlbfs.
-bool AddressSpace::restore_moved_text(Ranges::Entry code) {
+bool AddressSpace::restore_moved_text(const Ranges::Entry& code) {
     const Module* own = module_of(*code.value);
     if (own != nullptr && own->problem().empty()) return false;
     std::vector<std::shared_ptr<Mapped>> originals{code.value->covered};

@@ -77,7 +77,7 @@ private:
 
     Module* module_of(Mapped& mapped);
     bool enter_code_at(VirtualAddress address);
-    bool restore_moved_text(Ranges::Entry code);
+    bool restore_moved_text(const Ranges::Entry& code);
     Runtime* runtime();
     Runtime* runtime_holding(Location generated);
     Mapped* code_beside(const Ranges::Entry& data) const;

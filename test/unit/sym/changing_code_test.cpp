@@ -39,11 +39,11 @@ protected:
 
 TEST_F(JitNames, AMapThatIsWrittenAnewIsNotTakenForOneThatGrew) {
     const std::string filler = "1800 8 " + std::string(900'000, 'x') + "\n";
-    for (const std::string& text :
-         {std::string("1000 8 one\n"), std::string("1000 8 two\n"),
-          "1000 8 six\n" + filler + filler, "1000 8 ten\n" + filler + filler + filler}) {
+    for (const auto& [name, fillers] : {std::pair("one", 0), {"two", 0}, {"six", 2}, {"ten", 3}}) {
+        std::string text = fmt::format("1000 8 {}\n", name);
+        for (int count = 0; count < fillers; ++count) text += filler;
         write_map(text);
-        EXPECT_EQ(name_at(0), text.substr(7, 3));
+        EXPECT_EQ(name_at(0), name);
     }
     write_map("1008 8 other\n");
     EXPECT_EQ(name_at(0), "");
