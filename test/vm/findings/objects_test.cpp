@@ -11,7 +11,7 @@ std::string stencil_line(const std::string& text) {
 TEST_F(Scenario, one_array_of_four_is_misplaced) {
     with_chains_ = true;
     launcher_ = R"(unshare -m sh -c 'umount /sys/kernel/tracing && exec "$@"' sh)";
-    const json finding = first_finding("first-touch", "-- " + workload_path("stencil") + " 1000");
+    const json finding = first_finding_of_command("first-touch", workload_path("stencil"), 2);
     const std::string array = fmt::format("stencil::u (allocated at {})", stencil_line("u = new"));
     const std::string loop = stencil_line(") u[i] = i;");
     EXPECT_THAT(text_at(finding, "text"), testing::AllOf(HasSubstr(array), HasSubstr(loop)));

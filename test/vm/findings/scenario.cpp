@@ -161,6 +161,14 @@ json Scenario::first_finding(const std::string& kind, const std::string& input) 
     return first;
 }
 
+json Scenario::first_finding_of_command(const std::string& kind, const std::string& command,
+                                        size_t threads) {
+    busy_threads_ += threads;
+    json finding = first_finding(kind, "-t 300 -- setpriv --pdeathsig KILL " + command);
+    busy_threads_ -= threads;
+    return finding;
+}
+
 json Scenario::healthy_report() const {
     json whole = report();
     EXPECT_EQ(whole["findings"], json::array());

@@ -45,6 +45,9 @@ protected:
     // samples or COMMAND has ended, and no answer is looked at before that.
     json report(const std::string& input = "") const;
     json first_finding(const std::string& kind, const std::string& input = "") const;
+    // Of a COMMAND that never ends. One that did could be gone while numatop reads debug files.
+    json first_finding_of_command(const std::string& kind, const std::string& command,
+                                  size_t threads);
     json healthy_report() const;
 
     void apply_command(const json& finding) const;

@@ -23,11 +23,8 @@ TEST_F(Scenario, each_thread_has_its_memory_on_the_other_node) {
 
 TEST_F(Scenario, one_thread_fills_the_table_that_all_use) {
     with_chains_ = true;
-    // The emulated arm64 machine takes far fewer samples in the same time.
-    const int milliseconds = run("uname -m").out == "aarch64\n" ? 6000 : 800;
-    const json finding =
-        first_finding("first-touch", fmt::format("-- {} mib=64 fill=0 use=0,1 parts=1 ms={}",
-                                                 workload_path("placement"), milliseconds));
+    const json finding = first_finding_of_command(
+        "first-touch", workload_path("placement") + " mib=64 fill=0 use=0,1 parts=1", 2);
     EXPECT_THAT(text_at(finding, "text"), testing::ContainsRegex("fill_table.* placed on node 0"));
     EXPECT_THAT(finding.value("evidence", json()).dump(),
                 testing::AllOf(HasSubstr("pages, in placement::fill_table"),
