@@ -198,6 +198,7 @@ bool ObjectFinder::review(TrackedProcess& process) {
     objects.reviewed_at = objects.review->ended;
     objects.rest = std::min(2 * objects.rest, kLongestReviewRest);
     objects.samples = 0;
+    objects.managed_heap = process.mappings->space().managed_heap().value_or(AddressRange{});
     paid_until_ = std::max(paid_until_, now - kMostSavedReviewRest) +
                   kTimeForEachReviewed * objects.review->cost;
     return true;
