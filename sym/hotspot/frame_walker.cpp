@@ -162,13 +162,16 @@ FrameWalker::Caller FrameWalker::step_compiled(Blob& blob, const Registers& fram
             return std::nullopt;
         }
     }
+    const size_t callees = frames.size();
     if (!inlining_.add_between_records(blob, frame.blamed_in(blob), frames)) {
         frames.push_back(names_.unknown());
         return std::nullopt;
     }
     if (const auto exit = exit_at(blob, frame.pc)) {
-        if (auto caller = leave(frame, *exit, Callee::method); caller || frame.is_exact)
-            return caller;
+        const Caller caller = leave(frame, *exit, Callee::method);
+        // A call of an interpreted method goes through a stub at the end of the caller's code.
+        if (caller && exit->is_by_jump && blob.code.contains(caller->pc)) frames.resize(callees);
+        if (caller || frame.is_exact) return caller;
     }
     const bool is_past_prologue = blob.frame_complete >= 0 && blob.frame_bytes != 0 &&
                                   frame.pc >= blob.code.start + blob.frame_complete;
