@@ -7,6 +7,7 @@ UNIT_PROGRAMS := $(filter $(BUILD)/test/unit/%,$(TEST_PROGRAMS))
 HOST_PROGRAMS := $(filter-out $(GUEST_PROGRAMS),$(TEST_PROGRAMS))
 SUPPORT := $(BUILD)/libtestsupport$(if $(SEPARATE),,-folders).a
 WORKLOADS := $(patsubst test/workloads/%.cpp,$(BUILD)/workloads/%,$(wildcard test/workloads/*.cpp))
+WORKLOADS += $(JAVA_WORKLOAD)
 TEST_PRECOMPILED := $(BUILD)/precompiled/test.h
 # Optimizing GoogleTest's macros triples the compile time and gains nothing.
 TEST_FLAGS := -O0

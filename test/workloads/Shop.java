@@ -122,7 +122,7 @@ public class Shop {
     }
 
     static int follow(int[] next, int at) {
-        for (long step = 0; step < 1 << 16; step++) {
+        for (int step = 0; step < 1 << 16; step++) {
             at = (next[at] + at * 1664525 + 1) & (next.length - 1);
         }
         return at;

@@ -25,7 +25,8 @@ std::string name_frame(const Code& code, FrameId id) {
 bool is_system_code(const Code& code, FrameId id) {
     const std::string_view file = base_name(code[code[code[id].function].module].path);
     return file.starts_with('[') || file.starts_with("libc.so") || file.starts_with("libc-") ||
-           file.starts_with("ld-") || file.starts_with("libstdc++");
+           file.starts_with("ld-") || file.starts_with("libstdc++") || file == "libjvm.so" ||
+           file == "libjli.so";
 }
 
 // What only starts a program or a thread, or passes a call on.

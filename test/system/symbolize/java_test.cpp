@@ -155,7 +155,7 @@ TEST_F(Java, AnUnloadedClassDoesNotLendItsName) {
     EXPECT_FALSE(judged.calls.contains("Shop.usePlugB > Shop$PlugA.applyAsLong"));
 }
 
-TEST_F(Java, AnInlinedLoopHasItsNameAndItsDataWithoutChains) {
+TEST_F(Java, ACompiledLoopHasItsNameAndItsDataWithoutChains) {
     const pid_t pid = start(shop(jdk_, "-XX:+UseG1GC", "chase"));
     json process;
     ASSERT_EQ(jvm_->read_line(), "warm");
