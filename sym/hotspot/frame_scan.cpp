@@ -178,7 +178,8 @@ private:
 
     const Operation* decode(VirtualAddress pc) {
         const LinkAddress address{raw(pc)};
-        if (++next_ < operations_.size() && operations_[next_].address == address)
+        ++next_;
+        if (next_ < operations_.size() && operations_[next_].address == address)
             return &operations_[next_];
         if (pc < window_start_ || pc - window_start_ + kLongestInstruction > window_.size()) {
             window_start_ = pc;

@@ -19,6 +19,7 @@ std::string name_frame(const Code& code, FrameId id) {
     std::string name(without_parameters(code[frame.function].name));
     if (frame.source.empty() || frame.source.back().file.empty()) return name;
     const sym::SourceFrame& source = frame.source.back();
+    if (source.line == 0) return fmt::format("{} ({})", name, base_name(source.file));
     return fmt::format("{} ({}:{})", name, base_name(source.file), source.line);
 }
 

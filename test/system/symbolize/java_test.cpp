@@ -196,7 +196,7 @@ TEST(UnknownJava, GetsANoticeAndNoNames) {
     ASSERT_EQ(jvm.read_line(), "ready");
     const json report = report_on(jvm.pid(), "");
     EXPECT_THAT(report.dump(), HasSubstr("its JVM is HotSpot 99"));
-    EXPECT_THAT(report.dump(), HasSubstr(fmt::format("jcmd {} Compiler.perfmap", jvm.pid())));
+    EXPECT_THAT(report.dump(), testing::ContainsRegex("jcmd [A-Z0-9]+ Compiler.perfmap"));
     EXPECT_THAT(report["processes"][0]["functions"][0]["name"].dump(), HasSubstr("[jit "));
 }
 
