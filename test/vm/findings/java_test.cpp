@@ -4,7 +4,7 @@ namespace numatop::test {
 namespace {
 
 TEST_F(Scenario, a_java_program_bound_to_the_wrong_node) {
-    SKIP_WITHOUT_PROGRAM("java");
+    SKIP_WITHOUT_PROGRAM("javac");
     // The emulator is slow, so the loop is compiled once, and before it goes on.
     Background& jvm = workloads_.emplace_back(
         "numactl --physcpubind=0 --membind=1 java -Xmx128m -Xbatch -XX:-TieredCompilation -cp " +
