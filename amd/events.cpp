@@ -43,6 +43,7 @@ Result<std::vector<perf::AccessEvent>> ibs_op_events(const os::Root& root) {
                             .usual_per_second = misses_only ? 20e6 : 2e9,
                             .period_step = 16,
                             .takes_exclusions = false};
+    // From Linux 6.14 on, the kernel can drop its own samples, as perf_event_paranoid 2 demands.
     if (pmu->has_format("swfilt")) event.user_only_code = TRY(pmu->encode(terms + ",swfilt=1"));
     return std::vector{event};
 }

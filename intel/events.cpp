@@ -84,6 +84,7 @@ Result<std::vector<perf::AccessEvent>> load_latency_events(const os::Root& root)
             .code = TRY(pmu.encode(fmt::format("mem-loads,ldlat={}", kLatencyThresholdCycles))),
             // From Sapphire Rapids on, 3 means the one counter that mem-loads cannot use.
             .precise_ip = static_cast<unsigned>(std::min<int64_t>(most_precise, 2))};
+        // Where sysfs has this event, mem-loads works only in a group that it leads.
         if (pmu.has_event("mem-loads-aux")) event.group_leader = TRY(pmu.encode("mem-loads-aux"));
         events.push_back(std::move(event));
     }

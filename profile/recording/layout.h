@@ -7,7 +7,7 @@
 #include <string_view>
 
 // A recording is a FileHeader and then blocks, each a BlockHeader and its payload. Nothing is
-// written at the end, so a file that was cut anywhere is good up to there. See docs/recordings.md.
+// written at the end, so a file that was cut anywhere is good up to there. See docs/formats.md.
 namespace numatop::recording {
 
 constexpr std::string_view kFileMagic = "\x89numatop";

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 // What the reader accepts from a file. Whatever exceeds a limit is treated as absent.
-// docs/symbolize.md lists these.
+// Names from the symbol table remain.
 namespace numatop::sym::dwarf {
 
 constexpr uint64_t kMaxUnitBytes = uint64_t{1} << 30;    // of entries, or of one line program

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// Whatever exceeds a limit has no name. docs/fields.md lists these.
+// Whatever exceeds a limit has no name.
 namespace numatop::sym::types {
 
 constexpr uint64_t kMaxScannedBytes = uint64_t{24} << 20;  // half the budget of all symbol tables

@@ -6,7 +6,7 @@
 #include "ui/export/text_sink.h"
 #include "ui/page/run_over_time.h"
 
-// One HTML file that needs no network and no server. docs/page.md describes it.
+// One HTML file that needs no network and no server. docs/prove.md describes it.
 namespace numatop::ui {
 
 struct PageRun {
