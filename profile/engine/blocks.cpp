@@ -122,12 +122,24 @@ void Blocks::note_holders(uint64_t object, const std::set<Holder>& holders) {
 void Blocks::note_holders(const MemoryReview& review, MappingTracker& mappings) {
     absl::flat_hash_map<uint64_t, std::set<Holder>> seen;
     std::set<VirtualAddress> held;
+    std::set<Holder> known;
+    for (const auto& [object, holders] : holders_)
+        known.insert(holders.ever.begin(), holders.ever.end());
+    // A pointer that held one object, and has not changed, was left over when that was freed.
+    const auto is_stale = [&](const MemoryReview::Pointer& pointer, const Holder& holder,
+                              const Block& block) {
+        const auto slots = pointers_.find(pointer.value);
+        const auto own = holders_.find(block.object);
+        return block.origin && known.contains(holder) && slots != pointers_.end() &&
+               (own == holders_.end() || !own->second.ever.contains(holder)) &&
+               std::ranges::find(slots->second, pointer.slot) != slots->second.end();
+    };
     for (const MemoryReview::Pointer& pointer : review.pointers) {
         const Block* block = block_held_by(pointer, review.started);
-        if (auto holder = block != nullptr ? holder_at(pointer.slot, mappings) : std::nullopt) {
-            seen[block->object].insert(*std::move(holder));
-            held.insert(block->range.start);
-        }
+        auto holder = block != nullptr ? holder_at(pointer.slot, mappings) : std::nullopt;
+        if (!holder || is_stale(pointer, *holder, *block)) continue;
+        seen[block->object].insert(*std::move(holder));
+        held.insert(block->range.start);
     }
     // A pointer to one of an object's blocks does not name the others.
     std::set<uint64_t> living;
@@ -141,20 +153,21 @@ void Blocks::note_holders(const MemoryReview& review, MappingTracker& mappings) 
 }
 
 void Blocks::apply(const MemoryReview& review, MappingTracker& mappings, Time maps_are_from) {
-    pointers_.clear();
+    decltype(pointers_) pointers;
     for (const MemoryReview::Pointer& pointer : review.pointers)
-        pointers_[pointer.value].push_back(pointer.slot);
+        pointers[pointer.value].push_back(pointer.slot);
     std::erase_if(blocks_, [&](const auto& entry) {
         const auto& [start, block] = entry;
         if (block.since > review.started) return false;
-        if (block.evidence == Block::Evidence::reached && !pointers_.contains(start)) return true;
+        if (block.evidence == Block::Evidence::reached && !pointers.contains(start)) return true;
         return (block.since < maps_are_from && mappings.find(start) == nullptr) ||
                (block.has_header && std::ranges::binary_search(review.headerless, start));
     });
     for (const AddressRange chunk : review.chunks) adopt_chunk(chunk, review, mappings);
     std::erase_if(arenas_, [&](VirtualAddress start) { return mappings.find(start) == nullptr; });
     arenas_.insert(review.arenas.begin(), review.arenas.end());
-    note_holders(review, mappings);
+    note_holders(review, mappings);  // it compares with the last review's pointers
+    pointers_ = std::move(pointers);
 }
 
 void Blocks::reach(VirtualAddress pointer, VirtualAddress address, MappingTracker& mappings) {

@@ -168,6 +168,15 @@ TEST(Objects, have_their_sites_under_jemalloc_and_tcmalloc) {
     }
 }
 
+TEST(Objects, are_not_named_by_a_pointer_to_what_was_freed_in_their_place) {
+    SKIP_UNLESS_ROOT();
+    ArraysRun arrays({"stale", "stale.c", "gcc", "-O2 -g"});
+    arrays.launch();
+    // Only a pointer that was seen to hold the first can be known as stale.
+    const json first = arrays.allocated_for("first"), second = arrays.allocated_for("second");
+    EXPECT_FALSE(first.value("name", "") == "stale" && second.value("name", "") == "stale");
+}
+
 TEST(Objects, are_split_but_not_named_without_symbols) {
     SKIP_UNLESS_ROOT();
     ArraysProgram stripped = kInC;
@@ -204,11 +213,12 @@ TEST(Objects, outlive_their_program_in_every_output_of_a_recording) {
     EXPECT_THAT(report("--format html"), HasSubstr("allocated at " + site));
 
     // The fields of the list were placed by its own code, and not by that of the arrays.
-    for (const json& field : json(json_of("report -i " + recording)["processes"][0]["fields"])) {
-        if (field["field"] != "next") continue;
-        EXPECT_THAT(field["first_touch"].dump(), HasSubstr("make_ring"));
-        EXPECT_THAT(field["first_touch"].dump(), testing::Not(HasSubstr("fill")));
-    }
+    const json fields = json_of("report -i " + recording)["processes"][0]["fields"];
+    const auto next =
+        std::ranges::find_if(fields, [](const json& row) { return row["field"] == "next"; });
+    ASSERT_NE(next, fields.end()) << fields;
+    EXPECT_THAT((*next)["first_touch"].dump(), HasSubstr("make_ring"));
+    EXPECT_THAT((*next)["first_touch"].dump(), testing::Not(HasSubstr("fill")));
     const json compared =
         json_of(fmt::format("diff {0} {0}2", recording))["processes"][0]["objects"];
     const auto grid =
