@@ -91,7 +91,9 @@ private:
         }
         facts.site = site->place;
         if (facts.named_by > Naming::allocation_site) return site;
-        object.name = fmt::format("{}{}", is_touched ? "first touched at " : "", site->place);
+        object.name = site->place;
+        if (is_touched || facts.may_be_reused)
+            object.name.insert(0, is_touched ? "first touched at " : "first allocated at ");
         if (!site->function.empty()) object.name += fmt::format(" ({})", site->function);
         object.serial = stable_hash(bytes_of(object.name));
         if (!is_touched) facts.named_by = Naming::allocation_site;

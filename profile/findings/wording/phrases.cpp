@@ -96,7 +96,8 @@ std::string name_processes(const Snapshot& snapshot, std::span<const Process* co
 std::string name_region(const Region& region) {
     if (region.object && !region.object->site.empty()) {
         if (region.object->named_by == Naming::allocation_site)
-            return "the memory allocated at " + region.name;
+            return (region.object->may_be_reused ? "the memory " : "the memory allocated at ") +
+                   region.name;
         return (has_blocks(region) ? "" : "the memory ") + name_with_site(region);
     }
     if (has_blocks(region))
