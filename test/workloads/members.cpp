@@ -1,9 +1,9 @@
 // Spends its time on known members of known types.
 //
-//   members walk SECONDS    follows a list and reads an array, and prints the list's share of that
-//   time members apart SECONDS   threads on CPUs 0 and 1 each count in their own member of one
-//   struct members slots SECONDS   each counts in its own element of one array members same SECONDS
-//   both count in one member
+//   members walk SECONDS    follows a list and reads an array, and prints the list's share
+//   members apart SECONDS   threads on CPUs 0 and 1 each count in their own member of one struct
+//   members slots SECONDS   each counts in its own element of one array
+//   members same SECONDS    both count in one member
 
 #include <sched.h>
 
@@ -72,8 +72,11 @@ void walk(double seconds) {
         link = follow(link, 20'000);
         const double middle = thread_seconds();
         index = hop(points.data(), index, 9'000);
+        const double end = thread_seconds();
+        // A lap that took this long was stopped with its virtual machine, and not at work.
+        if (end - start > 0.03) continue;
         on_list += middle - start;
-        on_array += thread_seconds() - middle;
+        on_array += end - middle;
     }
     if (link == nullptr || index >= points.size()) std::abort();  // so that the walks are made
     std::printf("%f\n", on_list / (on_list + on_array));

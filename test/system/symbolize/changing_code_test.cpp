@@ -46,7 +46,8 @@ TEST_F(ChangingCode, AMapThatIsWrittenAtExitNamesTheWholeRun) {
     const std::string sampling = "--interval 0.1 -F 1000 -- ./jit";
     const Ran without = shell("$N report --format folded " + sampling);
     EXPECT_THAT(without.err, HasSubstr("generated has no names"));
-    EXPECT_THAT(lines_of(without.out), testing::Contains(HasSubstr(";main;[jit")).Times(1));
+    EXPECT_THAT(lines_of(without.out),
+                testing::Contains(ContainsRegex(";main;\\[jit[^;]*$")).Times(1));
 
     const Ran live = shell(fmt::format("$N report --format folded {} map", sampling));
     const Ran recorded =
