@@ -31,12 +31,14 @@ void add_to_strip(const Access& access) {
 
 // For an access of which only the start of its array is known. Its block may have been found since.
 void settle_array(Access& access) {
-    const Block* block = access.process->objects.blocks.find(access.address);
-    if (access.key.object == kNoObject && block != nullptr &&
-        access.address - block->range.start < kSmallestPage) {
-        settle_object(access);
-    }
+    const TrackedObjects& objects = access.process->objects;
+    const Block* block = objects.blocks.find(access.address);
+    const bool is_managed = objects.managed_heap.contains(access.address);
+    const bool starts_block =
+        block != nullptr && access.address - block->range.start < kSmallestPage;
+    if (access.key.object == kNoObject && (is_managed || starts_block)) settle_object(access);
     access.slice.reset();
+    if (is_managed) return;
     const ObjectIndex object = access.key.object;
     if (object != kNoObject && access.process->activity->objects[raw(object)].range.size() > 0)
         return;

@@ -161,6 +161,8 @@ void ObjectFinder::place(Access& access, const perf::Sample& sample,
         return;
     TrackedObjects& objects = process.objects;
     const VirtualAddress address = access.address;
+    // The runtime's own pointers to its heap are no names.
+    if (objects.managed_heap.contains(address)) return;
     if (objects.blocks.find(address) == nullptr) {
         ReviewHints& hints = objects.hints;
         if (hints.unexplained.size() < kMostHints)

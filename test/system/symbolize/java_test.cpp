@@ -60,7 +60,7 @@ struct Judged {
         for (std::string& name : names) name.erase(std::min(name.find('('), name.size()));
         for (size_t level = 1; level < names.size(); ++level) {
             const std::string &callee = names[level - 1], &caller = names[level];
-            const std::string call = caller + " > " + callee;
+            const std::string call = fmt::format("{} > {}", caller, callee);
             calls.insert(call);
             if (!caller.starts_with("Shop") || !callee.starts_with("Shop")) continue;
             const std::string place = chain.at("lines")[level];
@@ -68,7 +68,7 @@ struct Judged {
             const std::string method = callee.substr(callee.rfind('.') + 1);
             const std::string wanted = method == "<init>" ? "new " : method + "(";
             if (line == 0 || kLines.at(line - 1).find(wanted) == std::string::npos)
-                wrong.insert(call + " at " + place);
+                wrong.insert(fmt::format("{} at {}", call, place));
         }
     }
 };
@@ -102,7 +102,7 @@ protected:
     void SetUp() override {
         SKIP_UNLESS_ROOT();
         jdk_ = jdk_of(version());
-        if (jdk_.empty()) GTEST_SKIP() << "needs JDK " << version() << "; see docs/java.md";
+        if (jdk_.empty()) GTEST_SKIP() << "needs JDK " << version() << "; see docs/testing.md";
         if (!std::filesystem::exists(workload_path("java/Shop.class")))
             GTEST_SKIP() << "needs javac, to build the workload";
     }
@@ -161,13 +161,15 @@ TEST_F(Java, ACompiledLoopHasItsNameAndItsDataWithoutChains) {
     ASSERT_EQ(jvm_->read_line(), "warm");
     ASSERT_TRUE(eventually([&] {
         process = report_on(pid, "--source timer --no-chains")["processes"][0];
-        return process["samples"] >= 300;
+        return process["samples"] >= 300 &&
+               process["objects"].dump().find("[Java heap]") != std::string::npos;
     }));
     const json& function = process["functions"][0];
     EXPECT_EQ(function["name"], "Shop.follow(int[], int)");
     const double placed = function["local"].get<double>() + function["remote"].get<double>() +
                           function["cached"].get<double>();
     EXPECT_GT(placed, 0.8 * function["samples"].get<double>()) << function;
+    EXPECT_THAT(process["objects"].dump(), testing::Not(HasSubstr("_heap_address_range")));
 }
 
 TEST(UnknownJava, GetsANoticeAndNoNames) {
