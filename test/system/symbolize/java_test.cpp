@@ -56,7 +56,8 @@ struct Judged {
         samples += count;
         if (is_whole) whole += count;
         if (!is_whole) cut += text + "\n";
-        if (is_whole && text.find("Shop.main") > text.find("JavaMain")) wrong.insert(text);
+        if (is_whole && text.find("JavaMain", text.find("Shop.main")) == text.npos)
+            wrong.insert(text);
         for (std::string& name : names) name.erase(std::min(name.find('('), name.size()));
         for (size_t level = 1; level < names.size(); ++level) {
             const std::string &callee = names[level - 1], &caller = names[level];
