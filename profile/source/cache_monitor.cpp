@@ -124,6 +124,9 @@ CacheMonitor::Counts CacheMonitor::read_caches(std::string_view event) const {
 }
 
 std::optional<uint64_t> CacheMonitor::growth_of(std::string_view event, Counts& last) const {
+    // EPYC's counter restarts when a cache takes the group up again. Unmended kernels take that for
+    // an overflow, and add about 2^50 bytes.
+    constexpr uint64_t kFalseOverflow = uint64_t{1} << 48;
     const Counts counts = read_caches(event);
     if (counts.empty()) last.clear();  // or the next figure would be that of two intervals
     std::optional<uint64_t> sum;
@@ -135,7 +138,7 @@ std::optional<uint64_t> CacheMonitor::growth_of(std::string_view event, Counts& 
         is_whole = is_whole && !is_new && now >= before->second;
         sum = sum.value_or(0) + *now - *std::exchange(before->second, now);
     }
-    return is_whole ? sum : std::nullopt;
+    return is_whole && sum < kFalseOverflow ? sum : std::nullopt;
 }
 
 CacheUse CacheMonitor::read() {

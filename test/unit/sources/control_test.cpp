@@ -165,6 +165,8 @@ TEST_F(Resctrl, SumsTheGrowthOfTheCachesThatFollowTheGroup) {
     EXPECT_EQ(growth("170\n", "Error\n"), std::nullopt);
     EXPECT_EQ(growth("180\n", "9\n"), std::nullopt);
     EXPECT_EQ(growth("181\n", "9\n"), 1);
+    EXPECT_EQ(growth("1125899906842000\n", "9\n"), std::nullopt) << "a false overflow";
+    EXPECT_EQ(growth("1125899906842064\n", "9\n"), 64);
 }
 
 TEST_F(Resctrl, TakesNoTaskFromAnotherMonitorAndMountsNothing) {
