@@ -87,6 +87,14 @@ std::optional<bool> AccessQueue::page_agrees(const TallyKey& key) const {
     return key.memory_node != key.cpu_node;
 }
 
+void AccessQueue::check_origin(const Access& access) {
+    const TallyKey& key = access.key;
+    const std::optional<bool> agrees = page_agrees(key);
+    if (!agrees || nodes_.only_node() != kNoNode) return;
+    const Outcome by_page = nodes_.outcome(key.cpu_node, key.memory_node);
+    origins_.add(*agrees, access.has_own_node && by_page == Outcome::remote_other_socket);
+}
+
 // The hardware knows where the data came from at that instant, but only to the socket. The page's
 // node adds the finer distance where the two agree; where they do not, the page has since moved.
 void AccessQueue::judge_by_hardware(Access& access) const {
@@ -137,10 +145,6 @@ void AccessQueue::judge(Access& access, bool is_cached) const {
         key.outcome = is_cached ? Outcome::cached : nodes_.outcome(key.cpu_node, key.memory_node);
         if (key.doubt == Doubt::none) key.doubt = Doubt::no_node;
     }
-    if (disagreement_ && access.role == SampleRole::memory && key.outcome != Outcome::cached) {
-        key.outcome = Outcome::unknown;
-        key.doubt = Doubt::no_level;
-    }
     if (key.outcome != Outcome::unknown) key.doubt = Doubt::none;
 }
 
@@ -181,10 +185,8 @@ void AccessQueue::settle() {
         has_doubts |= access.key.doubt != Doubt::none && !access.is_offset;
         uses_.push_back(use_of(access));
         needs_cache_model_ |= access.is_timed() || access.is_store || access.lacks_origin;
-        if (const auto agrees = page_agrees(access.key); agrees && nodes_.only_node() == kNoNode)
-            origins_.add(*agrees);
+        check_origin(access);
     }
-    disagreement_ = origins_.disagreement();
     if (!uses_.empty() && accesses_[uses_.size() - 1].pairs_with_next) uses_.pop_back();
     if (has_doubts) reweigh_for_missed_pages(accesses_, uses_.size());
     if (needs_cache_model_) working_sets_.classify(uses_);

@@ -30,8 +30,7 @@ public:
     // Tallies a sample under its key as it stands.
     void tally(Access& access);
 
-    // As OriginCheck::disagreement(). While there is one, hardware samples are not judged.
-    std::optional<double> disagreement() const { return disagreement_; }
+    std::optional<double> disagreement() const { return origins_.disagreement(); }
 
 private:
     void conclude(Access& access, const MemoryUse& use);
@@ -39,12 +38,12 @@ private:
     void judge_by_hardware(Access& access) const;
     // Nothing, unless it is a load from DRAM and its page's node is known.
     std::optional<bool> page_agrees(const TallyKey& key) const;
+    void check_origin(const Access& access);
 
     const NodeTable& nodes_;
     WorkingSets working_sets_;
     TallyAdder adder_;
     OriginCheck origins_;
-    std::optional<double> disagreement_;
     bool needs_cache_model_ = false;  // hardware says by itself where a load was served
     StableQueue<Access> accesses_;
     std::vector<MemoryUse> uses_;  // of those being settled

@@ -1,9 +1,11 @@
 #include "profile/engine/engine.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/base/log.h"
 #include "profile/engine/process_summary.h"
+#include "profile/snapshot/withheld_figures.h"
 #include "profile/timer/wait.h"
 
 namespace numatop {
@@ -222,6 +224,7 @@ Snapshot Engine::close_interval(bool lists_idle, const std::vector<ProcessId>& i
             *tracked, holder_names_,
             options_.collection.detail >= CodeDetail::fields || data_of_ == tracked->key.pid);
         Process& process = snapshot.processes.emplace_back(take_summary(*tracked, code));
+        if (accesses_.disagreement()) withhold_origins(process);
         divide_wait_by_latency(snapshot.code, process);
         if (!tracked->facts || !tracked->facts->cgroup) continue;
         const os::Cgroup& cgroup = *tracked->facts->cgroup;
@@ -276,7 +279,8 @@ std::vector<Notice> Engine::notices(const Code& code) const {
     constexpr size_t kMostShown = 3;
     std::vector<Notice> notices;
     if (const auto share = accesses_.disagreement())
-        notices.push_back(notice(NoticeKind::origins_disagree, std::lround(100 * *share)));
+        notices.push_back(
+            notice(NoticeKind::origins_disagree, std::lround(std::ceil(100 * *share))));
     if (pages_.is_refused()) notices.push_back({NoticeKind::page_lookup_refused});
     if (!store_.problem().empty())
         notices.push_back({NoticeKind::names_missing, {store_.problem()}});

@@ -11,26 +11,44 @@ namespace numatop {
 // whose nodes are not the host's, or on a CPU that the kernel decodes wrongly.
 class OriginCheck {
 public:
-    void add(bool agrees) {
-        ++loads_;
-        differing_ += agrees ? 0 : 1;
-        if (loads_ < kRemembered) return;
-        loads_ /= 2;
-        differing_ /= 2;
+    // `is_surely_far` where the sample's own physical address is on another socket.
+    void add(bool agrees, bool is_surely_far) {
+        all_.add(agrees);
+        if (is_surely_far) far_.add(agrees);
     }
 
     // The share of the loads on which they differ, if neither chance nor moving pages explain it.
     std::optional<double> disagreement() const {
-        if (differing_ < kFewestDiffering) return std::nullopt;
-        const Share share = share_of(differing_, loads_);
-        return share.value - 2 * share.error > kTolerated ? std::optional(share.value)
-                                                          : std::nullopt;
+        if (!all_.is_beyond(kOfAll) && !far_.is_beyond(kOfFar)) return std::nullopt;
+        return all_.differing / all_.loads;
     }
 
 private:
-    static constexpr double kRemembered = 65'536, kFewestDiffering = 10, kTolerated = 0.05;
+    struct Limit {
+        double differing, share;
+    };
+    static constexpr Limit kOfAll{10, 0.05}, kOfFar{100, 0.25};
+    static constexpr double kRemembered = 65'536;
 
-    double loads_ = 0, differing_ = 0;
+    struct Loads {
+        void add(bool agrees) {
+            ++loads;
+            differing += agrees ? 0 : 1;
+            if (loads < kRemembered) return;
+            loads /= 2;
+            differing /= 2;
+        }
+        bool is_beyond(Limit limit) const {
+            if (differing < limit.differing) return false;
+            const Share share = share_of(differing, loads);
+            return share.value - 2 * share.error > limit.share;
+        }
+
+        double loads = 0, differing = 0;
+    };
+
+    // Far loads are judged apart too, or a machine's local work would hide one remote process.
+    Loads all_, far_;
 };
 
 }  // namespace numatop

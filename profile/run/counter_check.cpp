@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "profile/snapshot/withheld_counters.h"
+#include "profile/snapshot/withheld_figures.h"
 
 namespace numatop {
 namespace {

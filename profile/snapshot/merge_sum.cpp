@@ -5,7 +5,7 @@
 
 #include "profile/snapshot/enum_names.h"
 #include "profile/snapshot/objects.h"
-#include "profile/snapshot/withheld_counters.h"
+#include "profile/snapshot/withheld_figures.h"
 
 namespace numatop {
 namespace {
@@ -331,6 +331,7 @@ Snapshot SnapshotSum::take() {
             process.counts.add(tally);
             if (positions.resized.contains(tally.key.region)) forget_region_slices(process, tally);
         }
+        if (has_notice(sum_.measurement, NoticeKind::origins_disagree)) withhold_origins(process);
         positions.regions.join_overlapping(process);
         join_objects(process);
     }

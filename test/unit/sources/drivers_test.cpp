@@ -227,6 +227,22 @@ TEST(SelfCheck, OriginsThatThePagesBelieLeaveNoRemoteShare) {
                 ElementsAre(HasSubstr("remote share is withheld: for 75%")));
 }
 
+TEST(SelfCheck, MuchLocalWorkNeitherHidesWrongOriginsNorIsLeftToGiveTheShare) {
+    FakeMachine machine(sapphire_rapids());
+    const auto run = start_without_chains(machine);
+    const uint64_t said_local = sapphire_rapids().from_local_dram;
+    SnapshotMerger merger;
+    machine.run_accesses(CpuId{}, Accesses(3000, {said_local, 200, 0}));
+    merger.add(run->close_interval().value());
+    machine.run_accesses(CpuId{}, Accesses(120, {said_local, 400, 1}));
+    merger.add(run->close_interval().value());
+    const Snapshot whole = merger.take();
+    EXPECT_EQ(workload_in(whole).counts.unknown, 3120);
+    EXPECT_FALSE(workload_in(whole).counts.remote_share());
+    EXPECT_THAT(texts_of(whole.measurement.notices),
+                Contains(HasSubstr("remote share is withheld: for 4%")));
+}
+
 TEST(SelfCheck, CountersThatTheSamplesBelieAreWithheldFromTheWholeRun) {
     FakeCpu swapped = zen4(), silent = zen4();
     std::swap(swapped.local_dram, swapped.remote_dram);

@@ -163,6 +163,18 @@ INSTANTIATE_TEST_SUITE_P(Hardware, EachCpu,
                                          future_intel, zen2, zen4, power10),
                          [](const auto& info) { return info.param().name; });
 
+// The kernel counts a huge page once.
+TEST(NodeWindow, CallsWhatNumastatCountsAllocations) {
+    FakeMachine machine(skylake());
+    const std::string numastat = "sys/devices/system/node/node0/numastat";
+    machine.files().write(numastat, "numa_foreign 5\n");
+    const auto run = start_on(machine);
+    machine.files().write(numastat, "numa_foreign 12\n");
+    EXPECT_EQ(figure_in(interval_on(machine, *run), ui::Window::node,
+                        "Allocations placed on another node"),
+              7);
+}
+
 TEST(Hardware, SamplesBothKindsOfCore) {
     FakeMachine machine(alder_lake());
     const auto run = start_on(machine);
