@@ -5,6 +5,8 @@
 
 #include "profile/run/live_run.h"
 #include "profile/snapshot/enum_names.h"
+#include "profile/snapshot/merge.h"
+#include "profile/snapshot/withheld_figures.h"
 #include "profile/source/live/survey.h"
 #include "profile/timer/address/address_recovery.h"
 
@@ -14,6 +16,8 @@ namespace {
 constexpr double kSelftestRate = 2000;
 constexpr double kWaitTolerance = 0.05, kGainTolerance = 0.10;
 constexpr uint64_t kFewestSamples = 100;
+// Before Zen 4, IBS picks from all ops, and only about ten a second are the workload's loads.
+constexpr double kMostDurations = 10;
 
 // The second's share of the two.
 std::optional<Share> second_share(const TallySums& first, const TallySums& second) {
@@ -62,13 +66,10 @@ std::vector<SelftestCheck> judge(const Snapshot& snapshot, const Process& proces
 
     const auto locality = snapshot.machine.topology.locality(plan.cpu_node, plan.nodes[1]);
     const bool enough = process.counts.local + process.counts.remote >= kFewestSamples;
-    const auto has_notice = [&](NoticeKind kind) {
-        return std::ranges::count(measurement.notices, kind, &Notice::kind) > 0;
-    };
     checks.push_back({.figure = fmt::format("remote share of {}", basis),
                       .expected = expected,
                       .measured = enough ? process.counts.remote_share() : std::nullopt,
-                      .is_withheld = has_notice(NoticeKind::origins_disagree)});
+                      .is_withheld = has_notice(measurement, NoticeKind::origins_disagree)});
     if (!by_time) {
         const auto from = [&](perf::MemoryLevel level) {
             return sum_where(process, [&](const TallyKey& key) { return key.level == level; });
@@ -83,7 +84,7 @@ std::vector<SelftestCheck> judge(const Snapshot& snapshot, const Process& proces
     const auto counted = [&](Event event) {
         return sum_where(process, [&](const TallyKey& key) { return key.event == event; });
     };
-    const bool is_withheld = has_notice(NoticeKind::counters_disagree);
+    const bool is_withheld = has_notice(measurement, NoticeKind::counters_disagree);
     const bool has_both =
         measurement.counts(Event::local_dram) && measurement.counts(Event::remote_dram);
     if (is_withheld || (has_both && locality != os::Locality::cpuless)) {
@@ -108,6 +109,10 @@ SelftestCheck predict_gain(const Snapshot& snapshot, const Process& process,
         check.measured = Share{wait->value * saved, wait->error * std::abs(saved)};
     }
     return check;
+}
+
+bool lacks_samples(const SelftestCheck& check) {
+    return check.applies && !check.is_withheld && !check.measured;
 }
 
 // Counts CPU time, so that it is the same on a busy machine.
@@ -159,23 +164,33 @@ Result<SelftestTrial> run_selftest_trial(const KnownWorkload& workload,
                                    .source = source,
                                    .fixed_rate_hz = kSelftestRate,
                                    .collection = {.chains = Chains::none, .first_touch = false}};
-    const auto run = TRY(LiveRun::open({.sampling = sampling, .first_interval = duration}, kernel));
+    const auto run = TRY(LiveRun::open(
+        {.sampling = sampling, .first_interval = duration, .interval = duration}, kernel));
     const KnownWorkload::Times before = workload.times();
-    TRY(run->advance());
-    const KnownWorkload::Times times = workload.times() - before;
-    const Snapshot snapshot = TRY(run->close_interval());
-    if (snapshot.processes.empty() || run->targets_are_gone())
-        return fail("the self-test's workload was killed");
-    if (times.rounds == 0) return fail("the self-test's workload hardly ran; give it more --time");
+    Snapshot snapshot;
+    std::vector<SelftestCheck> checks;
+    for (bool is_done = false; !is_done;) {
+        TRY(run->advance());
+        const KnownWorkload::Times times = workload.times() - before;
+        SnapshotMerger merger;
+        if (snapshot.duration > Time{}) merger.add(std::move(snapshot));
+        merger.add(TRY(run->close_interval()));
+        snapshot = merger.take();
+        if (run->targets_are_gone()) return fail("the self-test's workload was killed");
+        if (times.rounds == 0) continue;
+        if (snapshot.processes.empty()) return fail("the self-test's workload was not seen");
+        checks = judge(snapshot, snapshot.processes.front(), workload, plan, times);
+        is_done = std::ranges::none_of(checks, lacks_samples) ||
+                  times.total_seconds() >= kMostDurations * seconds(duration);
+    }
 
     const Process& process = snapshot.processes.front();
     // Those of missing names hold paths, and bear on no figure here.
     std::vector<Notice> notices = snapshot.measurement.notices;
     std::erase_if(notices,
                   [](const Notice& told) { return told.kind == NoticeKind::names_missing; });
-    return SelftestTrial{snapshot.measurement.source,
-                         judge(snapshot, process, workload, plan, times),
-                         predict_gain(snapshot, process, plan), notices};
+    return SelftestTrial{snapshot.measurement.source, checks, predict_gain(snapshot, process, plan),
+                         notices};
 }
 
 Result<double> measure_gain(const KnownWorkload& workload, const KnownWorkload::Plan& plan,

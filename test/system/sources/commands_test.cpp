@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <sched.h>
 
 #include <nlohmann/json.hpp>
 
@@ -59,6 +60,16 @@ TEST(Selftest, PassesWithEverySourceOfThisMachine) {
     EXPECT_EQ(ran.status, 0) << ran.out << ran.err;
     EXPECT_THAT(ran.out, testing::ContainsRegex("timer +array B's share of cpu-time .* ok"));
     EXPECT_THAT(ran.out, testing::ContainsRegex("timer +wait's share of CPU time .* ok"));
+}
+
+TEST(Selftest, GoesOnUntilItHasEnoughSamples) {
+    SKIP_UNLESS_SAMPLING_AS_ROOT();
+    // A third of that time has 67 samples, and a share needs 100.
+    const std::string pinned = fmt::format("taskset -c {} ", ::sched_getcpu());
+    const Background first(pinned + "sha256sum /dev/zero"), second(pinned + "sha256sum /dev/zero");
+    const Ran ran = run(pinned + numatop_path() + " selftest -t 0.1");
+    EXPECT_THAT(ran.out, testing::ContainsRegex("timer +array B's share of cpu-time .* (ok|WRONG)"))
+        << ran.err;
 }
 
 TEST(Selftest, GivesAReportWithEachEventAndFigureButNoHost) {
