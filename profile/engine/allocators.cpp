@@ -27,9 +27,21 @@ std::optional<uint64_t> jemalloc_extent(uint64_t mapped, const perf::Sample& cal
     return counts.empty() ? std::nullopt : std::optional(counts.begin()->first);
 }
 
+// Whether the C library or its loader called its own wrapper, which has one frame or, for sbrk,
+// two. That needs no symbols, whose loading would hold up the lookup of pages.
+bool is_from_c_library(StackTable& stacks, StackId chain) {
+    const auto frames = stacks.frames_of(chain);
+    return frames.size() >= 3 && std::ranges::all_of(frames.first(3), [&](FrameId frame) {
+               const sym::Module* module = stacks[frame].location.module;
+               const std::string_view file = module != nullptr ? base_name(module->path()) : "";
+               return file.starts_with("libc.so") || file.starts_with("ld-linux");
+           });
+}
+
 }  // namespace
 
 Asker asker_of(StackTable& stacks, StackId chain) {
+    if (is_from_c_library(stacks, chain)) return Asker::owner;
     Asker asker = Asker::owner;
     for (size_t depth = 0; const FrameId frame : stacks.frames_of(chain)) {
         const auto [module, offset] = stacks[frame].location;
