@@ -15,7 +15,11 @@ inline std::unique_ptr<LiveRun> start_on(FakeMachine& machine, SamplingOptions s
 
 inline Snapshot interval_on(FakeMachine& machine, LiveRun& run, CpuId cpu = {}, int rounds = 1) {
     for (int round = 0; round < rounds; ++round) machine.run_process(cpu);
-    return run.close_interval().value();
+    Snapshot snapshot = run.close_interval().value();
+    // The made-up process has no file.
+    std::erase_if(snapshot.measurement.notices,
+                  [](const Notice& notice) { return notice.kind == NoticeKind::unnamed_code; });
+    return snapshot;
 }
 
 inline const Process& workload_in(const Snapshot& snapshot) {

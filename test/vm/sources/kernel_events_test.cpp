@@ -126,7 +126,8 @@ protected:
         return run(
             fmt::format("unshare --mount sh -c 'mount -t proc -o hidepid={} proc /proc && "
                         "mount --bind /dev/null /proc/kallsyms && "
-                        "exec {} {} {} report -t 0.3 -F 200 --no-chains --format json {}'",
+                        "exec {} {} {} report -t 0.3 -F 200 --no-chains --no-lines "
+                        "--format json {}'",
                         hidepid, kNobody, capabilities, numatop_path(), options));
     }
 

@@ -34,10 +34,10 @@ std::map<int, nlohmann::json> profile_both_bindings(const std::string& comm,
         }
         on 0 & first=$!
         on 1 & wait $! && wait $first)sh");
-    const Ran ran =
-        run(fmt::format("cd {} && {} report --format json -F 200 -l 2 -f log -- bash both",
-                        scratch.path(), shell_word(numatop_path())),
-            300);
+    const Ran ran = run(
+        fmt::format("cd {} && {} report --format json --no-lines -F 200 -l 2 -f log -- bash both",
+                    scratch.path(), shell_word(numatop_path())),
+        300);
     if (ran.status != 0) throw std::runtime_error(ran.err);
     const auto report = nlohmann::json::parse(ran.out);
     std::map<int, nlohmann::json> by_node;
