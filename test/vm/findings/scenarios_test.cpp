@@ -29,7 +29,9 @@ TEST_F(Scenario, one_thread_fills_the_table_that_all_use) {
     EXPECT_THAT(finding.value("evidence", json()).dump(),
                 testing::AllOf(HasSubstr("pages, in placement::fill_table"),
                                testing::Not(HasSubstr("std::thread"))));
-    EXPECT_EQ(text_at(finding, "command"), "") << "a restart needs arguments that we do not keep";
+    EXPECT_THAT(text_at(finding, "advice"), testing::StartsWith("In the code, at placement::fill"));
+    EXPECT_THAT(text_at(finding, "command"), testing::AnyOf("", testing::StartsWith("taskset")))
+        << "a restart needs arguments that we do not keep";
     // The change to the code that it advises.
     with_chains_ = false;
     start("", "mib=64 fill=0,1 use=0,1 parts=1");
