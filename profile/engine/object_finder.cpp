@@ -18,6 +18,8 @@ constexpr uint32_t kSamplesForReview = 8, kSamplesForReviewOfAny = 200;
 // together take one part of the time in so many, and may run ahead for a while.
 constexpr Time kShortestReviewRest = 100ms, kLongestReviewRest = 8s, kMostSavedReviewRest = 10s;
 constexpr int kTimeForEachReviewed = 300;
+// A younger process tends to end soon, and the lookup of its pages cannot wait for a review.
+constexpr Time kLeastAgeForReview = 200ms;
 
 // The same for a chain in every interval, as its id is not.
 uint64_t serial_of_chain(StackTable& stacks, StackId chain) {
@@ -186,8 +188,9 @@ void ObjectFinder::place(Access& access, const perf::Sample& sample,
     if (objects.sampled.size() < kMostPendingBlocks && objects.sampled.insert(place).second)
         objects.rest = kShortestReviewRest;
     const uint32_t enough = sample.stack.empty() ? kSamplesForReviewOfAny : kSamplesForReview;
-    if (++objects.samples >= enough && access.time >= objects.reviewed_at + objects.rest)
-        due_.insert(process.key);
+    const Time earliest =
+        std::max(process.started_at + kLeastAgeForReview, objects.reviewed_at + objects.rest);
+    if (++objects.samples >= enough && access.time >= earliest) due_.insert(process.key);
 }
 
 bool ObjectFinder::review(TrackedProcess& process) {

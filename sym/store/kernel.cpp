@@ -75,15 +75,17 @@ struct Kernel::Running {
     std::string problem;
     std::future<Result<KernelSymbols>> read_ahead;
 
-    // The kernel takes longer to print its symbols than a small recording takes to read.
+    // The kernel takes longer to print its symbols than a small recording takes to read, or than
+    // a short process's pages can wait to be looked up.
     void start_reading() {
+        read_at = monotonic_now();
         read_ahead = std::async(KernelSymbols::read, root.path("proc/kallsyms"));
     }
 
     const KernelSymbols& load() {
         if (symbols) return *symbols;
-        auto read =
-            read_ahead.valid() ? read_ahead.get() : KernelSymbols::read(root.path("proc/kallsyms"));
+        if (!read_ahead.valid()) start_reading();
+        auto read = read_ahead.get();
         problem = read ? "" : "kernel functions have no names: " + read.error().message;
         if (read && read->empty()) {
             problem = fmt::format(
@@ -92,7 +94,6 @@ struct Kernel::Running {
                 root.read_line("proc/sys/kernel/kptr_restrict").value_or("unknown"));
         }
         symbols = std::move(read).value_or(KernelSymbols{});
-        read_at = monotonic_now();
         return *symbols;
     }
 
@@ -166,7 +167,10 @@ public:
     // While the module is still there.
     void read_names() {
         if (symbols_ || unloaded_at) return;
-        if (running_->read_at < listed_at) running_->symbols.reset();
+        if (running_->read_at < listed_at) {
+            running_->symbols.reset();
+            running_->start_reading();
+        }
         symbols_ = running_->load().within(loaded.range);
         set_problem(running_->problem);
     }
@@ -188,6 +192,7 @@ Kernel::Kernel(const StoreOptions& options)
     : live_(options.live),
       should_list_(options.live),
       running_(std::make_shared<Running>(Running{.root = options.root})) {
+    reads_ahead_ = live_;
     core_ = std::make_shared<Part>(
         running_, std::string(kCoreName), live_ ? running_->build_id_of("") : "",
         [live = live_] { return live ? std::optional<uint64_t>(0) : std::nullopt; });
