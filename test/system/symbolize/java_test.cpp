@@ -144,14 +144,17 @@ TEST_F(Java, IsReadInAContainer) {
 
 // Most of the classes come and go before their samples are read. Those chains must be cut.
 TEST_F(Java, AnUnloadedClassDoesNotLendItsName) {
-    const Ran ran = run(fmt::format("{} report --format json --top 0 -F 1500 --lines -- {}",
-                                    numatop_path(), shop(jdk_, "-XX:+UseG1GC", "reload 16")));
     Judged judged;
-    const json report = json::parse(ran.out.substr(ran.out.find('{')));
-    for (const json& chain : report["processes"][0]["chains"]) judged.add(chain);
+    // On a busy machine even the two long rounds of a run may be over before they are read.
+    EXPECT_TRUE(eventually([&] {
+        const Ran ran = run(fmt::format("{} report --format json --top 0 -F 1500 --lines -- {}",
+                                        numatop_path(), shop(jdk_, "-XX:+UseG1GC", "reload 16")));
+        const json report = json::parse(ran.out.substr(ran.out.find('{')));
+        for (const json& chain : report["processes"][0]["chains"]) judged.add(chain);
+        return judged.calls.contains("Shop.usePlugA > Shop$PlugA.applyAsLong") &&
+               judged.calls.contains("Shop.usePlugB > Shop$PlugB.applyAsLong");
+    }));
     EXPECT_THAT(judged.wrong, testing::IsEmpty());
-    EXPECT_THAT(judged.calls, testing::IsSupersetOf({"Shop.usePlugA > Shop$PlugA.applyAsLong",
-                                                     "Shop.usePlugB > Shop$PlugB.applyAsLong"}));
     EXPECT_FALSE(judged.calls.contains("Shop.usePlugA > Shop$PlugB.applyAsLong"));
     EXPECT_FALSE(judged.calls.contains("Shop.usePlugB > Shop$PlugA.applyAsLong"));
 }

@@ -23,8 +23,9 @@ TEST_F(Scenario, each_thread_has_its_memory_on_the_other_node) {
 
 TEST_F(Scenario, one_thread_fills_the_table_that_all_use) {
     with_chains_ = true;
+    // In huge pages it would take 32 faults, which may all fall between two samples.
     const json finding = first_finding_of_command(
-        "first-touch", workload_path("placement") + " mib=64 fill=0 use=0,1 parts=1", 2);
+        "first-touch", workload_path("placement") + " mib=64 huge=0 fill=0 use=0,1 parts=1", 2);
     EXPECT_THAT(text_at(finding, "text"), testing::ContainsRegex("fill_table.* placed on node 0"));
     EXPECT_THAT(finding.value("evidence", json()).dump(),
                 testing::AllOf(HasSubstr("pages, in placement::fill_table"),
