@@ -197,7 +197,10 @@ FrameWalker::Caller FrameWalker::step_stub(Blob& blob, const Registers& frame,
 
 std::optional<Runtime::Frame> FrameWalker::cross(const StackSample& sample, Runtime::Frame frame,
                                                  std::vector<Location>& frames) {
-    unloading_.look_past(sample.time);
+    if (!unloading_.look_past(sample.time)) {
+        frames.push_back(names_.unknown());
+        return std::nullopt;
+    }
     do {
         const auto blob = code_cache_.find(frame.pc, frame.is_exact, sample.time);
         if (!blob) {
@@ -220,7 +223,7 @@ std::optional<Runtime::Frame> FrameWalker::cross(const StackSample& sample, Runt
 }
 
 Location FrameWalker::innermost_at(VirtualAddress pc, Time time) {
-    unloading_.look_past(time);
+    if (!unloading_.look_past(time)) return names_.unknown();
     const auto blob = code_cache_.find(pc, true, time);
     if (blob && !blob->is_method()) return names_.of_stub(blob->kind);
     std::vector<Location> frames;

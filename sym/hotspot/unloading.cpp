@@ -29,8 +29,7 @@ std::optional<VirtualAddress> find_counter(Memory& memory, const Layout& layout,
 
 void Unloading::look() {
     const Time before = monotonic_now();
-    const bool is_first = !counter_;
-    if (is_first) {
+    if (!counter_) {
         // The counter is made before the heap. With -XX:-UsePerfData there is none, and any
         // collection may have unloaded a class.
         const VirtualAddress heap = memory_.get(layout_.heap.instance);
@@ -42,7 +41,7 @@ void Unloading::look() {
     if (!counter) return;
     looked_at_ = before;
     const auto count = counter->get<uint32_t>(0);
-    if (count != count_ && !is_first) quiet_since_ = monotonic_now();
+    if (count != count_) quiet_since_ = monotonic_now();
     count_ = count;
 }
 

@@ -12,12 +12,15 @@ public:
 
     // Call after reading what it is to vouch for.
     void look();
-    void look_past(Time time) {
+    // Whether that time can be vouched for. Of a JVM that has exited, the last moments cannot,
+    // unless it was never seen to unload a class.
+    bool look_past(Time time) {
         if (time > looked_at_) look();
+        return time <= looked_at_ || count_ == 0 || !memory_.is_gone();
     }
 
     uint32_t count() const { return count_; }
-    // Nothing is known of the time before the first look, which is taken to have been quiet.
+    // What was unloaded before the first look may have gone just before it.
     Time quiet_since() const { return quiet_since_; }
 
 private:
