@@ -38,7 +38,8 @@ std::optional<SizedRegister> sized_register(arm64_reg name) {
     }};
     for (const auto& [first, last, start] : kBanks) {
         if (name >= first && name <= last)
-            return SizedRegister{static_cast<Register>(start.reg + name - first), start.bytes};
+            return SizedRegister{static_cast<Register>(start.reg + (int{name} - int{first})),
+                                 start.bytes};
     }
     return std::nullopt;
 }
