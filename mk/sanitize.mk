@@ -17,8 +17,6 @@ sanitized = --no-print-directory BUILD=$(BUILD)/$1 CXX='$(SANITIZER_CXX)' WERROR
 test-asan test-tsan: test-%:
 	@$(MAKE) $(call sanitized,$*) test-host
 
-.PHONY: asan-unit-programs test-asan-unit
-asan-unit-programs:
-	@$(MAKE) $(call sanitized,asan-unit) unit-programs
+.PHONY: test-asan-unit
 test-asan-unit:
 	@$(MAKE) $(call sanitized,asan-unit) test-unit
