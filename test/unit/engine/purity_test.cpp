@@ -15,8 +15,8 @@ TEST(Engine, MakesNoSystemCall) {
         run(fmt::format("nm -uCj $(dirname {})/obj/profile/engine/*.o", numatop_path()));
     ASSERT_EQ(ran.status, 0) << ran.err;
     const std::regex does_no_io(
-        "(_.*|mem[a-z]+|bcmp|str[a-z]+|l?l?round|ldexpf?|exp2f?|sqrt|pow|abort|operator .*|.*:|.* "
-        "for .*)|"
+        "(_.*|mem[a-z]+|bcmp|str[a-z]+|l?l?round|ldexpf?|exp2f?|ceil|sqrt|pow|abort|"
+        "operator .*|.*:|.* for .*)|"
         "(.* )?(std|absl|fmt|numatop)::.*");
     const std::regex reaches_the_system(
         ".*(_clock::now|filesystem|basic_[io]?f?stream|basic_filebuf|std::thread|condition_var|"
