@@ -130,8 +130,10 @@ public:
         stack.back() = 64;
 
         ++count;
+        // A line that two events both sampled would recur, and pass for cached.
+        const uint64_t line = 1000 * id_ + count;
         const uint64_t in_file =
-            kDirectMap + kBlockBytes * (1 + access.node) + count * 0x11000 % kBlockBytes;
+            kDirectMap + kBlockBytes * (1 + access.node) + line * 0x11000 % kBlockBytes;
         const uint64_t address =
             access.is_copy ? in_file
                            : kArrays[access.node] + access.offset.value_or(64 * (count % 4096));
