@@ -1,6 +1,7 @@
 // Until it is killed, two threads, on CPUs 0 and 1, each work on their half of four neighbouring
 // arrays. They fill three of them themselves. The main thread fills `u`, and so misplaces half.
 #include <sched.h>
+#include <sys/prctl.h>
 
 #include <cstdint>
 #include <cstdlib>
@@ -50,6 +51,8 @@ void work(int cpu) {
 
 int main() {
     using namespace stencil;
+    // In huge pages `u` takes so few faults that all may fall between two samples.
+    ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     run_on(0);
     a = new uint64_t[kFewCells];
     u = new uint64_t[kCells];
