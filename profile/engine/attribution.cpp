@@ -74,6 +74,7 @@ RecoveredAccess Attribution::access_of(TrackedProcess& process, const perf::Samp
         access.operand = Operand{*sample.data_address, meaning.is_store};
         return access;
     }
+    if (!decodes_) return {.instruction = sample.ip};
     if (sample.mode != perf::CpuMode::user) return recovery_.recover(sample, {}, {});
     const sym::Location code = process.mappings->space().locate(sample.ip);
     process.maps_are_urgent |= code.module == nullptr;
@@ -143,10 +144,8 @@ void Attribution::queue(const Access& sampled, Operand operand, const perf::Samp
     parts_.maps.watch(access, entry);
     parts_.pages.find(access, sample.tid, entry != nullptr ? entry->value.get() : nullptr);
     const bool needs_a_look = access.awaits_page || access.proof != Access::Proof::none;
-    if (needs_a_look && access.role == SampleRole::timer && entry != nullptr &&
-        access.process->is_young(*entry->value, access.time)) {
-        fleeting_seconds_ += access.weight;
-    }
+    if (needs_a_look && access.role == SampleRole::timer && entry != nullptr)
+        young_.add(access.process->age_of(*entry->value, access.time), access.weight);
 }
 
 void Attribution::add_fault(Access& fault, const perf::Sample& sample, bool whole_chain,

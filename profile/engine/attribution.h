@@ -6,6 +6,7 @@
 #include "profile/engine/maps_reader.h"
 #include "profile/engine/object_finder.h"
 #include "profile/engine/page_finder.h"
+#include "profile/source/young_memory.h"
 #include "profile/timer/address/address_recovery.h"
 
 namespace numatop {
@@ -40,8 +41,10 @@ public:
     void add(TrackedProcess& process, const perf::Sample& sample, const SampleMeaning& meaning,
              bool whole_chain, Quality& quality);
 
-    // The CPU time, since the last call, of samples whose data may be gone before a batch is read.
-    double take_fleeting_seconds() { return std::exchange(fleeting_seconds_, 0); }
+    void leave_code_undecoded() { decodes_ = false; }
+
+    // Since the last call.
+    YoungMemory take_young_memory() { return std::exchange(young_, {}); }
 
 private:
     ThreadIndex charge_thread(TrackedProcess& process, const perf::Sample& sample,
@@ -63,7 +66,8 @@ private:
     Calibration calibration_;
     AddressRecovery recovery_;
     KernelRegions kernel_regions_;
-    double fleeting_seconds_ = 0;
+    YoungMemory young_;
+    bool decodes_ = true;
 };
 
 }  // namespace numatop

@@ -6,7 +6,7 @@ namespace numatop {
 namespace {
 
 // Of young memory, which may be gone before we can ask, pages are remembered for a moment.
-constexpr Time kPageMemory = std::chrono::milliseconds(500);
+constexpr Time kYoungAge = std::chrono::milliseconds(250), kPageMemory = 2 * kYoungAge;
 constexpr size_t kMostRecentPages = 8192;
 
 VirtualAddress page_of(VirtualAddress address, const NodeTable& nodes) {
@@ -108,7 +108,7 @@ void PageFinder::catch_up(TrackedProcess& process, Time time) {
         }
         if (query.answer != kNoNode && now == nullptr) {
             process.maps_are_urgent = true;  // mremap has put it there
-        } else if (query.answer != kNoNode && process.is_young(*now->value, query.time)) {
+        } else if (query.answer != kNoNode && process.age_of(*now->value, query.time) < kYoungAge) {
             remember(process, page_of(query.address, nodes_), {query.time, query.answer});
         }
         conclude(process, query, query.doubt);

@@ -73,9 +73,8 @@ struct TrackedProcess {
 
     std::unique_ptr<Activity> activity;  // null until something happens in this interval
 
-    // What is young tends to go soon.
-    bool is_young(const MappedRegion& region, Time time) const {
-        return time - std::max(region.since, started_at) < std::chrono::milliseconds(250);
+    Time age_of(const MappedRegion& region, Time time) const {
+        return time - std::max(region.since, started_at);
     }
 
     Activity& active() {

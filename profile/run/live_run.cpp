@@ -148,7 +148,7 @@ Status LiveRun::take_records() {
         allocations_->stop_watching_brk();
     }
     source_->limit_stacks(engine_.take_stack_limits());
-    source_->note_fleeting(engine_.take_fleeting_seconds());
+    source_->note_young_memory(engine_.take_young_memory());
     if (const Time now = monotonic_now(); now - facts_read_at_ >= kFactsInterval) {
         facts_read_at_ = now;
         scanner_.read_facts(std::nullopt);
@@ -171,6 +171,7 @@ Status LiveRun::catch_up() {
 
 Result<bool> LiveRun::advance(const Wakeup* interruption) {
     os::ask_for_short_slices();
+    os::attract_no_pages();
     for (;;) {
         engine_.store().let_go_of_files();
         const Time now = monotonic_now();

@@ -55,6 +55,7 @@ public:
         TRY(survey_.permission);
         calibrate(kernel);
         sampler_ = TRY(live::Sampler::open(kernel, options_, survey_, cpus_, cgroup_, ready_));
+        sampler_->set_delay(pace_.delay());
         TRY(named ? use(*named) : use_best());
         if (topology.nodes.size() > 1) find_physical_memory(topology);
         if (const auto remedy = live::traffic_remedy(survey_, topology)) {
@@ -110,10 +111,12 @@ public:
         if (sampler_) sampler_->flush();
     }
 
-    void note_fleeting(double seconds) override {
-        const bool was_eager = pace_.is_eager();
-        pace_.observe(seconds, monotonic_now());
-        if (sampler_ && pace_.is_eager() != was_eager) reopen(source_);
+    void note_young_memory(const YoungMemory& young) override {
+        const std::optional<Time> before = pace_.delay();
+        pace_.observe(young, monotonic_now());
+        if (!sampler_ || pace_.delay() == before) return;
+        sampler_->set_delay(pace_.delay());
+        if (before == Time{} || pace_.delay() == Time{}) reopen(source_);
     }
 
     void collect_chains(bool wanted) override {
@@ -224,7 +227,8 @@ private:
         for (const auto& [counter, counter_specs] : survey_.counters) add(counter_specs);
         if (takes_stacks_) std::ranges::transform(specs, specs.begin(), live::with_stacks);
         for (live::EventSpec& spec : specs) {
-            if (spec.role == SampleRole::timer && pace_.is_eager()) spec.attr.wakeup_events = 1;
+            if (spec.role == SampleRole::timer && pace_.delay() == Time{})
+                spec.attr.wakeup_events = 1;
         }
         const double highest = options_.fixed_rate_hz.value_or(governor_.highest_rate());
         TRY(sampler_->sample(std::move(specs), rate(),

@@ -9,6 +9,7 @@
 #include "common/os/root.h"
 #include "profile/collection.h"
 #include "profile/source/record_source.h"
+#include "profile/source/young_memory.h"
 #include "profile/timer/address/address_recovery.h"
 
 namespace numatop {
@@ -43,9 +44,8 @@ public:
     // Makes the next deliver() include every record up to now.
     virtual void flush() = 0;
 
-    // The CPU time of the last batch's samples whose data may not last until a batch is due. While
-    // there is enough of it, each sample is delivered at once.
-    virtual void note_fleeting(double seconds) = 0;
+    // Of the last batch. The more there is of it, the sooner samples are delivered.
+    virtual void note_young_memory(const YoungMemory& young) = 0;
 
     // Whether samples carry their stacks from now on.
     virtual void collect_chains(bool wanted) = 0;

@@ -51,9 +51,9 @@ Status watch(int epoll, int fd) {
 RingReader::RingReader(size_t queue_bytes, const Wakeup& ready, bool may_idle)
     : queue_bytes_(queue_bytes),
       ready_(ready),
-      seal_interval_(may_idle ? kIdleSealInterval : kSealInterval),
+      usual_delay_(may_idle ? kIdleSealInterval : kSealInterval),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
-    if (!watch(epoll_.get(), stop_.fd())) {
+    if (!watch(epoll_.get(), changed_.fd())) {
         started_ = Failure(Error{"cannot poll a ring: too many open files", EMFILE});
         return;
     }
@@ -65,7 +65,8 @@ RingReader::RingReader(size_t queue_bytes, const Wakeup& ready, bool may_idle)
 }
 
 RingReader::~RingReader() {
-    stop_.raise();
+    is_stopping_ = true;
+    changed_.raise();
     if (thread_.joinable()) thread_.join();
 }
 
@@ -110,6 +111,11 @@ void RingReader::limit_stacks(StackLimits limits) {
     stack_limits_ = std::move(limits);
 }
 
+void RingReader::set_delay(std::optional<Time> delay) {
+    delay_ = delay.value_or(usual_delay_);
+    changed_.raise();
+}
+
 void RingReader::flush() {
     const std::lock_guard lock(rings_mutex_);
     seal();
@@ -150,28 +156,34 @@ void RingReader::run() {
         std::unique_lock lock(rings_mutex_);
         for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
             const int fd = event.data.fd;
-            if (fd == stop_.fd()) return;
+            if (fd == changed_.fd() && changed_.take() && is_stopping_) return;
             if (const auto it = rings_.find(fd); it != rings_.end()) drain(it->second, Time::max());
         }
-        due = sealed_at_ + seal_interval_;
+        const Time delay = delay_, now = monotonic_now();
+        const Time step = delay > Time{} ? delay : usual_delay_;
         // Each batch has a block of its own, so small ones would fill the queue of a busy engine.
-        const bool is_awaited = is_eager_ && sealed_bytes_ < kMostEagerBytes;
-        if (!is_awaited && monotonic_now() < due && filling_.bytes() < kBatchBytes) continue;
+        const bool is_awaited = sealed_bytes_ < kMostEagerBytes &&
+                                (delay > Time{} ? now >= sealed_at_ + delay : has_user_sample_);
+        if (!is_awaited && now < sealed_at_ + usual_delay_ && filling_.bytes() < kBatchBytes) {
+            due = now + step - (now - sealed_at_) % step;
+            continue;
+        }
         try {
             seal();
         } catch (const std::bad_alloc&) {
             ready_.raise();  // the batch waits until the engine has given others back
         }
-        due = sealed_at_ + seal_interval_;
+        due = sealed_at_ + step;
         const Time rest = kRestPerRing * static_cast<int64_t>(rings_.size());
         lock.unlock();
-        if (is_eager_ && rest > kShortestRest) std::this_thread::sleep_for(rest);
+        if (delay < usual_delay_ && rest > kShortestRest) std::this_thread::sleep_for(rest);
     }
 }
 
 void RingReader::seal() {
     const Time until = sealed_at_ = monotonic_now();
     for (auto& [fd, ring] : rings_) drain(ring, until);
+    has_user_sample_ = false;
     // While the queue is full the count only grows, or its reports would pile up too.
     if (dropped_ > 0 && sealed_bytes_ < queue_bytes_) {
         filling_.add(until, {perf::Lost{until, dropped_}});
@@ -260,6 +272,7 @@ void RingReader::take_in_sample(Bytes bytes, Time time, const std::shared_ptr<St
     if (const auto limit = stack_limits_.find(sample.tid); limit != stack_limits_.end()) {
         sample.stack = stack_below(sample, limit->second);
     }
+    has_user_sample_ |= stream->role == SampleRole::timer && sample.mode == perf::CpuMode::user;
     if (!names_no_process(queued.record)) queue(time, std::move(queued));
 }
 

@@ -48,8 +48,9 @@ public:
     // Until the next call, stacks are copied only up to these.
     void limit_stacks(StackLimits limits);
 
-    // Whether a batch is sealed whenever a ring wakes the reader.
-    void set_eager(bool is_eager) { is_eager_ = is_eager; }
+    // Batches come this soon, if not at their usual pace. With 0, after each sample of user code.
+    void set_delay(std::optional<Time> delay);
+
     // Whether a thread has lost its events for mappings, as exec of a setuid program makes it.
     bool has_lost_a_thread() const { return has_lost_a_thread_; }
 
@@ -74,8 +75,9 @@ private:
 
     const size_t queue_bytes_;
     const Wakeup& ready_;
-    const Time seal_interval_;
-    std::atomic<bool> is_eager_ = false, has_lost_a_thread_ = false;
+    const Time usual_delay_;
+    std::atomic<Time> delay_ = usual_delay_;
+    std::atomic<bool> is_stopping_ = false, has_lost_a_thread_ = false;
     std::atomic<size_t> sealed_bytes_ = 0;
     std::atomic<double> kept_share_ = 1;
 
@@ -89,6 +91,7 @@ private:
     };
     absl::flat_hash_map<ThreadId, Milestones> lately_;
     bool lacks_records_ = false;
+    bool has_user_sample_ = false;  // in the batch being filled
     Time sealed_at_ = monotonic_now();
     RecordBatch filling_;
     uint64_t dropped_ = 0;
@@ -100,7 +103,7 @@ private:
     std::vector<RecordBatch> spare_;
 
     UniqueFd epoll_;
-    Wakeup stop_;
+    Wakeup changed_;  // the delay, or that the thread should stop
     std::thread thread_;
     Status started_;  // add_ring() tells a failure
 };

@@ -151,7 +151,6 @@ Status Sampler::sample(EventSpecs specs, double rate, double highest_rate) {
     // Inherited events keep their period, so they start at the highest rate and are thinned.
     opened_rate_ = permission_.whole_cpus ? rate : highest_rate;
     const size_t ring_bytes = sampling_ring_bytes(specs, highest_rate, cpus_.size());
-    reader_.set_eager(specs.front().attr.wakeup_events != 0);
     sampling_ = TRY(open_set(std::move(specs), ring_bytes, opened_rate_));
     set_rate(rate);
     if (!permission_.whole_cpus) {

@@ -29,6 +29,7 @@ public:
     // As the kernel limits it.
     double highest_frequency() const { return highest_frequency_; }
 
+    void set_delay(std::optional<Time> delay) { reader_.set_delay(delay); }
     void flush() { reader_.flush(); }
     void limit_stacks(StackLimits limits) { reader_.limit_stacks(std::move(limits)); }
     // Yields the time up to which all has been delivered.

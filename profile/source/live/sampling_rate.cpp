@@ -23,8 +23,13 @@ constexpr double kHighestCost = 150e-6;
 // A cost is believed once it has lasted this many windows, which loading symbols does not.
 constexpr size_t kRememberedWindows = 5;
 
-// CPU time in fleeting data, as it fades over this many seconds: 3% and 1% of one core.
-constexpr double kPaceMemory = 2, kEagerAbove = 0.03 * kPaceMemory, kCalmBelow = 0.01 * kPaceMemory;
+// In this time a COMMAND shows what it is like.
+constexpr Time kEagerStart = std::chrono::milliseconds(300);
+// CPU time in young memory fades over this many seconds.
+constexpr double kPaceMemory = 2;
+// A delay loses about half of the samples whose memory is younger than it. They may be this much
+// of one core, or this share of all young memory. To slow down again, they must be fewer.
+constexpr double kBearableCores = 0.03, kBearableShare = 0.08, kCalmFactor = 0.6;
 
 // Whether so few periods come so close to a whole number of cycles that the phase hardly moves.
 bool locks_on_round_cycle(double period_seconds) {
@@ -80,12 +85,23 @@ double RateGovernor::affordable_rate() const {
 }
 
 Pace::Pace(bool starts_eager, Time now)
-    : is_eager_(starts_eager), recent_seconds_(starts_eager ? kEagerAbove : 0), observed_at_(now) {}
+    : observed_at_(now), eager_until_(starts_eager ? now + kEagerStart : now) {}
 
-void Pace::observe(double fleeting_seconds, Time now) {
-    recent_seconds_ *= std::exp(-seconds(now - std::exchange(observed_at_, now)) / kPaceMemory);
-    recent_seconds_ += fleeting_seconds;
-    is_eager_ = recent_seconds_ > (is_eager_ ? kCalmBelow : kEagerAbove);
+std::optional<Time> Pace::delay() const {
+    if (observed_at_ < eager_until_) return Time{};
+    if (haste_ == YoungMemory::kAges.size()) return std::nullopt;
+    return haste_ == 0 ? Time{} : YoungMemory::kAges[haste_ - 1];
+}
+
+void Pace::observe(const YoungMemory& young, Time now) {
+    const double kept = std::exp(-seconds(now - std::exchange(observed_at_, now)) / kPaceMemory);
+    const size_t before = std::exchange(haste_, recent_seconds_.size());
+    for (size_t age = recent_seconds_.size(); age-- > 0;) {
+        recent_seconds_[age] = recent_seconds_[age] * kept + young.seconds[age];
+        const double bearable =
+            std::max(kBearableCores * kPaceMemory, kBearableShare * recent_seconds_.back());
+        if (recent_seconds_[age] > bearable * (age >= before ? kCalmFactor : 1)) haste_ = age;
+    }
 }
 
 }  // namespace numatop::live

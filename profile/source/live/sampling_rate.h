@@ -37,19 +37,21 @@ private:
     double rate_ = 0;
 };
 
-// Decides when each sample is worth a wake-up: a page's node can be asked for only while the page
-// is there, and a buffer or process may last only milliseconds.
+// Decides how long samples may wait: a page's node can be asked for only while the page is there,
+// and a buffer or process may last only milliseconds. Memory is as likely to go within some time
+// as it is to have come within it, so the ages of sampled memory tell what a delay would lose.
 class Pace {
 public:
     Pace(bool starts_eager, Time now);
 
-    bool is_eager() const { return is_eager_; }
-    void observe(double fleeting_seconds, Time now);
+    // 0 where each sample is worth a wake-up, and nothing where batches may take their usual time.
+    std::optional<Time> delay() const;
+    void observe(const YoungMemory& young, Time now);
 
 private:
-    bool is_eager_;
-    double recent_seconds_;  // of fleeting samples, fading with time
-    Time observed_at_;
+    std::array<double, YoungMemory::kAges.size()> recent_seconds_{};  // fading with time
+    size_t haste_ = YoungMemory::kAges.size();  // the first age that has too many of them
+    Time observed_at_, eager_until_;
 };
 
 }  // namespace numatop::live

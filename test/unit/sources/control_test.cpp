@@ -56,6 +56,26 @@ TEST(RateGovernor, IgnoresOneOffWorkButFollowsLoadAtOnce) {
     EXPECT_LT(govern(governor, 2, 512, 10e-6), 0.05 + 0.512);
 }
 
+TEST(Pace, HurriesAsMuchAsTheAgeOfMemoryNeeds) {
+    using namespace std::chrono_literals;
+    Time now{};
+    live::Pace pace(true, now);
+    EXPECT_EQ(pace.delay(), 0ms);
+    const auto delay_after = [&](Time age, double cores) {
+        for (int batch = 0; batch < 200; ++batch) {
+            YoungMemory young;
+            young.add(age, 0.1 * cores);
+            pace.observe(young, now += 100ms);
+        }
+        return pace.delay();
+    };
+    EXPECT_EQ(delay_after(1s, 64), std::nullopt);
+    EXPECT_EQ(delay_after(1ms, 0.01), std::nullopt);
+    EXPECT_EQ(delay_after(100ms, 1), 64ms);
+    EXPECT_EQ(delay_after(500us, 0.1), 0ms);
+    EXPECT_EQ(delay_after(5ms, 1), 4ms);
+}
+
 TEST(RateGovernor, PrecisionSetsTheHighestRate) {
     EXPECT_EQ(live::RateGovernor(Precision::low, 2, true).rate(), 250);
     EXPECT_EQ(live::RateGovernor(Precision::normal, 2, true, true).rate(), 500);
