@@ -53,10 +53,10 @@ public:
           code_(code.begin(), code.end()),
           start_(start),
           boundaries_(code.size() / kBlockBytes + 1) {
-        for (CodePosition end = start; end <= size(); ++end) {
-            const auto target = Decoder::far_branch_target(code, end);
-            if (target && *target >= 0 && *target < size()) far_branches_.push_back({*target, end});
-        }
+        Decoder::for_each_far_branch(code, [&](CodePosition end, CodePosition target) {
+            if (end >= start && target >= 0 && target < size())
+                far_branches_.push_back({target, end});
+        });
     }
 
     // Where only `boundary` is known to start an instruction, the first start that leads to it.
@@ -74,13 +74,26 @@ public:
     auto at(CodePosition position) const { return decoder_->decode(code_, position); }
 
     // `position` is known to be a boundary, so a sweep that missed it was out of step.
-    auto ending_at(CodePosition position) const {
+    std::optional<CodePosition> start_before(CodePosition position) const {
         auto before = outline_ending_at(position);
         if (!before && position > start_ && !std::exchange(is_swept_whole_, true)) {
             sweep(start_, 0, size());
             before = outline_ending_at(position);
         }
-        return before ? at(before->position) : std::nullopt;
+        return before ? std::optional(before->position) : std::nullopt;
+    }
+
+    // Whether the likely path gets there within so many instructions.
+    bool leads_to(CodePosition from, CodePosition to, int most) const {
+        // Then it stays in a loop, since each instruction has one likely successor.
+        std::optional<CodePosition> last_turn;
+        for (; most > 0 && from != to; --most) {
+            const auto outline = decoder_->outline(code_, from);
+            if (!outline || outline->flow == Flow::leave || from == last_turn) return false;
+            if (outline->likely_successor() <= from) last_turn = from;
+            from = outline->likely_successor();
+        }
+        return most > 0;
     }
 
     // In the order of the code.

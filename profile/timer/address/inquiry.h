@@ -8,6 +8,8 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <memory_resource>
 
 #include "profile/timer/address/memory_access.h"
 #include "profile/timer/address/overlap.h"
@@ -27,7 +29,7 @@ public:
     Inquiry(const Code& code, CodePosition pc) : code_(code), pc_(pc) {}
 
     Recipe recipe(Skid skid) && {
-        const auto current = code_.at(pc_);
+        const Instruction* current = at(pc_);
         // A string instruction is interrupted in place on every CPU.
         if (current && (repeats(*current) || (skid == Skid::none && touches_memory(*current)))) {
             blame_current(*current);
@@ -83,14 +85,14 @@ private:
         branches.resize(std::min(branches.size(), kMaxBranchesToOnePc));
         for (const auto& branch : branches) {
             if (!branch.closes_loop) continue;
-            const auto instruction = code_.at(branch.source);
+            const Instruction* instruction = at(branch.source);
             if (!instruction) continue;
             only_if_ = condition_of(*instruction);
             if (!blame_comparison_before(*instruction)) blame_upcoming();
             if (!only_if_) return;
         }
 
-        const auto previous = code_.ending_at(pc_);
+        const Instruction* previous = ending_at(pc_);
         if (previous && previous->flow == Flow::next && touches_memory(*previous)) {
             only_if_.reset();
             return blame_retired(*previous);
@@ -100,7 +102,7 @@ private:
             blame_comparison_before(*previous);
         }
         for (const auto& branch : branches) {
-            const auto instruction = branch.closes_loop ? std::nullopt : code_.at(branch.source);
+            const Instruction* instruction = branch.closes_loop ? nullptr : at(branch.source);
             if (!instruction) continue;
             only_if_ = condition_of(*instruction);
             blame_comparison_before(*instruction);
@@ -111,7 +113,7 @@ private:
 
     // A comparison and its branch retire as one. A loop's limit or stop flag is passed over.
     bool blame_comparison_before(const Instruction& branch) {
-        const auto comparison = only_if_ ? code_.ending_at(branch.position) : std::nullopt;
+        const Instruction* comparison = only_if_ ? ending_at(branch.position) : nullptr;
         if (!comparison || !compares(*comparison)) return false;
         const MemoryAccesses accesses = new_cpu().execute(*comparison);
         if (accesses.empty() || accesses[0].kind != MemoryAccess::Kind::data) return false;
@@ -137,7 +139,7 @@ private:
             if (suspect.is_copy) continue;
             suspect.hidden_share =
                 hidden_share(dependencies_of(slow), [this](CodePosition position) {
-                    const auto next = code_.at(position);
+                    const Instruction* next = at(position);
                     return next ? std::optional(dependencies_of(*next)) : std::nullopt;
                 });
             suspect.step = step_of(slow);
@@ -146,13 +148,14 @@ private:
 
     // How far its address moves from one round of a loop to the next.
     Formula step_of(const Instruction& slow) {
+        CodePosition position = slow.position == pc_ ? slow.end() : pc_;
+        if (!code_.leads_to(position, slow.position, kSearchPerPath)) return {};
         SymbolicCpu cpu = new_cpu();
         if (slow.position == pc_) cpu.reach_sample();
         const Value address = cpu.execute(slow)[0].address;
         if (slow.position != pc_) cpu.reach_sample();
-        CodePosition position = slow.position == pc_ ? slow.end() : pc_;
         for (int length = 0; length < kSearchPerPath; ++length) {
-            const auto instruction = code_.at(position);
+            const Instruction* instruction = at(position);
             if (!instruction || instruction->flow == Flow::leave) break;
             const MemoryAccesses accesses = cpu.execute(*instruction);
             if (position == slow.position) {
@@ -173,8 +176,8 @@ private:
         // It overwrote a register of its own address, which the code before it may tell again.
         if (accesses[0].kind != MemoryAccess::Kind::scattered) {
             cpu = new_cpu();
-            for (const Instruction& earlier : lead_up_to(slow.position, false))
-                cpu.execute(earlier);
+            for (const Instruction* earlier : lead_up_to(slow.position, false))
+                cpu.execute(*earlier);
             accesses = cpu.execute(slow);
             cpu.reach_sample();
             if (accuse(slow, accesses, {cpu, pc_}) || blame_stand_in(slow, {cpu, pc_})) return;
@@ -188,13 +191,13 @@ private:
     }
 
     // The instructions that certainly ran just before `end`, in their order.
-    std::vector<Instruction> lead_up_to(CodePosition end, bool passes_calls) const {
-        std::vector<Instruction> lead_up;
+    std::vector<const Instruction*> lead_up_to(CodePosition end, bool passes_calls) const {
+        std::vector<const Instruction*> lead_up;
         while (lead_up.size() < kLookBehind && code_.branches_to(end).empty()) {
-            const auto earlier = code_.ending_at(end);
+            const Instruction* earlier = ending_at(end);
             if (!earlier || repeats(*earlier)) break;
             if (!falls_through(*earlier) && !(passes_calls && earlier->flow == Flow::call)) break;
-            lead_up.push_back(*earlier);
+            lead_up.push_back(earlier);
             end = earlier->position;
         }
         std::ranges::reverse(lead_up);
@@ -210,7 +213,7 @@ private:
         for (int budget = kSearchInAll; budget > 0 && !paths.empty(); --budget) {
             Path path = paths.back();
             paths.pop_back();
-            const auto instruction = code_.at(path.position);
+            const Instruction* instruction = at(path.position);
             if (!instruction || ++path.length > kSearchPerPath) continue;
             const MemoryAccesses accesses = path.cpu.execute(*instruction);
             path.position = instruction->likely_successor();
@@ -241,7 +244,7 @@ private:
         std::optional<Suspect> first_fixed;
         bool is_in_loop = false;
         for (; path.length < kLookAhead; ++path.length) {
-            const auto instruction = code_.at(path.position);
+            const Instruction* instruction = at(path.position);
             if (!instruction) break;
             const MemoryAccesses accesses = path.cpu.execute(*instruction);
             path.position = instruction->likely_successor();
@@ -270,9 +273,9 @@ private:
     bool blame_latest() {
         SymbolicCpu cpu = new_cpu();
         std::vector<std::pair<CodePosition, MemoryAccess>> made;
-        for (const Instruction& earlier : lead_up_to(pc_, true)) {
-            for (const MemoryAccess& access : cpu.execute(earlier))
-                made.emplace_back(earlier.position, access);
+        for (const Instruction* earlier : lead_up_to(pc_, true)) {
+            for (const MemoryAccess& access : cpu.execute(*earlier))
+                made.emplace_back(earlier->position, access);
         }
         cpu.reach_sample();
         for (; !made.empty(); made.pop_back()) {
@@ -291,9 +294,9 @@ private:
     // Those just before the pc that touch no memory.
     int plain_instructions_behind() const {
         int count = 0;
-        for (auto earlier = code_.ending_at(pc_);
+        for (const Instruction* earlier = ending_at(pc_);
              earlier && falls_through(*earlier) && !touches_memory(*earlier) && count < kLookAhead;
-             earlier = code_.ending_at(earlier->position)) {
+             earlier = ending_at(earlier->position)) {
             ++count;
         }
         return count;
@@ -335,7 +338,7 @@ private:
     // Of a load, a change and a store, it is the load that waits for a line that others write.
     bool is_stored_soon(const MemoryAccess& load, Path path) const {
         for (int i = 0; i < kLookAheadForStore; ++i) {
-            const auto instruction = code_.at(path.position);
+            const Instruction* instruction = at(path.position);
             if (!instruction || instruction->flow != Flow::next) break;
             for (const MemoryAccess& access : path.cpu.execute(*instruction)) {
                 if (access.is_store && access.place == load.place) return true;
@@ -345,10 +348,25 @@ private:
         return false;
     }
 
+    // Null where there is none. Most are asked for several times.
+    const Instruction* at(CodePosition position) const {
+        const auto [it, is_new] = decoded_.try_emplace(position);
+        if (is_new) it->second = code_.at(position);
+        return it->second ? &*it->second : nullptr;
+    }
+
+    const Instruction* ending_at(CodePosition end) const {
+        const auto start = code_.start_before(end);
+        return start ? at(*start) : nullptr;
+    }
+
     SymbolicCpu new_cpu() { return {graph_, pc_, code_}; }
 
     const Code& code_;
     CodePosition pc_;
+    std::array<std::byte, 16 << 10> room_;
+    std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
+    mutable std::pmr::map<CodePosition, std::optional<Instruction>> decoded_{&memory_};
     ValueGraph graph_;
     std::optional<Condition> only_if_;  // for the suspects being added
     Recipe recipe_;

@@ -89,13 +89,6 @@ std::optional<Outline> Decoder::outline(Bytes code, CodePosition position) {
     return word ? std::optional(outline_of(isa::control_of(*word), position)) : std::nullopt;
 }
 
-std::optional<CodePosition> Decoder::far_branch_target(Bytes code, CodePosition end) {
-    if (end == 0 || end % kLongestInstruction != 0) return std::nullopt;
-    const auto last = outline(code, end - kLongestInstruction);
-    const bool is_branch = last && (last->flow == Flow::branch || last->flow == Flow::jump);
-    return is_branch ? std::optional(last->target) : std::nullopt;
-}
-
 Dependencies dependencies_of(const Instruction& instruction) {
     const isa::Instruction& effects = instruction.effects;
     Dependencies found{static_cast<const Outline&>(instruction)};

@@ -23,7 +23,14 @@ public:
     static std::optional<CodePosition> near_branch_target(Bytes /*code*/, CodePosition /*end*/) {
         return std::nullopt;
     }
-    static std::optional<CodePosition> far_branch_target(Bytes code, CodePosition end);
+    static void for_each_far_branch(Bytes code, auto use) {
+        for (CodePosition position = 0; position < std::ssize(code);
+             position += kLongestInstruction) {
+            const auto next = outline(code, position);
+            if (next && (next->flow == Flow::branch || next->flow == Flow::jump))
+                use(next->end(), next->target);
+        }
+    }
 };
 
 inline bool touches_memory(const Instruction& instruction) {

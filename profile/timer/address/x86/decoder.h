@@ -43,16 +43,20 @@ public:
         return is_branch ? std::optional(end + static_cast<int8_t>(code[end - 1])) : std::nullopt;
     }
 
-    // The same for four bytes. No function is so long that the last is not all sign.
-    static std::optional<CodePosition> far_branch_target(Bytes code, CodePosition end) {
-        if (end < 5) return std::nullopt;
-        const auto byte = [&](int back) { return static_cast<uint8_t>(code[end - back]); };
-        if (byte(5) != 0xe9 && (byte(5) >> 4 != 0x8 || end < 6 || byte(6) != 0x0f))
-            return std::nullopt;
-        if (byte(1) != 0 && byte(1) != 0xff) return std::nullopt;
-        int32_t distance = 0;
-        std::memcpy(&distance, &code[end - 4], sizeof distance);
-        return end + distance;
+    // Calls `use` with the end and the target of all bytes that look like one with four.
+    static void for_each_far_branch(Bytes code, auto use) {
+        const std::string_view text = text_of(code);
+        for (const char first : {'\xe9', '\x0f'}) {
+            const size_t length = first == '\x0f' ? 6 : 5;
+            for (size_t at = text.find(first); at != text.npos && at + length <= text.size();
+                 at = text.find(first, at + 1)) {
+                if (first == '\x0f' && (text[at + 1] & 0xf0) != 0x80) continue;
+                const auto end = static_cast<CodePosition>(at + length);
+                int32_t distance = 0;
+                std::memcpy(&distance, &text[end - 4], sizeof distance);
+                if (distance < std::ssize(text)) use(end, end + distance);
+            }
+        }
     }
 
     bool is_32_bit() const { return is_32_bit_; }
