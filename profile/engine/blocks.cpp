@@ -1,6 +1,7 @@
 #include "profile/engine/blocks.h"
 
 #include "common/base/mix.h"
+#include "profile/source/allocation.h"
 
 namespace numatop {
 namespace {
@@ -35,9 +36,14 @@ const Block* Blocks::find(VirtualAddress address) const {
     return block.range.contains(address) ? &block : nullptr;
 }
 
-void Blocks::add(const Block& block) {
+void Blocks::add(Block block) {
     remove(block.range);
-    if (blocks_.size() < kMostBlocks) blocks_.emplace(block.range.start, block);
+    if (blocks_.size() >= kMostBlocks) return;
+    if (starters_.size() >= 4 * kMostBlocks) starters_.clear();
+    uint64_t& starter = starters_.try_emplace(block.range.start, block.object).first->second;
+    if (starter != block.object) starter = 0;
+    block.has_used_start = starter == 0;
+    blocks_.emplace(block.range.start, block);
 }
 
 void Blocks::remove(AddressRange range) {
@@ -122,22 +128,16 @@ void Blocks::note_holders(uint64_t object, const std::set<Holder>& holders) {
 void Blocks::note_holders(const MemoryReview& review, MappingTracker& mappings) {
     absl::flat_hash_map<uint64_t, std::set<Holder>> seen;
     std::set<VirtualAddress> held;
-    std::set<Holder> known;
-    for (const auto& [object, holders] : holders_)
-        known.insert(holders.ever.begin(), holders.ever.end());
-    // A pointer that held one object, and has not changed, was left over when that was freed.
-    const auto is_stale = [&](const MemoryReview::Pointer& pointer, const Holder& holder,
-                              const Block& block) {
-        const auto slots = pointers_.find(pointer.value);
+    // A pointer may be left over from what began there before, unless it is known as this object's.
+    const auto may_be_stale = [&](const Holder& holder, const Block& block) {
         const auto own = holders_.find(block.object);
-        return block.origin && known.contains(holder) && slots != pointers_.end() &&
-               (own == holders_.end() || !own->second.ever.contains(holder)) &&
-               std::ranges::find(slots->second, pointer.slot) != slots->second.end();
+        return block.has_used_start && block.origin &&
+               (own == holders_.end() || !own->second.ever.contains(holder));
     };
     for (const MemoryReview::Pointer& pointer : review.pointers) {
         const Block* block = block_held_by(pointer, review.started);
         auto holder = block != nullptr ? holder_at(pointer.slot, mappings) : std::nullopt;
-        if (!holder || is_stale(pointer, *holder, *block)) continue;
+        if (!holder || may_be_stale(*holder, *block)) continue;
         seen[block->object].insert(*std::move(holder));
         held.insert(block->range.start);
     }
@@ -153,21 +153,27 @@ void Blocks::note_holders(const MemoryReview& review, MappingTracker& mappings) 
 }
 
 void Blocks::apply(const MemoryReview& review, MappingTracker& mappings, Time maps_are_from) {
-    decltype(pointers_) pointers;
-    for (const MemoryReview::Pointer& pointer : review.pointers)
-        pointers[pointer.value].push_back(pointer.slot);
+    pointers_.clear();
+    std::set<VirtualAddress> held;
+    for (const MemoryReview::Pointer& pointer : review.pointers) {
+        pointers_[pointer.value].push_back(pointer.slot);
+        held.insert(pointer.start);
+    }
     std::erase_if(blocks_, [&](const auto& entry) {
         const auto& [start, block] = entry;
         if (block.since > review.started) return false;
-        if (block.evidence == Block::Evidence::reached && !pointers.contains(start)) return true;
+        if (block.evidence == Block::Evidence::reached && !pointers_.contains(start)) return true;
         return (block.since < maps_are_from && mappings.find(start) == nullptr) ||
                (block.has_header && std::ranges::binary_search(review.headerless, start));
     });
-    for (const AddressRange chunk : review.chunks) adopt_chunk(chunk, review, mappings);
+    // Without a name of their own, small ones are better grouped by type or first touch.
+    for (const AddressRange chunk : review.chunks) {
+        if (chunk.size() > kLargestSmallBlock || held.contains(chunk.start))
+            adopt_chunk(chunk, review, mappings);
+    }
     std::erase_if(arenas_, [&](VirtualAddress start) { return mappings.find(start) == nullptr; });
     arenas_.insert(review.arenas.begin(), review.arenas.end());
-    note_holders(review, mappings);  // it compares with the last review's pointers
-    pointers_ = std::move(pointers);
+    note_holders(review, mappings);
 }
 
 void Blocks::reach(VirtualAddress pointer, VirtualAddress address, MappingTracker& mappings) {

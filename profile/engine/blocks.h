@@ -31,6 +31,7 @@ struct Block {
     Time since{};
     bool predates_attach = false;
     bool has_header = false;
+    bool has_used_start = false;  // another object's block began at the same address before
     // tcmalloc starts a block in what was left of the last, and leaves as much at the end.
     uint64_t unsure_bytes = 0;
 
@@ -81,7 +82,7 @@ public:
     const std::map<VirtualAddress, Block>& all() const { return blocks_; }
 
     // It replaces those that it overlaps.
-    void add(const Block& block);
+    void add(Block block);
     void remove(AddressRange range);
 
     // For a new anonymous mapping that no allocation explains. The kernel reports it joined with
@@ -124,6 +125,8 @@ private:
 
     std::map<VirtualAddress, Block> blocks_;  // by start
     absl::flat_hash_map<uint64_t, Holders> holders_;
+    // The object that has begun at each address, or 0 where several have.
+    absl::flat_hash_map<VirtualAddress, uint64_t> starters_;
     std::set<VirtualAddress> arenas_;
     absl::flat_hash_map<VirtualAddress, std::vector<VirtualAddress>> pointers_;  // slots by value
 };

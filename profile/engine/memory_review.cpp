@@ -39,7 +39,7 @@ public:
             if (!find_arena(address, run) && runs.insert(run.start).second) walk(run);
         }
         for (const auto& [start, end] : chunks_) review_.chunks.push_back({start, end});
-        review_.cost = std::chrono::microseconds(2 * (reads_ + scanned_pages_) + 20);
+        review_.cost = std::chrono::microseconds(4 * (reads_ + scanned_pages_) + 20);
         review_.ended = probe_.now();
         return std::move(review_);
     }

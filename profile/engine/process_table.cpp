@@ -142,6 +142,7 @@ void ProcessTable::on_fork(const perf::Fork& fork) {
     if (parent->mappings && parent->mappings->is_known()) {
         child->mappings = std::make_unique<MappingTracker>(parent->mappings->forked(fork.pid));
         child->complete_since = parent->complete_since;
+        child->objects.blocks = parent->objects.blocks;
     }
     current_[fork.pid] = std::move(child);
 }

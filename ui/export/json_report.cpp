@@ -294,6 +294,7 @@ private:
             json_.field("bytes", bytes_of(data));
             const bool is_allocated = has_blocks(data) && data.object->origin;
             json_.field("site", is_allocated ? known(data.object->site) : std::nullopt);
+            json_.field("site_may_be_earlier", is_allocated && data.object->may_be_reused);
             if (is_allocated) {
                 json_.key("allocated_at").object([&] { write_chain(*data.object->origin); });
             } else {

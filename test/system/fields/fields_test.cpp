@@ -77,4 +77,10 @@ TEST(Fields, are_not_read_when_lines_are_refused) {
 }  // namespace
 }  // namespace numatop::test
 
+#else
+
+TEST(Fields, HoldsOnThisArchitecture) {
+    GTEST_SKIP() << "the tests of the naming of fields need x86-64";
+}
+
 #endif

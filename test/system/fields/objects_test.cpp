@@ -170,11 +170,20 @@ TEST(Objects, have_their_sites_under_jemalloc_and_tcmalloc) {
 
 TEST(Objects, are_not_named_by_a_pointer_to_what_was_freed_in_their_place) {
     SKIP_UNLESS_ROOT();
-    ArraysRun arrays({"stale", "stale.c", "gcc", "-O2 -g"});
+    for (const char* options : {"-O2 -g -DUSED", "-O2 -g"}) {
+        ArraysRun arrays({"stale", "stale.c", "gcc", options});
+        arrays.launch();
+        EXPECT_NE(arrays.allocated_for("second").value("name", "stale"), "stale") << options;
+    }
+}
+
+TEST(Objects, keep_their_sites_in_a_child_and_are_grouped_when_small) {
+    SKIP_UNLESS_ROOT();
+    ArraysRun arrays({"pieces", "pieces.c", "gcc", "-O2 -g"});
     arrays.launch();
-    // Only a pointer that was seen to hold the first can be known as stale.
-    const json first = arrays.allocated_for("first"), second = arrays.allocated_for("second");
-    EXPECT_FALSE(first.value("name", "") == "stale" && second.value("name", "") == "stale");
+    EXPECT_GT(arrays.allocated_for("large")["samples"], 500);
+    const auto is_piece = [](const json& object) { return object["bytes"] == (256 << 10) + 4096; };
+    EXPECT_EQ(std::ranges::count_if(arrays.process["objects"], is_piece), 0);
 }
 
 TEST(Objects, are_split_but_not_named_without_symbols) {
@@ -231,5 +240,11 @@ TEST(Objects, outlive_their_program_in_every_output_of_a_recording) {
 
 }  // namespace
 }  // namespace numatop::test
+
+#else
+
+TEST(Objects, HoldsOnThisArchitecture) {
+    GTEST_SKIP() << "the tests of the naming of objects need x86-64";
+}
 
 #endif

@@ -1,5 +1,5 @@
-// stale SECONDS: an array is used and freed, and the next one takes its place, to which `stale`
-// still points.
+// stale SECONDS: an array is freed, and the next one takes its place, to which `stale` still
+// points. With USED defined, the first is used for as long as the second.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +19,11 @@ __attribute__((noipa)) static void visit(uint64_t* array, double seconds) {
 int main(int argc, char** argv) {
     const double seconds = atof(argv[argc - 1]);
     stale = calloc(kCells, sizeof *stale);  // first
+#ifdef USED
     visit(stale, seconds);
+#else
+    visit(stale, 0);
+#endif
     free(stale);
     uint64_t* second = calloc(kCells, sizeof *second);  // second
     visit(second, seconds);
