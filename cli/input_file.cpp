@@ -175,7 +175,8 @@ private:
         const bool is_cut =
             options_.interval || !time_.is_all() || purpose_ == Purpose::recording ||
             (!is_summed_ && purpose_ != Purpose::dump && purpose_ != Purpose::metrics);
-        PerfDataOptions run{.collection = collection_for(options_, purpose_)};
+        PerfDataOptions run{.collection = collection_for(options_, purpose_),
+                            .wants_data = options_.wants_data};
         if (is_cut || (is_summed_ && options_.wants_findings))
             run.interval = options_.interval.value_or(interval_for_choice());
         run.cuts_only_with_nodes = !is_cut;

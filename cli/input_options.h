@@ -20,7 +20,7 @@ struct InputOptions {
     // A command that writes its result elsewhere clears this, and COMMAND keeps standard output.
     bool stdout_is_ours = true;
     // Formats that show no findings are spared the search for episodes.
-    bool wants_findings = true;
+    bool wants_findings = true, wants_data = true;
     bool stays_after_command = false;  // on the screen
     SamplingOptions sampling;          // its pids and cgroup also narrow a file
     std::string comm;

@@ -98,6 +98,8 @@ Purpose purpose_of(const ReportOptions& options) {
 Result<int> run_report(ReportOptions& options) {
     options.input.stdout_is_ours = options.output.empty() || options.output == "-";
     options.input.wants_findings = options.format != "folded" && options.format != "pprof";
+    // An access lies in the function that was sampled, so a plain flame graph is the same without.
+    options.input.wants_data = options.format != "folded" || options.lines || !options.by.empty();
     TRY(check_report(options));
     OutputFile file = TRY(OutputFile::create(options.output));
     const auto input = TRY(Input::open(options.input, purpose_of(options)));

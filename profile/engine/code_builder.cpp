@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "common/base/hash.h"
 #include "common/base/path_name.h"
 #include "sym/listing.h"
 
@@ -80,6 +81,7 @@ CodeBuilder::CodeBuilder(StackTable& stacks, ModuleDirectory& directory, Code& c
       added_frames_(stacks.frame_count()) {}
 
 void CodeBuilder::expect_every_stack() {
+    code_.frames.reserve(stacks_.frame_count());
     code_.stacks.reserve(stacks_.stack_count());
     code_.stack_frames.reserve(stacks_.stack_frame_count());
 }
@@ -125,10 +127,14 @@ FrameId CodeBuilder::add(FrameId frame) {
         function.name =
             fmt::format("{}+{:#x}", base_name(module.path), raw(start.value_or(location.offset)));
     }
-    const auto [it, is_new] = added_functions_.try_emplace(
-        {function.module, function.name}, static_cast<FunctionId>(code_.functions.size()));
-    if (is_new) code_.functions.push_back(std::move(function));
-    code_.frames.push_back({.function = it->second, .offset = offset});
+    const uint32_t row = added_functions_.find_or_add(
+        hash_bytes(bytes_of(function.name), raw(function.module)), code_.functions.size(),
+        [&](uint32_t other) {
+            const Function& known = code_.functions[other];
+            return known.module == function.module && known.name == function.name;
+        });
+    if (row == code_.functions.size()) code_.functions.push_back(std::move(function));
+    code_.frames.push_back({.function = FunctionId{row}, .offset = offset});
     added_frames_[raw(frame)] = code_.frames.size();
     return FrameId(code_.frames.size() - 1);
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/row_index.h"
 #include "profile/engine/stack_table.h"
 #include "profile/snapshot/process.h"
 
@@ -54,7 +55,7 @@ private:
     std::vector<uint32_t> added_stacks_, added_frames_;
     absl::flat_hash_map<sym::Module*, ModuleId> added_modules_;
     absl::flat_hash_map<std::pair<std::string, std::string>, ModuleId> modules_by_name_;
-    absl::flat_hash_map<std::pair<ModuleId, std::string>, FunctionId> added_functions_;
+    RowIndex added_functions_;
 };
 
 }  // namespace numatop

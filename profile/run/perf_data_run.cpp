@@ -10,7 +10,8 @@ Engine& PerfDataRun::engine() {
     if (!engine_) {
         engine_.emplace(EngineOptions{.collection = options_.collection,
                                       .architecture = source_->architecture(),
-                                      .recorded_host = source_->origin().host_name},
+                                      .recorded_host = source_->origin().host_name,
+                                      .wants_data = options_.wants_data},
                         source_->topology());
     }
     return *engine_;

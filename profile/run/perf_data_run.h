@@ -14,6 +14,7 @@ struct PerfDataOptions {
     Collection collection;
     std::optional<Time> interval;  // without one, intervals end only where memory must be bounded
     bool cuts_only_with_nodes = false;  // with one node there are no findings to date
+    bool wants_data = true;             // as in EngineOptions
 };
 
 // A perf.data file, through the engine.

@@ -218,6 +218,9 @@ void Kernel::map(const os::MemoryMapping& mapping) {
     };
     if (!is_core && name.empty()) return;
     if (is_core) reads_ahead_ = is_same_build(mapping.build_id, running_->build_id_of(name));
+    // A stray address outside the recorded parts says nothing of the kernel's names.
+    if (is_core && every_part_.empty())
+        core_ = std::make_shared<BareModule>(std::string(kCoreName));
     auto& part = every_part_[{name, mapping.range.start}];
     if (!part) {
         part = std::make_shared<Part>(running_, is_core ? std::string(kCoreName) : "[" + name + "]",

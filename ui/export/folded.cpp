@@ -1,12 +1,9 @@
 #include "ui/export/folded.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <span>
 
 #include "common/base/hash.h"
-#include "common/base/radix_sort.h"
 #include "common/base/row_index.h"
 #include "common/base/safe_text.h"
 #include "ui/views/names.h"
@@ -15,6 +12,7 @@ namespace numatop::ui {
 namespace {
 
 enum class WordId : uint32_t {};
+constexpr WordId kNoWord{UINT32_MAX};
 
 bool is_counted(const TallyKey& key, Ranking samples) {
     if (samples <= Ranking::wait)
@@ -36,9 +34,12 @@ public:
     WordId word(std::string_view name) {
         std::string clean = printable(known(name).value_or("[unknown]"));
         std::ranges::replace(clean, ';', ':');
-        const auto [it, is_new] = word_ids_.try_emplace(clean, WordId(words_.size()));
-        if (is_new) words_.push_back(std::move(clean));
-        return it->second;
+        const auto next = static_cast<uint32_t>(word_ends_.size() - 1);
+        const uint32_t id = word_index_.find_or_add(
+            hash_bytes(bytes_of(clean)), next,
+            [&](uint32_t other) { return spelling_of(WordId{other}) == clean; });
+        if (id == next) word_ends_.push_back((spellings_ += clean).size());
+        return WordId{id};
     }
 
     void add(WordId comm, StackId stack, uint64_t samples) {
@@ -47,19 +48,23 @@ public:
         if (code_[stack].end == StackEnd::cut) text_.push_back(cut_);
         const std::span<const FrameId> frames = code_.frames_of(stack);
         for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-            for (const WordId id : words_of_frame(*frame)) text_.push_back(id);
+            FrameWords& words = frame_words_[raw(*frame)];
+            if (words.function == kNoWord) words = words_of(*frame);
+            text_.push_back(words.function);
+            for (uint32_t at = words.inlined; inlined_[at] != kNoWord; ++at)
+                text_.push_back(inlined_[at]);
         }
         lines_.push_back({first, text_.size() - first, samples});
     }
 
     void write(TextSink& out) {
         merge_equal_lines();
-        radix_sort(lines_, [](const FoldedLine& line) { return ~line.samples; });
+        std::ranges::stable_sort(lines_, std::greater{}, &FoldedLine::samples);
         std::vector<char> text;
         for (const FoldedLine& line : lines_) {
             size_t length = 0;
             for (const WordId id : std::span(text_).subspan(line.first, line.count)) {
-                const std::string& word = words_[raw(id)];
+                const std::string_view word = spelling_of(id);
                 if (text.size() <= length + word.size())
                     text.resize(2 * (length + word.size() + 1));
                 length += word.copy(&text[length], word.size());
@@ -78,19 +83,27 @@ private:
         uint64_t samples;
     };
 
-    // Outermost first.
-    const std::vector<WordId>& words_of_frame(FrameId frame) {
-        std::vector<WordId>& words = frame_words_[raw(frame)];
-        if (!words.empty()) return words;
+    struct FrameWords {
+        WordId function = kNoWord;
+        uint32_t inlined = 0;  // in inlined_
+    };
+
+    FrameWords words_of(FrameId frame) {
+        std::optional<WordId>& function = function_words_[raw(code_[frame].function)];
+        if (!function) function = word(code_[code_[frame].function].name);
+        if (code_[frame].source.size() < 2) return {*function};
+        const FrameWords words{*function, static_cast<uint32_t>(inlined_.size())};
         std::vector<Call> calls;
         append_calls(code_, frame, calls);
-        std::optional<WordId>& function = function_words_[raw(code_[frame].function)];
-        if (!function) function = word(calls.back().name);
-        words.push_back(*function);
-        for (auto call = calls.rbegin() + 1; call != calls.rend(); ++call) {
-            words.push_back(word(call->name));
-        }
+        for (auto call = calls.rbegin() + 1; call != calls.rend(); ++call)
+            inlined_.push_back(word(call->name));
+        inlined_.push_back(kNoWord);
         return words;
+    }
+
+    std::string_view spelling_of(WordId id) const {
+        const size_t start = word_ends_[raw(id)];
+        return std::string_view(spellings_).substr(start, word_ends_[raw(id) + 1] - start);
     }
 
     std::string_view ids_of(const FoldedLine& line) const {
@@ -99,14 +112,10 @@ private:
     }
 
     void merge_equal_lines() {
-        constexpr size_t kFetchedAhead = 8;
-        std::vector<uint32_t> hashes;
-        hashes.reserve(lines_.size());
-        for (const FoldedLine& line : lines_) hashes.push_back(hash_bytes(bytes_of(ids_of(line))));
         RowIndex index(lines_.size());
         for (uint32_t row = 0; row < lines_.size(); ++row) {
-            index.prefetch(hashes[std::min(row + kFetchedAhead, hashes.size() - 1)]);
-            const uint32_t first = index.find_or_add(hashes[row], row, [&](uint32_t other) {
+            const uint32_t hash = hash_bytes(bytes_of(ids_of(lines_[row])));
+            const uint32_t first = index.find_or_add(hash, row, [&](uint32_t other) {
                 return ids_of(lines_[other]) == ids_of(lines_[row]);
             });
             if (first != row) lines_[first].samples += std::exchange(lines_[row].samples, 0);
@@ -115,10 +124,12 @@ private:
     }
 
     const Code& code_;
-    std::vector<std::string> words_;
-    absl::flat_hash_map<std::string, WordId> word_ids_;
+    std::string spellings_;
+    std::vector<size_t> word_ends_{0};
+    RowIndex word_index_;
     std::vector<std::optional<WordId>> function_words_;
-    std::vector<std::vector<WordId>> frame_words_;
+    std::vector<FrameWords> frame_words_;
+    std::vector<WordId> inlined_{kNoWord};  // runs of calls, outermost first, each ended by kNoWord
     std::vector<WordId> text_;
     std::vector<FoldedLine> lines_;
     WordId cut_ = word(kCutMark);

@@ -5,9 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/base/prefetch.h"
-#include "common/base/radix_sort.h"
-
 namespace numatop::perf {
 
 void RecordSorter::add(Bytes record, Time time, const std::shared_ptr<Chunk>& chunk) {
@@ -23,9 +20,9 @@ void RecordSorter::end_round() {
 
 void RecordSorter::settle_oldest_quarter() {
     if (waiting_.empty()) return;
-    spare_ = waiting_;
-    const auto quartile = spare_.begin() + std::ssize(spare_) / 4;
-    std::ranges::nth_element(spare_, quartile, {}, &Place::time);
+    std::vector<Place> places = waiting_;
+    const auto quartile = places.begin() + std::ssize(places) / 4;
+    std::ranges::nth_element(places, quartile, {}, &Place::time);
     settle(quartile->time);
 }
 
@@ -47,13 +44,8 @@ Bytes RecordSorter::next() {
             return {};
         }
         sorted_.swap(settled_);
-        radix_sort(sorted_, spare_, [](const Place& place) { return place.time.count(); });
+        std::ranges::stable_sort(sorted_, {}, &Place::time);
     }
-    // The CPU cannot follow a stream for each sampled CPU by itself.
-    constexpr size_t kAhead = 12, kFetchedBytes = 256;
-    const std::byte* later = sorted_[std::min(given_out_ + kAhead, sorted_.size() - 1)].record;
-    prefetch({later, kFetchedBytes});
-
     const std::byte* record = sorted_[given_out_++].record;
     return {record, ByteCursor({record, sizeof(perf_event_header)}).read<perf_event_header>().size};
 }

@@ -46,7 +46,7 @@ private:
     void set_spent_chunks_aside();
 
     std::vector<Place> waiting_, settled_;  // in the file's order
-    std::vector<Place> sorted_, spare_;
+    std::vector<Place> sorted_;
     size_t given_out_ = 0;  // of sorted_
     std::vector<HeldChunk> held_;
     std::vector<std::shared_ptr<Chunk>> spent_;
