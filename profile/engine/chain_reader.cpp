@@ -175,6 +175,18 @@ StackId ChainReader::read(MappingTracker& memory, const perf::Sample& sample, Di
     return known.stack;
 }
 
+bool ChainReader::unwind(MappingTracker& memory, ThreadId thread, sym::StackSample user) {
+    locations_.clear();
+    if (unwinder_.unwind(memory.space(), user, locations_)) return true;
+    user.stack = hidden_.completed(thread, user, memory);
+    if (user.stack.empty()) return false;
+    // What was read apart from the sample counts only if it leads all the way.
+    std::vector<sym::Location> longer;
+    if (!unwinder_.unwind(memory.space(), user, longer)) return false;
+    locations_ = std::move(longer);
+    return true;
+}
+
 StackId ChainReader::read_chain(MappingTracker& memory, const perf::Sample& sample,
                                 VirtualAddress leaf, Quality& quality) {
     const bool in_kernel = sample.mode == perf::CpuMode::kernel;
@@ -189,8 +201,7 @@ StackId ChainReader::read_chain(MappingTracker& memory, const perf::Sample& samp
         user->time = sample.time;
         if (!in_kernel) user->blamed = leaf;
         has_leaf = !in_kernel && memory.space().runtime_at(memory.space().locate(user->pc));
-        locations_.clear();
-        is_whole = unwinder_.unwind(memory.space(), *user, locations_);
+        is_whole = unwind(memory, sample.tid, *user);
         for (const sym::Location location : locations_) frames_.push_back(frame_at(location).frame);
         stack_top_ = unwinder_.stack_top();
         ++(is_whole ? quality.whole_stacks : quality.cut_stacks);

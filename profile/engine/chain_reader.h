@@ -5,6 +5,7 @@
 
 #include "common/base/hash.h"
 #include "common/perf/record.h"
+#include "profile/engine/hidden_stacks.h"
 #include "profile/engine/mapping_tracker.h"
 #include "profile/engine/stack_table.h"
 #include "profile/snapshot/measurement.h"
@@ -19,8 +20,8 @@ std::optional<sym::StackSample> user_state_of(const perf::Sample& sample,
 // Turns a sample's kernel chain and its user chain or stack into an interned stack.
 class ChainReader {
 public:
-    ChainReader(sym::ModuleStore& store, sym::Architecture architecture)
-        : store_(store), architecture_(architecture) {}
+    ChainReader(sym::ModuleStore& store, sym::Architecture architecture, HiddenStacks hidden)
+        : store_(store), architecture_(architecture), hidden_(std::move(hidden)) {}
 
     // `leaf` is the address to blame, in the sample's own mode. With `whole_chain` false, the
     // stack is that alone. `chain` is as in a SampleMeaning.
@@ -66,6 +67,9 @@ private:
     StackId lone_stack(KnownFrame& known);
     StackId read_chain(MappingTracker& memory, const perf::Sample& sample, VirtualAddress leaf,
                        Quality& quality);
+    // Into `locations_`. Says whether it reached the outermost frame.
+    bool unwind(MappingTracker& memory, ThreadId thread, sym::StackSample user);
+
     // Says whether the kernel's chain went on into user mode.
     bool add_recorded_chain(MappingTracker& memory, const perf::Sample& sample, bool kernel_only);
     // Says whether they reach the start of the thread.
@@ -73,6 +77,7 @@ private:
 
     sym::ModuleStore& store_;
     sym::Architecture architecture_;
+    HiddenStacks hidden_;
     sym::Unwinder unwinder_;
     std::shared_ptr<sym::Module> lumped_kernel_;
     StackTable stacks_;

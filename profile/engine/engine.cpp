@@ -13,7 +13,8 @@ namespace {
 
 constexpr size_t kMaxFirstTouches = 131'072;
 constexpr size_t kLiveStackBytes = size_t{16} << 20, kFileStackBytes = size_t{256} << 20;
-constexpr uint64_t kMaxIntervalSamples = 4'000'000, kMaxIntervalExits = 4096;
+constexpr uint64_t kMaxIntervalSamples = 4'000'000;
+constexpr size_t kMaxLiveExits = 4096, kMaxFileExits = 32'768;
 // So that files which no process maps any more are let go of.
 constexpr uint32_t kMostIntervalsBetweenCollections = 60;
 
@@ -28,13 +29,14 @@ Engine::Engine(const EngineOptions& options, const os::Topology& topology)
               .debuginfod = options.collection.debuginfod}),
       nodes_(topology),
       processes_(options.probe, store_, options.pids),
-      chains_(store_, options.architecture),
+      chains_(store_, options.architecture, {options.probe, topology.units.page_bytes}),
       maps_(options.probe, processes_),
       pages_(options.probe, nodes_),
       accesses_(topology, nodes_),
       objects_(options.probe, chains_, options.architecture),
       attribution_({options.probe, nodes_, processes_, chains_, maps_, pages_, accesses_, objects_},
                    options.architecture, options.calibration) {
+    if (!options.wants_data) attribution_.leave_code_undecoded();
     if (options.collection.chains == Chains::of_focus) chains_.lump_kernel_leaves();
 }
 
@@ -199,7 +201,8 @@ void Engine::prepare_to_close() {
 
 bool Engine::is_full() const {
     return quality_.samples >= kMaxIntervalSamples ||
-           processes_.retired_count() >= kMaxIntervalExits;
+           processes_.retired_count() >=
+               (options_.probe != nullptr ? kMaxLiveExits : kMaxFileExits);
 }
 
 Snapshot Engine::close_interval(bool lists_idle, const std::vector<ProcessId>& in_full) {

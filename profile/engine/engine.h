@@ -21,6 +21,7 @@ struct EngineOptions {
     sym::Architecture architecture = sym::Architecture::x86_64;
     Attribution::Calibration calibration;
     std::string recorded_host;  // of a file that says
+    bool wants_data = true;     // else timer samples get no address, and keep their own instruction
 };
 
 // Turns records in time order into the processes and code of each interval. It makes no system
@@ -58,7 +59,7 @@ public:
 
     // How much of their stacks the threads that were sampled since the last call had a use for.
     StackLimits take_stack_limits() { return std::exchange(stack_limits_, {}); }
-    double take_fleeting_seconds() { return attribution_.take_fleeting_seconds(); }
+    YoungMemory take_young_memory() { return attribution_.take_young_memory(); }
 
     void set_topology(const os::Topology& topology) { nodes_ = NodeTable(topology); }
 
