@@ -1,5 +1,6 @@
 #include "sym/unwinder.h"
 
+#include "sym/arm64/frames.h"
 #include "sym/unwind/untabled_code.h"
 
 namespace numatop::sym {
@@ -69,7 +70,10 @@ public:
         known_ = 0;
         set(numbers_.stack_pointer, cfa);
         if (frame_pointer.is_known) set(numbers_.frame_pointer, frame_pointer.value);
-        if (base_pointer.is_known) set(numbers_.base_pointer, base_pointer.value);
+        if (base_pointer.is_known) {
+            set(numbers_.base_pointer == kNoRegister ? kArm64LinkRegister : numbers_.base_pointer,
+                base_pointer.value);
+        }
         return return_address;
     }
 
@@ -132,6 +136,12 @@ Unwinder::CachedRule& Unwinder::cached_at(Location location, bool is_exact,
         cached.is_exact != is_exact) {
         cached = {module, is_exact, std::nullopt, location.offset,
                   location.module->unwind_rule_at(location.offset, is_exact, registers)};
+        // The frame pointer would skip a caller, and on arm64 no rule is worked out in its place.
+        if (cached.rule.is_guess && is_exact && &registers == &kArm64Unwind) {
+            std::array<std::byte, 128> code{};
+            const size_t size = location.module->read_code(location.offset, code);
+            if (arm64::is_outside_its_frame(Bytes(code).first(size))) cached.rule = {};
+        }
     }
     return cached;
 }
@@ -214,6 +224,13 @@ Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int
         if (rule.is_guess || rule.is_inferred) {
             if (unrecorded_words != 0) return End::cut;
             rule = checked(space, state, rule, is_exact);
+        }
+        // On arm64 the saved frame pointer lies anywhere in its frame, so following it gave no true
+        // stack pointer. The caller's own frame pointer holds the address at which it saved the
+        // last.
+        if (is_arm && followed_frame_pointer && rule.frame_pointer.kind == Recovery::Kind::load &&
+            rule.frame_pointer.base == kCfaRegister) {
+            rule.cfa = Recovery::sum(numbers.frame_pointer, -int64_t{rule.frame_pointer.offset});
         }
         if (unrecorded_words != 0 && depth == 1) {
             if (rule.cfa.kind != Recovery::Kind::sum || rule.cfa.base != numbers.stack_pointer)

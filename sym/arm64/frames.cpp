@@ -23,4 +23,21 @@ bool is_frameless(Bytes function) {
     return returns;
 }
 
+bool is_outside_its_frame(Bytes code) {
+    constexpr Register kFramePointer = 29;
+    for (ByteCursor in(code); in.remaining() >= kInstructionBytes;) {
+        const auto word = in.read<uint32_t>();
+        const bool returns = (word & 0xfffff000) == 0xd65f0000;  // with or without a signature
+        if (returns) return true;
+        const Instruction instruction = decode(word);
+        if (instruction.flow == Flow::call || instruction.flow == Flow::jump ||
+            instruction.flow == Flow::computed_jump || instruction.flow == Flow::stop) {
+            break;
+        }
+        if (instruction.written[kFramePointer])
+            return instruction.arithmetic && instruction.arithmetic->left.reg == kStackPointer;
+    }
+    return false;
+}
+
 }  // namespace numatop::sym::arm64

@@ -8,4 +8,8 @@ namespace numatop::sym::arm64 {
 // functions do, and have no unwind table.
 bool is_frameless(Bytes function);
 
+// Whether the code from here on has yet to make its frame, or has already left it. The frame
+// pointer is then its caller's.
+bool is_outside_its_frame(Bytes code);
+
 }  // namespace numatop::sym::arm64

@@ -48,7 +48,8 @@ struct Recovery {
 
 // How to step from one address to its caller.
 struct UnwindRule {
-    Recovery cfa{Recovery::Kind::unsupported}, return_address, frame_pointer, base_pointer;
+    Recovery cfa{Recovery::Kind::unsupported}, return_address, frame_pointer;
+    Recovery base_pointer;         // on arm64 the link register, which a signal frame keeps
     bool is_signal_frame = false;  // the next pc was interrupted, not returned to
     bool is_guess = false;         // no table covers the address, so this follows frame pointers
     bool is_inferred = false;      // from the instructions, so its result must be checked

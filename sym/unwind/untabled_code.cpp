@@ -30,6 +30,29 @@ UnwindRule x86_stub_rule(const ElfImage& image, const Section& plt, LinkAddress 
     return frameless_rule(registers, has_pushed ? 1 : 0);
 }
 
+// The system call rt_sigreturn, which has no table on arm64.
+bool returns_from_arm64_signal(const ElfImage& image, LinkAddress address, bool is_exact) {
+    using namespace std::string_view_literals;
+    constexpr auto kMove = "\x68\x11\x80\xd2"sv, kCall = "\x01\0\0\xd4"sv;
+    const auto is_at = [&](LinkAddress start) {
+        return code_at(image, start, 4) == kMove && code_at(image, start + 4, 4) == kCall;
+    };
+    return is_exact ? is_at(address) || is_at(address - 4) : is_at(address + 1);
+}
+
+// The kernel's rt_sigframe is on top of the stack.
+UnwindRule arm64_signal_rule() {
+    constexpr int64_t kFirstRegister = 312;
+    const auto saved = [](uint8_t number) {
+        return Recovery::load(kArm64Unwind.stack_pointer, kFirstRegister + int64_t{8} * number);
+    };
+    return {.cfa = saved(kArm64Unwind.stack_pointer),
+            .return_address = saved(kArm64Unwind.program_counter),
+            .frame_pointer = saved(kArm64Unwind.frame_pointer),
+            .base_pointer = saved(kArm64LinkRegister),
+            .is_signal_frame = true};
+}
+
 }  // namespace
 
 UnwindRule frame_pointer_rule(const UnwindRegisters& registers) {
@@ -52,6 +75,8 @@ bool may_follow_call(const ElfImage& image, LinkAddress address) {
 
 std::optional<UnwindRule> rule_from_place(const ElfImage& image, LinkAddress address, bool is_exact,
                                           const UnwindRegisters& registers) {
+    if (image.machine() == EM_AARCH64 && returns_from_arm64_signal(image, address, is_exact))
+        return arm64_signal_rule();
     const LinkAddress entry{image.header().e_entry};
     if (raw(entry) != 0 && address - entry < kEntryCodeBytes && !is_exact) {
         return UnwindRule{.return_address = {Recovery::Kind::undefined}};

@@ -173,6 +173,17 @@ TEST_F(Arm64Recovery, KnowsAFunctionWithoutAFrame) {
         EXPECT_FALSE(is_frameless(source)) << source;
 }
 
+TEST_F(Arm64Recovery, KnowsWhereTheFramePointerIsStillOrAgainTheCallers) {
+    const auto is_outside = [](const std::string& source) {
+        return sym::arm64::is_outside_its_frame(Cpu::assembled("pc: " + source)->bytes);
+    };
+    for (const char* source : {"paciasp; stp x29, x30, [sp, #-32]!; mov x29, sp; bl pc",
+                               "add x29, sp, #16; bl pc", "add sp, sp, #64; autiasp; ret"})
+        EXPECT_TRUE(is_outside(source)) << source;
+    for (const char* source : {"bl pc; ret", "mov sp, x29; ldp x29, x30, [sp], #32; ret", "b pc"})
+        EXPECT_FALSE(is_outside(source)) << source;
+}
+
 TEST_F(Arm64Recovery, BlamesTheLoadAtThePcWhereInterruptsDo) {
     cpu.skid = Skid::none;
     expect({{"ldr x9, [x1]; pc: ldr x9, [x0], #8", kX0}, {"pc: ldr x9, [x0, #8]!", kX0 + 8}});

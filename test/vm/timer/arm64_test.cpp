@@ -2,7 +2,7 @@
 #ifdef __aarch64__
 
 #include <fmt/ranges.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "common/perf/kernel.h"
 #include "profile/run/live_run.h"
@@ -35,8 +35,6 @@ struct Understood {
     }
 };
 
-// The programs are bound to a node, since the kernel cannot copy a stack past a page that AutoNUMA
-// has marked.
 Understood expect_whole_chains(pid_t pid) {
     constexpr double kEnoughSamples = 1000;
     constexpr Time kInterval = std::chrono::seconds(1);
@@ -65,9 +63,9 @@ TEST(Arm64, RedisHasAddressesAndWholeChains) {
     SKIP_WITHOUT_PROGRAM("redis-server");
     const Scratch scratch;
     const std::string socket = scratch / "socket";
-    const Background server(fmt::format(
-        "numactl -N 0 -m 0 redis-server --port 0 --unixsocket {} --save '' --logfile {}", socket,
-        scratch / "log"));
+    const Background server(
+        fmt::format("taskset -c 0 redis-server --port 0 --unixsocket {} --save '' --logfile {}",
+                    socket, scratch / "log"));
     ASSERT_TRUE(
         eventually([&] { return run("redis-cli -s " + socket + " ping").out == "PONG\n"; }));
     const Background client(fmt::format(
@@ -83,6 +81,16 @@ TEST(Arm64, SignedReturnAddressesAreFollowed) {
     const Background workload("numactl -N 0 -m 0 " + workload_path("split") +
                               " gather mib=8 seconds=200");
     expect_whole_chains(workload.pid());
+}
+
+TEST(Arm64, ChainsPassSignalsAndCodeWithoutRules) {
+    Background target(workload_path("deep_stack") + " signal");
+    ASSERT_EQ(target.read_line(), "ready");
+    const Ran ran = run(
+        fmt::format("{} report --format folded -F 200 -t 4 -p {}", numatop_path(), target.pid()));
+    EXPECT_THAT(ran.out.substr(0, ran.out.find('\n')),
+                testing::MatchesRegex("deep_stack;_start;.*;main;[^;]*hold_a_buffer[^;]*;"
+                                      "call_without_rules;[^;]*spin[^;]*;[^;]*;[^;]*handle.*"));
 }
 
 }  // namespace
