@@ -32,20 +32,24 @@ numatop_chase_end:
     .popsection
 )");
 #elif defined(__aarch64__)
-// The load's neighbours are no nops, since Neoverse cores fuse a nop with what follows it.
+// The load's neighbours are no nops, since Neoverse cores fuse a nop with what follows it. Its
+// result is used apart from it, so that a core which stalls only at the use passes for neither
+// kind.
 asm(R"(
     .pushsection .text
     .balign 4
     .type numatop_chase, %function
 numatop_chase:
     .cfi_startproc
+    mov x5, #0
     isb
 numatop_chase_loop:
     .rept 8; add x2, x3, #1; .endr
 numatop_chase_load:
-    ldr x0, [x0]
+    ldr x4, [x0]
 numatop_chase_after:
     .rept 8; add x2, x3, #1; .endr
+    eor x0, x4, x5
     subs x1, x1, #1
     b.ne numatop_chase_loop
 numatop_chase_end:

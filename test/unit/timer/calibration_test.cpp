@@ -68,8 +68,6 @@ TEST(LatencyMatrix, NodesAreEquallyFastOnlyIfAllWereMeasuredSo) {
     EXPECT_FALSE(equally_fast(102, 3));
 }
 
-#ifdef __x86_64__
-
 // 64 nodes that are all this machine's first: as many threads, pages and chases as real ones take.
 TEST(Calibration, StaysWithinItsBudgetOn64Nodes) {
     os::Topology topology = os::read_topology({}).value();
@@ -88,8 +86,6 @@ TEST(Calibration, MeasuresALatencyThatMemoryCanHave) {
     EXPECT_GT(measured[0].ns, 40);
     EXPECT_LT(measured[0].ns, 500);
 }
-
-#endif
 
 }  // namespace
 }  // namespace numatop
