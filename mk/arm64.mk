@@ -19,10 +19,13 @@ endif
 .PHONY: arm64 test-guest-arm64
 arm64: all
 
-# The other tests in the guest do not depend on the architecture, or need x86 programs.
-ARM64_TESTS := RemoteShare.IsTrue* KernelCopies.* Arm64.* \
+# The other tests in the guest do not depend on the architecture, or need x86 programs. An arm64
+# machine's own guest runs these alone, too.
+ARM64_TESTS := RemoteShare.IsTrue* KernelCopies.* MarkedStack.* Arm64.* \
     Scenario.memory_bound_to_the_wrong_node Scenario.one_thread_fills*
+ifneq ($(filter aarch64 test-guest-arm64,$(shell uname -m) $(MAKECMDGOALS)),)
+export GUEST_FILTER := $(shell echo '$(ARM64_TESTS)' | tr ' ' :)
+endif
 ARM64_TEST_PROGRAMS := $(BUILD)/test/vm/timer $(BUILD)/test/vm/findings
-test-guest-arm64: all $(ARM64_TEST_PROGRAMS) $(addprefix $(BUILD)/workloads/,split placement)
-	@GUEST_ARCH=arm64 GTEST_FILTER="$${GTEST_FILTER:-$$(echo '$(ARM64_TESTS)' | tr ' ' :)}" \
-	    test/run $(BUILD) $(ARM64_TEST_PROGRAMS)
+test-guest-arm64: all $(ARM64_TEST_PROGRAMS) $(addprefix $(BUILD)/workloads/,split placement deep_stack)
+	@GUEST_ARCH=arm64 test/run $(BUILD) $(ARM64_TEST_PROGRAMS)

@@ -63,3 +63,9 @@ private:
 
 #define SKIP_UNLESS_ROOT() \
     if (::geteuid() != 0) GTEST_SKIP() << "needs root"
+
+#ifdef __x86_64__
+#define SKIP_UNLESS_X86()
+#else
+#define SKIP_UNLESS_X86() GTEST_SKIP() << "needs x86-64"
+#endif

@@ -102,6 +102,7 @@ class Java : public testing::Test {
 protected:
     void SetUp() override {
         SKIP_UNLESS_ROOT();
+        SKIP_UNLESS_X86();
         jdk_ = jdk_of(version());
         if (jdk_.empty()) GTEST_SKIP() << "needs JDK " << version() << "; see docs/testing.md";
         if (!std::filesystem::exists(workload_path("java/Shop.class")))
@@ -177,6 +178,7 @@ TEST_F(Java, ACompiledLoopHasItsNameAndItsDataWithoutChains) {
 }
 
 TEST(UnknownJava, GetsANoticeAndNoNames) {
+    SKIP_UNLESS_X86();
     SKIP_UNLESS_ROOT();
     const Scratch scratch;
     scratch.write("jvm.c", R"(

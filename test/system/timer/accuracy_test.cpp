@@ -75,4 +75,10 @@ TEST_F(TimerAccuracy, DoesNotLockOntoAMillisecondCycleWithoutPrivileges) {
 }  // namespace
 }  // namespace numatop::test
 
+#else
+
+TEST(Accuracy, HoldsOnThisArchitecture) {
+    GTEST_SKIP() << "the tests of the timer's accuracy need x86-64";
+}
+
 #endif

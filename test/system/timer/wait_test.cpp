@@ -97,4 +97,10 @@ TEST_F(TimerWait, PlacesWhatTheKernelReadsInItsFileAndKeepsItsAddressesOut) {
 }  // namespace
 }  // namespace numatop::test
 
+#else
+
+TEST(Wait, HoldsOnThisArchitecture) {
+    GTEST_SKIP() << "the tests of the wait need x86-64";
+}
+
 #endif

@@ -13,12 +13,6 @@ namespace {
 
 using testing::HasSubstr;
 
-#ifdef __x86_64__
-#define SKIP_UNLESS_X86()
-#else
-#define SKIP_UNLESS_X86() GTEST_SKIP() << "needs x86-64"
-#endif
-
 class Names : public BuildsPrograms {
 protected:
     Names() {

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <sys/auxv.h>
 
 #include "test/support/programs.h"
 #include "test/support/split_runs.h"
@@ -66,9 +67,13 @@ TEST(RemoteShare, IsTrueForEachAccessPattern) {
 }
 
 #ifdef __aarch64__
-TEST(RemoteShare, IsTrueForTaggedPointersAndSve) {
-    expect_true_shares({split_on(0, "tagged a=0 b=1 share=0.7 seconds=3.4"),
-                        split_on(0, "vectors a=0 b=1 share=0.7 seconds=3.4")});
+TEST(RemoteShare, IsTrueForTaggedPointers) {
+    expect_true_shares({split_on(0, "tagged a=0 b=1 share=0.7 seconds=3.4")});
+}
+
+TEST(RemoteShare, IsTrueForSve) {
+    if ((::getauxval(AT_HWCAP) & HWCAP_SVE) == 0) GTEST_SKIP() << "needs a CPU with SVE";
+    expect_true_shares({split_on(0, "vectors a=0 b=1 share=0.7 seconds=3.4")});
 }
 #endif
 
