@@ -36,14 +36,23 @@ const Block* Blocks::find(VirtualAddress address) const {
     return block.range.contains(address) ? &block : nullptr;
 }
 
-void Blocks::add(Block block) {
+void Blocks::add(const Block& block) {
     remove(block.range);
     if (blocks_.size() >= kMostBlocks) return;
-    if (starters_.size() >= 4 * kMostBlocks) starters_.clear();
-    uint64_t& starter = starters_.try_emplace(block.range.start, block.object).first->second;
-    if (starter != block.object) starter = 0;
-    block.has_used_start = starter == 0;
+    if (block.origin) note_start(block.range.start, block.object);
     blocks_.emplace(block.range.start, block);
+}
+
+void Blocks::note_start(VirtualAddress start, uint64_t object) {
+    if (starters_.size() >= 4 * kMostBlocks) starters_.clear();
+    uint64_t& starter = starters_.try_emplace(start, object).first->second;
+    if (starter != object) starter = 0;
+}
+
+// One that has a site loses little by doubt, so for it an unseen past is reason enough.
+bool Blocks::may_have_stale_pointers(const Block& block) const {
+    const auto starter = starters_.find(block.range.start);
+    return (block.origin && !knows_past_) || (starter != starters_.end() && starter->second == 0);
 }
 
 void Blocks::remove(AddressRange range) {
@@ -55,15 +64,20 @@ void Blocks::remove(AddressRange range) {
 
 // The kernel takes the top of a gap, so a new mapping is the start of what it is joined with,
 // unless it fills that gap.
-void Blocks::note_mapping(AddressRange joined, bool may_be_large) {
+std::optional<Block> Blocks::note_mapping(AddressRange joined, bool may_be_large) {
+    std::optional<Block> freed;
     const Block* first = find(joined.start);
-    if (first != nullptr && (!first->origin || first->range.start != joined.start))
+    if (first != nullptr && (!first->origin || first->range.start != joined.start)) {
+        if (first->origin) freed = *first;
         remove(first->range);
-    if (!may_be_large) return;
+    }
+    if (!may_be_large) return freed;
+    note_start(joined.start, ++unexplained_mappings_);
     for (auto it = blocks_.lower_bound(joined.start);
          it != blocks_.end() && it->first < joined.end;) {
         it = it->second.origin ? blocks_.erase(it) : std::next(it);
     }
+    return freed;
 }
 
 void Blocks::note_fault(VirtualAddress address, Time time, double bytes) {
@@ -131,7 +145,7 @@ void Blocks::note_holders(const MemoryReview& review, MappingTracker& mappings) 
     // A pointer may be left over from what began there before, unless it is known as this object's.
     const auto may_be_stale = [&](const Holder& holder, const Block& block) {
         const auto own = holders_.find(block.object);
-        return block.has_used_start && block.origin &&
+        return may_have_stale_pointers(block) &&
                (own == holders_.end() || !own->second.ever.contains(holder));
     };
     for (const MemoryReview::Pointer& pointer : review.pointers) {
@@ -144,7 +158,8 @@ void Blocks::note_holders(const MemoryReview& review, MappingTracker& mappings) 
     // A pointer to one of an object's blocks does not name the others.
     std::set<uint64_t> living;
     for (const auto& [start, block] : blocks_) {
-        if (block.since <= review.started && !held.contains(start)) seen.erase(block.object);
+        if (block.since <= review.started && !held.contains(start) && seen.contains(block.object))
+            holders_[block.object].hold_a_part = true;
         living.insert(block.object);
     }
     if (holders_.size() >= kMostBlocks)
@@ -195,7 +210,7 @@ void Blocks::reach(VirtualAddress pointer, VirtualAddress address, MappingTracke
         for (const VirtualAddress slot : pointers_.at(pointer)) {
             if (auto holder = holder_at(slot, mappings)) holders.insert(*std::move(holder));
         }
-        if (holders.empty()) return;
+        if (holders.empty() || may_have_stale_pointers(block)) return;
         note_holders(block.object, holders);
     }
     add(block);
@@ -203,7 +218,7 @@ void Blocks::reach(VirtualAddress pointer, VirtualAddress address, MappingTracke
 
 std::set<Holder> Blocks::holders_of(uint64_t object) const {
     const auto it = holders_.find(object);
-    if (it == holders_.end()) return {};
+    if (it == holders_.end() || it->second.hold_a_part) return {};
     return it->second.always.empty() ? it->second.ever : it->second.always;
 }
 

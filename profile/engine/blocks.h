@@ -31,7 +31,6 @@ struct Block {
     Time since{};
     bool predates_attach = false;
     bool has_header = false;
-    bool has_used_start = false;  // another object's block began at the same address before
     // tcmalloc starts a block in what was left of the last, and leaves as much at the end.
     uint64_t unsure_bytes = 0;
 
@@ -82,12 +81,15 @@ public:
     const std::map<VirtualAddress, Block>& all() const { return blocks_; }
 
     // It replaces those that it overlaps.
-    void add(Block block);
+    void add(const Block& block);
     void remove(AddressRange range);
 
     // For a new anonymous mapping that no allocation explains. The kernel reports it joined with
-    // its neighbours. Unless `may_be_large`, it is known to be smaller than any block.
-    void note_mapping(AddressRange joined, bool may_be_large);
+    // its neighbours. Unless `may_be_large`, it is known to be smaller than any block. Yields a
+    // block that must have been freed to make room.
+    std::optional<Block> note_mapping(AddressRange joined, bool may_be_large);
+    // For a process whose every allocation came after we attached.
+    void know_past() { knows_past_ = true; }
     // A pool gives pages back when a block is freed, so its next user faults on them again.
     void note_fault(VirtualAddress address, Time time, double bytes);
 
@@ -115,18 +117,23 @@ public:
 private:
     struct Holders {
         std::set<Holder> always, ever;
+        bool hold_a_part = false;  // of its blocks, at some review
     };
 
     Block* at(VirtualAddress address) { return const_cast<Block*>(find(address)); }
     void adopt_chunk(AddressRange chunk, const MemoryReview& review, MappingTracker& mappings);
     const Block* block_held_by(const MemoryReview::Pointer& pointer, Time seen_at);
+    void note_start(VirtualAddress start, uint64_t object);
+    bool may_have_stale_pointers(const Block& block) const;
     void note_holders(const MemoryReview& review, MappingTracker& mappings);
     void note_holders(uint64_t object, const std::set<Holder>& holders);
 
     std::map<VirtualAddress, Block> blocks_;  // by start
     absl::flat_hash_map<uint64_t, Holders> holders_;
-    // The object that has begun at each address, or 0 where several have.
+    // The object that has been allocated at each address, or 0 where several have.
     absl::flat_hash_map<VirtualAddress, uint64_t> starters_;
+    uint64_t unexplained_mappings_ = 0;
+    bool knows_past_ = false;
     std::set<VirtualAddress> arenas_;
     absl::flat_hash_map<VirtualAddress, std::vector<VirtualAddress>> pointers_;  // slots by value
 };

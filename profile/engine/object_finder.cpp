@@ -152,7 +152,10 @@ void ObjectFinder::on_mmap(TrackedProcess& process, const perf::Mmap& mmap) cons
         objects.blocks.remove(memory);
         if (block) objects.blocks.add(*block);
     } else if (mapping.path != "[heap]") {
-        objects.blocks.note_mapping(mapping.range, mmap.time <= missed_until_);
+        const auto freed = objects.blocks.note_mapping(mapping.range, mmap.time <= missed_until_);
+        if (!freed) return;
+        keep_first_touches(process, &*freed);
+        process.first_touches.forget(freed->range);
     }
 }
 
@@ -233,7 +236,7 @@ void settle_object(Access& access) {
     const Block* block = process.objects.blocks.find(access.address);
     if (process.objects.managed_heap.contains(access.address)) {
         charge_role(access, kJavaHeap);
-    } else if (block != nullptr && !block->origin && block->since <= access.time) {
+    } else if (block != nullptr && block->since <= access.time) {
         charge_block(access, *block);
     } else if (const auto toucher = process.first_touches.toucher_of(access.address, access.time)) {
         charge_group(access, mix(raw(*toucher)), region->name,

@@ -1,5 +1,7 @@
 #include "profile/engine/object_summary.h"
 
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 #include <fmt/ranges.h>
 
 #include "sym/elf_module.h"
@@ -21,6 +23,17 @@ std::string without_indexes(std::string name) {
     for (size_t open = 0; (open = name.find('[', open)) != name.npos; ++open)
         name.erase(open + 1, name.find(']', open) - open - 1);
     return name;
+}
+
+// The end of one block is often the start of the next, and only its name tells such a pointer.
+bool marks_an_end(const std::string& name) {
+    const std::string member = name.substr(name.find_last_of(".:") + 1);
+    for (const absl::string_view part : absl::StrSplit(member, '_')) {
+        for (const char* word : {"End", "Limit", "Finish"}) {
+            if (absl::EqualsIgnoreCase(part, word) || absl::EndsWith(part, word)) return true;
+        }
+    }
+    return false;
 }
 
 }  // namespace
@@ -49,7 +62,7 @@ std::string HolderNames::name_of(const std::set<Holder>& holders, bool reads_dwa
     for (const Holder& holder : holders) {
         const bool has_dwarf = reads_dwarf && holder.module->as_elf()->debug_image();
         const std::string name = has_dwarf ? by_dwarf(holder) : name_by_symbol(holder);
-        if (name.empty()) continue;
+        if (name.empty() || marks_an_end(name)) continue;
         names.insert(name);
         arrays.insert(without_indexes(name));
     }

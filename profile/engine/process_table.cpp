@@ -169,6 +169,7 @@ void ProcessTable::on_exec(TrackedProcess& old, const perf::Comm& comm) {
     fresh->scanned_cpu_seconds = old.scanned_cpu_seconds;
     fresh->started_at = fresh->complete_since = comm.time;
     fresh->mappings = std::make_unique<MappingTracker>(context_, comm.pid, true);
+    fresh->objects.blocks.know_past();
     displace(comm.pid, comm.time);
     current_[comm.pid] = std::move(fresh);
 }

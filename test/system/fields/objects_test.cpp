@@ -177,6 +177,35 @@ TEST(Objects, are_not_named_by_a_pointer_to_what_was_freed_in_their_place) {
     }
 }
 
+// The names of the objects that have a tenth or more of the samples, of one case of misleading.c.
+std::set<std::string> busy_names(const std::string& name, const std::string& options,
+                                 bool attaches) {
+    const ArraysRun built({"misleading", "misleading.c", "gcc", "-O2 -g"});
+    const std::string command = built.scratch / "arrays " + name;
+    std::optional<Background> target;
+    if (attaches) target.emplace(command).read_line();
+    const Ran ran = run_numatop(
+        fmt::format("report --format json -F 2000 {} {}", options,
+                    attaches ? fmt::format("-p {}", target->pid()) : "-- " + command + " quiet"));
+    const json process = json::parse(ran.out)["processes"][0];
+    std::set<std::string> names;
+    for (const json& object : process["objects"]) {
+        if (10 * object["samples"].get<int>() > process["samples"]) names.insert(object["name"]);
+    }
+    return names;
+}
+
+TEST(Objects, are_not_named_by_pointers_that_only_seem_to_be_theirs) {
+    SKIP_UNLESS_ROOT();
+    using testing::ElementsAre, testing::StartsWith, testing::Not;
+    const auto by_site = ElementsAre(StartsWith("misleading.c:"));
+    EXPECT_THAT(busy_names("freed", "", true), by_site);
+    EXPECT_THAT(busy_names("freed", "--no-chains", false), ElementsAre(Not("held")));
+    EXPECT_THAT(busy_names("first", "", false), by_site);
+    EXPECT_THAT(busy_names("end", "", true), ElementsAre(Not("held_end")));
+    EXPECT_THAT(busy_names("grown", "", false), ElementsAre("held"));
+}
+
 TEST(Objects, keep_their_sites_in_a_child_and_are_grouped_when_small) {
     SKIP_UNLESS_ROOT();
     ArraysRun arrays({"pieces", "pieces.c", "gcc", "-O2 -g"});

@@ -4,6 +4,7 @@
 #include "common/os/process_status.h"
 #include "profile/snapshot/latency.h"
 #include "profile/snapshot/merge.h"
+#include "profile/snapshot/objects.h"
 #include "profile/snapshot/query.h"
 #include "test/unit/engine/replay.h"
 
@@ -239,6 +240,18 @@ TEST(Latency, BucketsRiseWithCyclesAndFitAByte) {
         ASSERT_LT(latency_bucket(cycles), latency_bucket(cycles + cycles / 8 + 1));
     }
     EXPECT_EQ(latency_bucket(UINT32_MAX), 239);
+}
+
+TEST(Regions, keep_the_name_that_a_program_gave_them) {
+    test::Replay replay;
+    replay.exec(7, "app");
+    replay.map(7, 0x100000, 0x200000, "[anon:cache]");
+    replay.sample(7, 0x1000, 0x180000, 1);
+    const Snapshot snapshot = replay.close();
+    const Process& process = snapshot.processes.at(0);
+    const Region& data = data_at(process, by_data(process).at(0).key);
+    EXPECT_EQ(data.name, "[anon:cache]");
+    EXPECT_EQ(naming_of(data), "vma-name");
 }
 
 }  // namespace
