@@ -123,6 +123,17 @@ private:
         return nullptr;
     }
 
+    // In `b[c - 'a']` it points further back, and may hit any element of another array.
+    bool may_mean_later_array(const Member& hit, std::span<const Member> later, Spot spot) {
+        const auto fits = [&](const Member& member) {
+            const Type& type = types_.at(member.type);
+            return type.kind == Type::Kind::array && type.element->size == spot.stride;
+        };
+        types_.members_searched += later.size();
+        return fits(hit) && spot.offset - hit.offset >= spot.stride &&
+               std::ranges::any_of(later, fits);
+    }
+
     std::optional<Match> in_members(const Type& type, Spot spot) {
         const std::span<const Member> members = types_.members_of(type);
         const size_t reached =
@@ -130,6 +141,10 @@ private:
         if (reached == 0) return std::nullopt;
         const uint64_t nearest = members[reached - 1].offset;
         const bool is_last = spot.is_last;
+
+        if (spot.stride != 0 &&
+            may_mean_later_array(members[reached - 1], members.subspan(reached), spot))
+            return std::nullopt;
 
         types_.members_searched += reached;
         std::vector<Match> matches;

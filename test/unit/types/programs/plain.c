@@ -106,6 +106,10 @@ int cast_of_bytes(char *bytes) { return ((unsigned char *)bytes)[22] + ((struct 
 /* expect one_before: */
 int one_before(struct halves *halves, long i) { return halves->high[i - 1]; }
 
+/* expect far_before: */
+struct trie { long counts[100]; struct trie *children[26]; };
+struct trie *far_before(struct trie *trie, long letter) { return trie->children[letter - 'a']; }
+
 /* expect either_member: */
 struct tree *either_member(struct tree *tree, long side) { return (&tree->left)[side]; }
 
