@@ -124,6 +124,8 @@ std::string last_level_cache_folder(const Root& root, CpuId cpu) {
 
 // Reads one CPU of each cache. Where their sizes differ, the smallest counts.
 void read_caches(const Root& root, Cpus cpus, Topology& topology) {
+    const bool is_arm =
+        root.read_line(fmt::format("{}/cpu0/regs/identification/midr_el1", kCpuFolder)).has_value();
     while (!cpus.empty()) {
         const std::string folder = last_level_cache_folder(root, cpus.front());
         if (folder.empty()) return;
@@ -131,6 +133,9 @@ void read_caches(const Root& root, Cpus cpus, Topology& topology) {
         const bool valid = sharers && std::ranges::binary_search(*sharers, cpus.front());
         topology.cache_domains.push_back(take_cpus(cpus, valid ? *sharers : Cpus{cpus.front()}));
 
+        // Behind an Arm core's own second level lies a cache that is not listed, as on Altra.
+        const bool is_private = topology.cache_domains.back().size() == 1;
+        if (is_arm && is_private && root.read_integer(folder + "level") == 2) continue;
         const std::string size = root.read_line(folder + "size").value_or("");
         const auto kibibytes = parse_integer(size.substr(0, size.find('K')));
         if (kibibytes.value_or(0) == 0) continue;

@@ -172,6 +172,19 @@ TEST(Topology, a_kernel_without_numa_has_one_node) {
     EXPECT_THAT(read_topology(Root(root.path()))->nodes, ElementsAre(node));
 }
 
+TEST(Topology, an_arm_cores_second_level_is_not_taken_for_the_last) {
+    const test::Scratch root;
+    write_node(root, 0, "0\n", 1024, "10\n");
+    root.write("sys/devices/system/cpu/online", "0\n");
+    const std::string cache = "sys/devices/system/cpu/cpu0/cache/index2/";
+    root.write("sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "0x413fd0c1\n");
+    root.write(cache + "size", "1024K\n");
+    root.write(cache + "level", "2\n");
+    EXPECT_EQ(read_topology(Root(root.path()))->last_level_cache_bytes, std::nullopt);
+    root.write(cache + "level", "3\n");
+    EXPECT_EQ(read_topology(Root(root.path()))->last_level_cache_bytes, 1 << 20);
+}
+
 TEST(Topology, errors_name_the_folder) {
     const test::Scratch root;
     EXPECT_THAT(read_topology(Root(root.path())).error().message, HasSubstr(root / "sys"));
