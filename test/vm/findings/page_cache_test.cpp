@@ -22,11 +22,13 @@ protected:
 TEST_F(PageCache, many_runs_of_dd_are_cured_by_dropping_their_file) {
     if (!std::filesystem::exists(kLargeFileOnDisk)) GTEST_SKIP() << "needs " << kLargeFileOnDisk;
     const auto dd = fmt::format("busybox dd if={} of=/dev/null bs=64k", kLargeFileOnDisk);
+    const auto drop = fmt::format("dd if={} iflag=nocache count=0", kLargeFileOnDisk);
+    must_run(drop);  // another test may have read it on node 0
     must_run("taskset -c 1 " + dd);
     expect_finding_and_cure(fmt::format("busybox sh -c 'while {}; do :; done 2>/dev/null'", dd),
                             kLargeFileOnDisk, "dd if=");
     workloads_.clear();
-    must_run(fmt::format("dd if={} iflag=nocache count=0", kLargeFileOnDisk));
+    must_run(drop);
 }
 
 TEST_F(PageCache, sqlite_goes_to_its_file_in_tmpfs) {

@@ -31,8 +31,11 @@ public:
         return intervals_ > 0 && satisfied >= threads;
     }
 
+    uint64_t migrations() const { return migrations_; }
+
 private:
     void count(const Snapshot& interval) {
+        migrations_ += interval.machine.counters.pages_migrated.value_or(0);
         for (const Process& process : interval.processes) {
             for (const auto& [key, sums] : process.tallies) {
                 if (key.outcome == Outcome::unknown || key.region == kNoRegion) continue;
@@ -45,6 +48,7 @@ private:
 
     std::string path_;
     size_t intervals_ = 0;
+    uint64_t migrations_ = 0;
     std::map<ThreadId, uint64_t> placed_;
 };
 
@@ -139,7 +143,8 @@ std::string Scenario::record(const std::string& name, const std::string& input) 
         EXPECT_TRUE(eventually(
             [&] {
                 std::this_thread::sleep_for(100ms);
-                return counter.has_enough_for(busy_threads_);
+                return counter.has_enough_for(busy_threads_) &&
+                       counter.migrations() >= awaited_migrations_;
             },
             kPatience))
             << "too few samples";

@@ -57,8 +57,9 @@ protected:
     void expect_gone_after_its_command(const json& finding) const;
 
     Scratch scratch_;
-    std::string launcher_;      // of numatop record
-    bool with_chains_ = false;  // they double the time that a recording takes here
+    std::string launcher_;             // of numatop record
+    bool with_chains_ = false;         // they double the time that a recording takes here
+    uint64_t awaited_migrations_ = 0;  // a recording also lasts until so many pages have moved
     std::list<Background> workloads_;
     size_t busy_threads_ = 0;
     std::filesystem::path cgroup_mount_ = "/sys/fs/cgroup";

@@ -80,7 +80,10 @@ TEST_F(Scenario, the_balancer_moves_pages_that_both_nodes_use) {
     std::ofstream(kBalancing) << 3;
     start("", "mib=128 huge=0 fill=0,1 use=0,1");
     wait_for_counter("numa_pages_migrated");
-    expect_gone_after_its_command(first_finding("autonuma-thrashing"));
+    awaited_migrations_ = 6000;  // they come in bursts, seconds apart
+    const json finding = first_finding("autonuma-thrashing");
+    awaited_migrations_ = 0;
+    expect_gone_after_its_command(finding);
     EXPECT_EQ(read_file(kBalancing).value(), "2\n") << "promotion from slow tiers stays on";
 }
 
