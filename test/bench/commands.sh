@@ -1,34 +1,36 @@
-# The commands and formats that have no peer, on a minute of a compiler sampled at ten times the usual
-# rate, whose stacks hardly recur.
+# The commands and formats that have no peer, on a compiler sampled at ten times the usual rate, whose
+# stacks hardly recur: a second of it, and a minute.
 cd "$INPUTS"
-if [[ ! -s compiler.numatop ]]; then
-    "$NUMATOP" record --force --as-root -F 10000 -t 60 -o compiler.numatop -- timeout 60 bash -c "
+
+# record_compiler SECONDS FILE
+record_compiler() {
+    [[ -s $2 ]] || "$NUMATOP" record --force --as-root -F 10000 -t "$1" -o "$2" -- timeout "$1" bash -c "
         while :; do echo '#include <bits/stdc++.h>' | ${CXX:-g++} -std=c++20 -O2 -S -o /dev/null -xc++ -; done" \
         >/dev/null 2>&1 || (($? == 124))
-fi
-samples=$("$NUMATOP" report -i compiler.numatop --format json --top 1 | jq .samples)
+}
+record_compiler 1 small.numatop
+record_compiler 60 compiler.numatop
 
-# timed JOB ARGUMENTS
-timed() {
-    measure 3 "$NUMATOP $2 </dev/null"
-    row "$1" s "$WALL" "the limit" 2 1
+views=$("$NUMATOP" report --help | sed -z 's/|\n */|/g' | grep -oP -- '--view \K\S+' | tr '|' ' ')
+
+# slowest JOB RUNS ARGUMENTS...: a row for the slowest of some commands, in which FILE is $file.
+slowest() {
+    local arguments worst=0 which
+    for arguments in "${@:3}"; do
+        measure "$2" "$NUMATOP ${arguments//FILE/$file} </dev/null"
+        if awk "BEGIN {exit !($WALL > $worst)}"; then worst=$WALL which=$arguments; fi
+    done
+    row "$1\`$which\`" s "$worst" "the limit" "$limit" 1
 }
 
-for format in text json csv folded pprof; do
-    timed "report --format $format, $samples samples" "report -i compiler.numatop --format $format"
-done
-timed "serve, from the same" "serve -i compiler.numatop --listen 127.0.0.1:0 -t 0.1"
+commands=('report -i FILE --format '{text,json,csv,folded,pprof,html}
+    'report -i FILE --group-by program' 'diff FILE FILE --format '{text,json,html}
+    'serve -i FILE --listen 127.0.0.1:0 -t 0.1' '-i FILE -d -' 'record --force -i FILE -o copy.numatop')
+mapfile -t view_commands < <(printf 'report -i FILE --view %s --top 1000\n' $views)
 
-slowest=0
-for view in $("$NUMATOP" report --help | sed -z 's/|\n */|/g' | grep -oP -- '--view \K\S+' | tr '|' ' '); do
-    measure 1 "$NUMATOP report -i compiler.numatop --view $view --top 1000"
-    if awk "BEGIN {exit !($WALL > $slowest)}"; then slowest=$WALL slowest_view=$view; fi
-done
-row "report --view $slowest_view --top 1000, the slowest view" s "$slowest" "the limit" 2 1
+file=small.numatop limit=0.2
+slowest "A second, the slowest command: " 3 "${commands[@]}" "${view_commands[@]}" info "lookup -p $$ libc.so getpid"
 
-timed "diff of two such recordings" "diff compiler.numatop compiler.numatop"
-timed "diff --format json" "diff --format json compiler.numatop compiler.numatop"
-timed "Dump of all 60 intervals" "-i compiler.numatop -d -"
-timed "record, from the same" "record --force -i compiler.numatop -o copy.numatop"
-timed "info" info
-timed "lookup" "lookup -p $$ libc.so getpid"
+file=compiler.numatop limit=2
+for command in "${commands[@]}"; do slowest "A minute: " 3 "$command"; done
+slowest "A minute, the slowest view: " 1 "${view_commands[@]}"

@@ -32,9 +32,18 @@ slow_down() {
     row "$1" s "$profiled" "${5:-unprofiled}" "$alone" "$4"
 }
 
-memory_bound="$placement mib=512 rounds=200"
-slow_down "Memory-bound work beside the monitor" "$memory_bound" beside_monitor 1.01
-slow_down "Memory-bound work under report" "$memory_bound" under_report 1.03
+# Fixed amounts of work by programs that others wrote.
+googletest=/usr/src/googletest/googletest
+declare -A programs=(
+    [A compiler]="g++ -O2 -c -o /dev/null -I$googletest{,/include} $googletest/src/gtest-port.cc"
+    [Shell commands]='for _ in {1..600}; do sed s/the/a/ /etc/services | sort | uniq -c | wc -l; done'
+    [A JVM]='jdeps -v -m java.desktop'
+    [sysbench]='sysbench memory --memory-block-size=256M --memory-total-size=1G --memory-access-mode=rnd run'
+)
+for name in "${!programs[@]}"; do
+    slow_down "$name beside the monitor" "${programs[$name]}" beside_monitor 1.01
+done
+slow_down "sysbench under report" "${programs[sysbench]}" under_report 1.03
 fault_heavy="for _ in {1..8}; do $placement mib=256 huge=0 rounds=0; done"
 slow_down "Fault-heavy work under report" "$fault_heavy" under_report 1.03
 slow_down "Fault-heavy work under report" "$fault_heavy" under_report 1.03 \
