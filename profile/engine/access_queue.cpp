@@ -52,6 +52,7 @@ void add_to_shared_line(const Access& access, const os::MemoryUnits& units) {
     Activity::LineWrites& writes =
         access.process->activity
             ->shared_line_writes[{line, key.region, key.thread, key.cpu_node, key.stack}];
+    writes.has_stores |= access.is_store;
     writes.sums += sums_of(access);
     writes.offsets |= uint64_t{1} << (access.address - line) / units.bytes_per_line_bit();
 }
@@ -171,7 +172,8 @@ void AccessQueue::conclude(Access& access, const MemoryUse& use) {
     tally(access);
     if (access.role == SampleRole::clock || access.is_in_kernel_memory()) return;
     add_to_strip(access);
-    if (use.served == MemoryUse::Served::bouncing && use.is_store)
+    if (use.served == MemoryUse::Served::contended ||
+        (use.served == MemoryUse::Served::bouncing && use.is_store))
         add_to_shared_line(access, nodes_.units());
 }
 

@@ -19,6 +19,7 @@ namespace numatop {
 struct Activity {
     using WriterKey = std::tuple<VirtualAddress, RegionIndex, ThreadIndex, NodeId, StackId>;
     struct LineWrites {
+        bool has_stores = false;
         TallySums sums;
         uint64_t offsets = 0;  // as in SharedLine::Writer
     };

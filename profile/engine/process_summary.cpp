@@ -95,7 +95,8 @@ std::vector<SharedLine> shared_lines_of(const Activity& activity, CodeBuilder& c
             lines.push_back({.address = address, .region = region});
         }
         lines.back().writers.push_back({activity.threads[raw(thread)].tid, node, code.add(stack),
-                                        writes.sums.samples, writes.sums.weight, writes.offsets});
+                                        writes.sums.samples, writes.sums.weight, writes.offsets,
+                                        !writes.has_stores});
     }
     return lines;
 }

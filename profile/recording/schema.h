@@ -460,6 +460,7 @@ void for_each_field(Is<SharedLine::Writer> auto& it, auto& field) {
     field(4, it.samples);
     field(5, it.weight);
     field(6, it.offsets);
+    field(7, it.only_reads);
 }
 
 void for_each_field(Is<os::CpusetLevel> auto& it, auto& field) {

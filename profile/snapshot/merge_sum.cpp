@@ -310,6 +310,7 @@ void SnapshotSum::add_line(Process& process, Positions& positions, const SharedL
         writer.samples += line.writers[index].samples;
         writer.weight += line.writers[index].weight;
         writer.offsets |= line.writers[index].offsets;
+        writer.only_reads &= line.writers[index].only_reads || line.writers[index].samples == 0;
         line.writers[index] = writer;
     }
     rows_.touches += line.writers.size();

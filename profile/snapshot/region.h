@@ -181,7 +181,7 @@ inline bool faults_name_no_placer(const Region& region) {
     return shared_backing(&region) && (region.kind == RegionKind::file || region.predates_attach);
 }
 
-// A cache line that was written from more than one node.
+// A cache line that was written while another node used it.
 struct SharedLine {
     struct Writer {
         ThreadId tid{};
@@ -191,6 +191,7 @@ struct SharedLine {
         double weight = 0;
         // A bit for each part of the line in which a write began; 0 is unknown. See MemoryUnits.
         uint64_t offsets = 0;
+        bool only_reads = false;  // such a one is listed where a single node writes
         bool operator==(const Writer&) const = default;
     };
     VirtualAddress address{};

@@ -4,6 +4,7 @@
 //   members apart SECONDS   threads on CPUs 0 and 1 each count in their own member of one struct
 //   members slots SECONDS   each counts in its own element of one array
 //   members same SECONDS    both count in one member
+//   members read SECONDS    one counts in a member, and the other reads the next
 
 #include <sched.h>
 
@@ -92,6 +93,11 @@ constexpr int kCountsPerRound = 100'000;
     for (int i = 0; i < kCountsPerRound; ++i) ++traffic.sent;
 }
 
+[[gnu::noinline]] void read_sent(const Traffic& traffic) {
+    for (int i = 0; i < kCountsPerRound && traffic.sent == 0; ++i) {
+    }
+}
+
 [[gnu::noinline]] void count_in(Slot* slots, int own) {
     for (int i = 0; i < kCountsPerRound; ++i) ++slots[own].count;
 }
@@ -106,6 +112,8 @@ void contend(std::string_view how, double seconds) {
         while (thread_seconds() < seconds) {
             if (how == "slots") {
                 count_in(slots, cpu);
+            } else if (how == "read" && cpu == 1) {
+                read_sent(*traffic);
             } else {
                 (how == "apart" && cpu == 1 ? send : receive)(*traffic);
             }

@@ -37,19 +37,22 @@ std::map<LineKey, std::vector<LineWrite>> gather_writes(const Snapshot& snapshot
     return lines;
 }
 
-// The nodes that write it in earnest. One thread that moves does not fight itself.
-std::vector<NodeId> contending_nodes(std::span<const LineWrite> writes) {
+// The nodes that use it in earnest.
+std::vector<NodeId> busy_nodes(std::span<const LineWrite> writes) {
     std::map<NodeId, uint64_t> samples;
-    std::set<ThreadId> threads;
-    for (const LineWrite& write : writes) {
-        samples[write.writer->node] += write.writer->samples;
-        threads.insert(write.writer->tid);
-    }
-    std::vector<NodeId> contenders;
+    for (const LineWrite& write : writes) samples[write.writer->node] += write.writer->samples;
+    std::vector<NodeId> nodes;
     for (const auto& [node, count] : samples) {
-        if (count >= kFewestSamplesOfNode && node != kNoNode) contenders.push_back(node);
+        if (count >= kFewestSamplesOfNode && node != kNoNode) nodes.push_back(node);
     }
-    return threads.size() > 1 ? contenders : std::vector<NodeId>{};
+    return nodes;
+}
+
+// One thread that moves does not fight itself.
+bool has_several_threads(std::span<const LineWrite> writes) {
+    return std::ranges::any_of(writes, [&](const LineWrite& write) {
+        return write.writer->tid != writes.front().writer->tid;
+    });
 }
 
 void find_common_offsets(ContendedLine& line) {
@@ -82,9 +85,23 @@ void find_common_offsets(ContendedLine& line) {
     if (line.common_offsets == 0 && std::has_single_bit(line.own_offsets)) line.own_offsets = 0;
 }
 
-std::optional<Problem> judge_line(const Snapshot& snapshot, const std::vector<LineWrite>& writes) {
-    ContendedLine line{.writes = writes, .nodes = contending_nodes(writes)};
-    if (line.nodes.size() < 2) return std::nullopt;
+// Readers count only where one node alone writes.
+ContendedLine line_of(const std::vector<LineWrite>& uses) {
+    ContendedLine line{.writes = uses};
+    std::erase_if(line.writes, [](const LineWrite& use) { return use.writer->only_reads; });
+    line.nodes = busy_nodes(line.writes);
+    if (line.nodes.size() != 1) return line;
+    line.sole_writer = line.nodes.front();
+    std::ranges::copy_if(uses, std::back_inserter(line.writes), [&](const LineWrite& use) {
+        return use.writer->only_reads && use.writer->node != line.sole_writer;
+    });
+    line.nodes = busy_nodes(line.writes);
+    return line;
+}
+
+std::optional<Problem> judge_line(const Snapshot& snapshot, const std::vector<LineWrite>& uses) {
+    ContendedLine line = line_of(uses);
+    if (line.nodes.size() < 2 || !has_several_threads(line.writes)) return std::nullopt;
     std::ranges::stable_sort(line.writes, std::greater{}, &LineWrite::seconds);
 
     Problem problem{.kind = FindingKind::shared_line};

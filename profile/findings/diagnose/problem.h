@@ -39,6 +39,7 @@ constexpr double kLeastShareOfWrites = 0.05;
 struct ContendedLine {
     std::vector<LineWrite> writes;  // longest first
     std::vector<NodeId> nodes;
+    std::optional<NodeId> sole_writer;  // where the other nodes only read
     uint64_t samples = 0;
     // As in SharedLine::Writer: where threads on different nodes write the same bytes, and where
     // they do not. Both are 0 where that is unknown.

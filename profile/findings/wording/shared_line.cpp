@@ -63,17 +63,21 @@ void describe_sharing(const Code& code, const ContendedLine& line, uint64_t line
                                    common = names_at(code, line, line.common_offsets);
     const std::string how = fmt::format("(alignas({}))", line_bytes);
     const std::string separate =
-        own.empty() ? "Give what each thread writes a cache line of its own " + how
+        own.empty() ? "Give what each thread uses a cache line of its own " + how
         : own.size() == 1 && line.common_offsets == 0
             ? fmt::format(
-                  "Each thread writes another {}, so pad the elements that hold it to a cache line "
+                  "Each thread uses another {}, so pad the elements that hold it to a cache line "
                   "each {}",
                   own[0], how)
             : fmt::format("Give {} a cache line {} {}", listed(own),
                           own.size() == 1 ? "of its own" : "each", how);
     const std::string copy =
-        fmt::format("a copy of {} for each thread or node, and combine the copies when reading",
-                    common.empty() ? "what they all write" : listed(common));
+        line.sole_writer
+            ? fmt::format("a copy of {} for its writer, and publish that less often",
+                          common.empty() ? "what is written" : listed(common))
+            : fmt::format(
+                  "a copy of {} for each thread or node, and combine the copies when reading",
+                  common.empty() ? "what they all write" : listed(common));
     const auto of = [](const std::vector<std::string>& names) {
         return names.empty() ? "" : " of " + listed(names);
     };
@@ -86,6 +90,9 @@ void describe_sharing(const Code& code, const ContendedLine& line, uint64_t line
     } else if (line.own_offsets != 0) {
         finding.text += ": false sharing" + of(own);
         finding.advice = separate;
+    } else if (line.sole_writer) {
+        finding.advice =
+            "Give what is written a cache line of its own " + how + ", or write it less often";
     } else {
         finding.advice = "Give each field that the threads write a cache line of its own " + how +
                          " or, if they write the same one, keep a copy for each thread or node";
@@ -109,19 +116,24 @@ void describe(const Story& story, const ContendedLine& line, Finding& finding) {
     constexpr size_t kMostWriters = 4;
     const Problem& problem = story.problem;
     const Code& code = story.snapshot.code;
-    finding.text = fmt::format("Threads of {} on {} all write the cache line {}",
-                               name_processes(story.snapshot, problem.processes),
-                               name_nodes(line.nodes), name_line(line.writes));
+    finding.text =
+        fmt::format("Threads of {} on {} all {} the cache line {}",
+                    name_processes(story.snapshot, problem.processes), name_nodes(line.nodes),
+                    line.sole_writer ? "use" : "write", name_line(line.writes));
+    if (line.sole_writer)
+        finding.text += fmt::format(", which node {} writes", raw(*line.sole_writer));
     const os::MemoryUnits& units = story.snapshot.machine.topology.units;
     describe_sharing(code, line, units.line_bytes, finding);
-    finding.evidence = {fmt::format("{} of their samples are writes to this one line; {} samples",
-                                    percent(problem.share_of_cpu_time), line.samples)};
+    finding.evidence = {fmt::format("{} of their samples are {} this one line; {} samples",
+                                    percent(problem.share_of_cpu_time),
+                                    line.sole_writer ? "on" : "writes to", line.samples)};
     std::set<ThreadId> named;
     for (const LineWrite& write : line.writes) {
         if (named.size() == kMostWriters || !named.insert(write.writer->tid).second) continue;
-        finding.evidence.push_back(fmt::format(
-            "thread {} on node {} writes {} in {}", raw(write.writer->tid), raw(write.writer->node),
-            name_target(code, write, units), name_chain(code, write.writer->stack)));
+        finding.evidence.push_back(
+            fmt::format("thread {} on node {} {} {} in {}", raw(write.writer->tid),
+                        raw(write.writer->node), write.writer->only_reads ? "reads" : "writes",
+                        name_target(code, write, units), name_chain(code, write.writer->stack)));
     }
 }
 

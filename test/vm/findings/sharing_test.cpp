@@ -15,6 +15,9 @@ TEST_F(Scenario, false_sharing_is_told_from_true_and_its_fields_are_named) {
                 testing::EndsWith(": false sharing of struct members::Slot.count."));
     EXPECT_THAT(text_at(finding("same"), "text"),
                 testing::EndsWith(": true sharing of struct members::Traffic.received."));
+    EXPECT_THAT(text_at(finding("read"), "text"),
+                testing::EndsWith(", which node 0 writes: false sharing of struct "
+                                  "members::Traffic.received and struct members::Traffic.sent."));
 }
 
 }  // namespace
