@@ -21,6 +21,17 @@ const UnwindRegisters& registers_of(Architecture architecture) {
                                                 : kX64Unwind;
 }
 
+// On arm64 the saved frame pointer lies anywhere in its frame, so following it gives no true stack
+// pointer. The caller's frame can then be found only if it keeps a frame pointer too.
+Recovery cfa_by_frame_pointer(const UnwindRule& rule) {
+    const Recovery saved = rule.frame_pointer;
+    const bool keeps_one =
+        saved == Recovery::load(kCfaRegister, saved.offset) &&
+        rule.return_address == Recovery::load(kCfaRegister, int64_t{saved.offset} + 8);
+    return keeps_one ? Recovery::sum(kArm64Unwind.frame_pointer, -int64_t{saved.offset})
+                     : Recovery{Recovery::Kind::unsupported};
+}
+
 }  // namespace
 
 // The registers of one frame, as far as they are known, over the sampled stack.
@@ -225,13 +236,8 @@ Unwinder::End Unwinder::walk(AddressSpace& space, const StackSample& sample, int
             if (unrecorded_words != 0) return End::cut;
             rule = checked(space, state, rule, is_exact);
         }
-        // On arm64 the saved frame pointer lies anywhere in its frame, so following it gave no true
-        // stack pointer. The caller's own frame pointer holds the address at which it saved the
-        // last.
-        if (is_arm && followed_frame_pointer && rule.frame_pointer.kind == Recovery::Kind::load &&
-            rule.frame_pointer.base == kCfaRegister) {
-            rule.cfa = Recovery::sum(numbers.frame_pointer, -int64_t{rule.frame_pointer.offset});
-        }
+        if (is_arm && followed_frame_pointer && !rule.is_guess)
+            rule.cfa = cfa_by_frame_pointer(rule);
         if (unrecorded_words != 0 && depth == 1) {
             if (rule.cfa.kind != Recovery::Kind::sum || rule.cfa.base != numbers.stack_pointer)
                 return End::cut;

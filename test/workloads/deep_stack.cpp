@@ -47,6 +47,8 @@ void handle(int) {
     volatile char buffer[3 * 4096];
     for (volatile char& byte : buffer) byte = 1;
     call_without_rules(spin);
+    // Asking for the frame pointer keeps it, as Debian's programs for arm64 do.
+    is_done = __builtin_frame_address(0) == nullptr;
     buffer[0] = 0;
 }
 
