@@ -71,8 +71,9 @@ std::optional<Block> Blocks::note_mapping(AddressRange joined, bool may_be_large
         if (first->origin) freed = *first;
         remove(first->range);
     }
+    if (may_be_large || find(joined.start) == nullptr)
+        note_start(joined.start, ++unexplained_mappings_);
     if (!may_be_large) return freed;
-    note_start(joined.start, ++unexplained_mappings_);
     for (auto it = blocks_.lower_bound(joined.start);
          it != blocks_.end() && it->first < joined.end;) {
         it = it->second.origin ? blocks_.erase(it) : std::next(it);
