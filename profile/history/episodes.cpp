@@ -41,6 +41,8 @@ bool explains_remote_memory(FindingKind kind) {
 void withdraw_command(Finding& finding) {
     if (finding.command.empty()) return;
     finding.command.clear();
+    if (const size_t step = finding.advice.rfind("; for now, "); step != std::string::npos)
+        finding.advice.replace(step, std::string::npos, ".");
     finding.advice += " It was over by the end of the run, so no command is given.";
 }
 

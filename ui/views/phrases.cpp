@@ -185,8 +185,11 @@ std::vector<Line> finding_lines(const Finding& finding) {
     if (!finding.command.empty()) {
         lines.push_back(Line("Run: ", Tone::label).add_command(finding.command, Tone::good));
     }
-    lines.emplace_back(finding.needs_restart ? "This needs a restart." : "This needs no restart.",
-                       Tone::faint);
+    if (finding.needs_restart) {
+        lines.emplace_back("This needs a restart.", Tone::faint);
+    } else if (!finding.command.empty()) {
+        lines.emplace_back("The command needs no restart.", Tone::faint);
+    }
     if (!finding.episodes.empty())
         lines.push_back(Line("When: ", Tone::label).add(episodes_text(finding)));
     for (const std::string& evidence : finding.evidence) lines.emplace_back("- " + evidence);
