@@ -24,7 +24,8 @@ slowest() {
 }
 
 commands=('report -i FILE --format '{text,json,csv,folded,pprof,html}
-    'report -i FILE --group-by program' 'diff FILE FILE --format '{text,json,html}
+    'report -i FILE --group-by program' 'report -i FILE --from +0s --to +1s'
+    'diff FILE FILE --format '{text,json,html}
     'serve -i FILE --listen 127.0.0.1:0 -t 0.1' '-i FILE -d -' 'record --force -i FILE -o copy.numatop')
 mapfile -t view_commands < <(printf 'report -i FILE --view %s --top 1000\n' $views)
 
@@ -34,3 +35,8 @@ slowest "A second, the slowest command: " 3 "${commands[@]}" "${view_commands[@]
 file=compiler.numatop limit=2
 for command in "${commands[@]}"; do slowest "A minute: " 3 "$command"; done
 slowest "A minute, the slowest view: " 1 "${view_commands[@]}"
+
+# With one node there are no findings or episodes to look for.
+"$BUILD/workloads/server_stream" loads 2 | "$NUMATOP" record --force -i - --symfs / -o nodes.numatop 2>/dev/null
+file=nodes.numatop
+slowest "A million samples of 16 nodes, the slowest command: " 1 "${commands[@]}" "${view_commands[@]}"

@@ -4,6 +4,28 @@ CORPUS=(build postgres jvm node shell memory)
 HELD_OUT=(redis python)
 read -ra WORKLOADS <<<"${WORKLOADS:-${CORPUS[*]} ${HELD_OUT[*]}}"
 
+# With one node, no page would need looking up. This machine gets a second, without memory in use.
+root=$INPUTS/two-nodes
+nodes=$root/sys/devices/system/node
+rm -rf "$root" && mkdir -p "$nodes"
+for path in /proc /sys/* /sys/devices/* /sys/devices/system/*; do
+    [[ -e $root$path ]] || ln -s "$path" "$root$path"
+done
+if [[ -e /sys/devices/system/node/node1 ]]; then
+    root=/
+else
+    for node in 0 1; do
+        mkdir "$nodes/node$node"
+        ln -s /sys/devices/system/node/node0/{meminfo,numastat} "$nodes/node$node"
+    done
+    cp /sys/devices/system/node/node0/cpulist "$nodes/node0"
+    echo >"$nodes/node1/cpulist"
+    echo 10 20 >"$nodes/node0/distance"
+    echo 20 10 >"$nodes/node1/distance"
+    echo 0-1 | tee "$nodes"/{online,possible,has_memory} >/dev/null
+    echo 0 >"$nodes/has_cpu"
+fi
+
 # on_every_cpu COMMAND: repeats a shell command, once at a time for each CPU.
 on_every_cpu() {
     for _ in $(seq "$(nproc)"); do bash -ec "while :; do $1; done" & done
@@ -16,31 +38,34 @@ work_build() {
         g++ -O2 -c -o /dev/null -Igoogle{test,mock}{,/include} $source; done'
 }
 
-work_postgres() {
-    local bin=$(ls -d /usr/lib/postgresql/*/bin | tail -n 1)
+# Under the current folder, until its process group is stopped.
+start_postgres() {
+    PATH=$(ls -d /usr/lib/postgresql/*/bin | tail -n 1):$PATH
     chown nobody .
-    export PGHOST=$PWD PGDATABASE=postgres
+    export PGHOST=$PWD PGDATABASE=postgres PGUSER=nobody
     setpriv --reuid nobody --clear-groups --regid nogroup bash -ec "
-        $bin/initdb --no-sync data
-        $bin/postgres -D data -k $PWD -h '' -c fsync=off &
-        until $bin/pg_isready; do sleep 0.2; done
-        $bin/pgbench -i -s 10
-        exec $bin/pgbench -c $((2 * $(nproc))) -T 3600"
+        initdb --no-sync data
+        postgres -D data -k $PWD -h '' -c fsync=off &
+        until pg_isready; do sleep 0.2; done
+        pgbench -i -s 10"
 }
+
+work_postgres() { start_postgres && pgbench -c $((2 * $(nproc))) -T 3600; }
 
 work_jvm() { on_every_cpu 'jdeps -v -m java.desktop >/dev/null'; }
 
 # Acorn, which Node.js carries, parses Node.js's own library.
-work_node() {
+write_parser() {
     cat >parse.js <<'SOURCE'
 const {parse} = require('internal/deps/acorn/acorn/dist/acorn');
 const sources = Object.values(process.binding('natives'));
-for (;;) for (const source of sources) {
+for (let round = 0; round < process.argv[2]; ++round) for (const source of sources) {
     try { JSON.stringify(parse(source, {ecmaVersion: 'latest', allowReturnOutsideFunction: true})); } catch {}
 }
 SOURCE
-    on_every_cpu 'node --expose-internals parse.js'
 }
+
+work_node() { write_parser && on_every_cpu 'node --expose-internals parse.js Infinity'; }
 
 work_shell() {
     on_every_cpu 'for file in /usr/share/doc/*/copyright; do
@@ -52,11 +77,12 @@ work_memory() {
         --memory-access-mode=rnd --time=3600 run
 }
 
-work_redis() {
+start_redis() {
     redis-server --port 0 --unixsocket socket --save '' &
     until redis-cli -s socket ping; do sleep 0.2; done
-    redis-benchmark -s socket -l -P 16 -r 1000000 -t set,get,sadd,zadd
 }
+
+work_redis() { start_redis && redis-benchmark -s socket -l -P 16 -r 1000000 -t set,get,sadd,zadd; }
 
 work_python() {
     PYTHONPYCACHEPREFIX=$PWD on_every_cpu '/usr/bin/python3 -m compileall -qf /usr/lib/python3.*'
@@ -71,7 +97,7 @@ start_work() {
     set +m
     sleep 5
     kill -0 $work_group 2>/dev/null && return
-    skip "The workload $1" "$(tail -n 1 "$INPUTS/$1.log")"
+    echo "| The workload $1 | | | | | | **missed**: $(tail -n 1 "$INPUTS/$1.log") |"
     stop_work
     return 1
 }

@@ -13,14 +13,20 @@ terminal=(tmux -L "numatop-bench-$$" -f /dev/null)
 trap 'stop_work; "${terminal[@]}" kill-server 2>/dev/null || true' EXIT
 "${terminal[@]}" new-session -d -s keeper
 
-# watch_screen COMMAND...: sets CPU (seconds) and PEAK_MIB. Bash's `time` counts in milliseconds.
+cpu_seconds_of() { cat /proc/"$1"/task/*/schedstat | awk '{sum += $1} END {print sum / 1e9}'; }
+
+# watch_screen COMMAND...: sets CPU (seconds), WARM_CPU (of the second half) and PEAK_MIB.
 watch_screen() {
     local result=$INPUTS/monitor.$$
     "${terminal[@]}" new-session -d -s watched -x 132 -y 43 bash -c '
         TIMEFORMAT="%3U %3S"
         { time /usr/bin/time -f %M -o "$0.memory" "$@" 2>&3; } 3>&2 2>"$0.cpu"
         tmux wait-for -S ended' "$result" "$@"
-    sleep "$seconds"
+    sleep "$((seconds / 2))"
+    local pid=$(pgrep -nx "${1##*/}")
+    local halfway=$(cpu_seconds_of "$pid")
+    sleep "$((seconds / 2))"
+    WARM_CPU=$(awk "BEGIN {print $(cpu_seconds_of "$pid") - $halfway}")
     "${terminal[@]}" send-keys -t watched q || { echo "$1 ended early" >&2; return 1; }
     # perf asks whether to quit.
     [[ $1 != perf ]] || "${terminal[@]}" send-keys -t watched y 2>/dev/null || true
@@ -31,35 +37,21 @@ watch_screen() {
     rm "$result".*
 }
 
-# With one node, no page would need looking up. This machine gets a second, without memory in use.
-root=$INPUTS/two-nodes
-nodes=$root/sys/devices/system/node
-rm -rf "$root" && mkdir -p "$nodes"
-for path in /proc /sys/* /sys/devices/* /sys/devices/system/*; do
-    [[ -e $root$path ]] || ln -s "$path" "$root$path"
-done
-if [[ -e /sys/devices/system/node/node1 ]]; then
-    root=/
-else
-    for node in 0 1; do
-        mkdir "$nodes/node$node"
-        ln -s /sys/devices/system/node/node0/{meminfo,numastat} "$nodes/node$node"
-    done
-    cp /sys/devices/system/node/node0/cpulist "$nodes/node0"
-    echo >"$nodes/node1/cpulist"
-    echo 10 20 >"$nodes/node0/distance"
-    echo 20 10 >"$nodes/node1/distance"
-    echo 0-1 | tee "$nodes"/{online,possible,has_memory} >/dev/null
-    echo 0 >"$nodes/has_cpu"
-fi
-
 # compare WORKLOAD JOB GOAL OUR_OPTION PERF_OPTION
 compare() {
     watch_screen "$NUMATOP" --root "$root" --source timer -F $rate $4
-    local cpu=$CPU mib=$PEAK_MIB
+    local cpu=$CPU warm=$WARM_CPU mib=$PEAK_MIB
     watch_screen perf top -e cpu-clock -F $rate $5
     result "$1" "$2" "CPU s" "$cpu" "perf top${5:+ $5}" "$CPU" "$3"
+    result "$1" "$2, once warm" "CPU s" "$warm" "perf top${5:+ $5}" "$WARM_CPU" "$3"
     result "$1" "$2" MiB "$mib" "perf top${5:+ $5}" "$PEAK_MIB" "$3"
+}
+
+# So that the cost is not met by judging less. A sample without an address had nothing to judge.
+missed_percent() {
+    "$NUMATOP" report --root "$root" --source timer -F $rate --no-chains -t 3 --format json --top 0 2>/dev/null |
+        jq '100 * (.lost + ([.processes[].unknown_by_reason[] | select(.reason != "no-address").samples] | add // 0))
+            / (.lost + ([.processes[].samples] | add))'
 }
 
 watch_screen "$NUMATOP"
@@ -71,6 +63,7 @@ for workload in "${WORKLOADS[@]}"; do
     start_work "$workload" || continue
     compare "$workload" Monitor 0.5 '' ''
     compare "$workload" "Monitor with chains" 0.2 --chains -g
+    result "$workload" "Samples lost, or whose page was missed" % "$(missed_percent)" "the limit" 10 1
     stop_work
 done
 summarize

@@ -11,17 +11,20 @@ trap stop_work EXIT
 record() {
     perf record -q -N -a -e cpu-clock -F "$3" "${@:4}" -o "$1" -- \
         sleep "$(awk "BEGIN {print $2 / $3 / $(nproc)}")" >/dev/null
+    local taken=$("$NUMATOP" report -i "$1" --format json --top 1 2>/dev/null | jq .samples)
+    ((taken * 100 >= $2 * 96)) || echo "| $1 | | | | | | **missed**: only $taken samples |"
 }
 
 # compare WORKLOAD FILE JOB PERF_GOAL SAMPLY_GOAL MEMORY_GOAL
 compare() {
     measure 3 "$NUMATOP report -i $2 --format folded"
-    local ours=$WALL ours_mib=$PEAK_MIB
-    measure_once "perf report -i $2 --stdio --no-inline --no-children -g folded"
+    local ours=$WALL ours_cpu=$CPU ours_mib=$PEAK_MIB
+    measure "$peer_runs" "perf report -i $2 --stdio --no-inline --no-children -g folded,0"
     result "$1" "$3" s "$ours" 'perf report' "$WALL" "$4"
+    result "$1" "$3" 'CPU s' "$ours_cpu" 'perf report' "$CPU" "$4"
     result "$1" "$3" MiB "$ours_mib" 'perf report' "$PEAK_MIB" "$6"
     command -v samply >/dev/null || return 0
-    measure_once "samply import --save-only --unstable-presymbolicate -o samply.json.gz $2"
+    measure "$peer_runs" "samply import --save-only --unstable-presymbolicate -o samply.json $2"
     result "$1" "$3" s "$ours" 'samply import' "$WALL" "$5"
 }
 
@@ -33,8 +36,10 @@ for workload in "${WORKLOADS[@]}"; do
         record "$workload-dwarf.data" 42000 4000 --call-graph dwarf -m 64M
         stop_work
     fi
+    peer_runs=1  # after one that warms the caches
     compare "$workload" "$workload-large.data" 'perf.data, 500,000 chains' 0.1 0.5 0.25
     compare "$workload" "$workload-dwarf.data" 'perf.data, 40,000 copied stacks' 0.1 0.5 0.25
+    peer_runs=5
     compare "$workload" "$workload-small.data" 'perf.data, 1,000 chains' 1 1 1
 done
 summarize
