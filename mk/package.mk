@@ -15,7 +15,7 @@ install -D -m 755 $(PROGRAM) $1$2/bin/numatop
 install -D -m 644 numatop.8 $1$2/share/man/man8/numatop.8
 install -D -m 644 contrib/completion.bash $1$2/share/bash-completion/completions/numatop
 install -D -m 644 -t $1$2/share/doc/numatop README.md CHANGELOG.md contrib/alerts.yml
-install -D -m 644 -t $1$2/share/doc/numatop/docs docs/*.md
+install -D -m 644 -t $1$2/share/doc/numatop/docs docs/*
 install -d $1$2/lib/systemd/system
 for unit in numatop numatop-record; do \
     sed 's|^ExecStart=[^ ]*|ExecStart=$2/bin/numatop|' contrib/$$unit.service \
