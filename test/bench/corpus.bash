@@ -4,26 +4,19 @@ CORPUS=(build postgres jvm node shell memory)
 HELD_OUT=(redis python)
 read -ra WORKLOADS <<<"${WORKLOADS:-${CORPUS[*]} ${HELD_OUT[*]}}"
 
-# With one node, no page would need looking up. This machine gets a second, without memory in use.
-root=$INPUTS/two-nodes
-nodes=$root/sys/devices/system/node
-rm -rf "$root" && mkdir -p "$nodes"
-for path in /proc /sys/* /sys/devices/* /sys/devices/system/*; do
-    [[ -e $root$path ]] || ln -s "$path" "$root$path"
-done
-if [[ -e /sys/devices/system/node/node1 ]]; then
-    root=/
-else
-    for node in 0 1; do
-        mkdir "$nodes/node$node"
-        ln -s /sys/devices/system/node/node0/{meminfo,numastat} "$nodes/node$node"
-    done
-    cp /sys/devices/system/node/node0/cpulist "$nodes/node0"
+# With one node, no page would need looking up. So "${on_two_nodes[@]}" COMMAND shows it a second one,
+# in a mount namespace of its own.
+on_two_nodes=()
+real_nodes=/sys/devices/system/node nodes=$INPUTS/two-nodes
+if [[ ! -e $real_nodes/node1 ]]; then
+    rm -rf "$nodes"
+    for node in 0 1; do install -Dt "$nodes/node$node" $real_nodes/node0/{meminfo,numastat,cpulist}; done
     echo >"$nodes/node1/cpulist"
     echo 10 20 >"$nodes/node0/distance"
     echo 20 10 >"$nodes/node1/distance"
     echo 0-1 | tee "$nodes"/{online,possible,has_memory} >/dev/null
     echo 0 >"$nodes/has_cpu"
+    on_two_nodes=(unshare -m sh -c 'mount --bind "$0" '$real_nodes' && exec "$@"' "$nodes")
 fi
 
 # on_every_cpu COMMAND: repeats a shell command, once at a time for each CPU.

@@ -23,7 +23,7 @@ watch_screen() {
         { time /usr/bin/time -f %M -o "$0.memory" "$@" 2>&3; } 3>&2 2>"$0.cpu"
         tmux wait-for -S ended' "$result" "$@"
     sleep "$((seconds / 2))"
-    local pid=$(pgrep -nx "${1##*/}")
+    local pid=$(pgrep -nx 'numatop|perf|htop')
     local halfway=$(cpu_seconds_of "$pid")
     sleep "$((seconds / 2))"
     WARM_CPU=$(awk "BEGIN {print $(cpu_seconds_of "$pid") - $halfway}")
@@ -39,7 +39,7 @@ watch_screen() {
 
 # compare WORKLOAD JOB GOAL OUR_OPTION PERF_OPTION
 compare() {
-    watch_screen "$NUMATOP" --root "$root" --source timer -F $rate $4
+    watch_screen "${on_two_nodes[@]}" "$NUMATOP" --source timer -F $rate $4
     local cpu=$CPU warm=$WARM_CPU mib=$PEAK_MIB
     watch_screen perf top -e cpu-clock -F $rate $5
     result "$1" "$2" "CPU s" "$cpu" "perf top${5:+ $5}" "$CPU" "$3"
@@ -49,7 +49,7 @@ compare() {
 
 # So that the cost is not met by judging less. A sample without an address had nothing to judge.
 missed_percent() {
-    "$NUMATOP" report --root "$root" --source timer -F $rate --no-chains -t 3 --format json --top 0 2>/dev/null |
+    "${on_two_nodes[@]}" "$NUMATOP" report --source timer -F $rate --no-chains -t 3 --format json --top 0 2>/dev/null |
         jq '100 * (.lost + ([.processes[].unknown_by_reason[] | select(.reason != "no-address").samples] | add // 0))
             / (.lost + ([.processes[].samples] | add))'
 }

@@ -7,12 +7,16 @@ command -v samply >/dev/null || skip 'perf.data beside samply' 'needs samply'
 cd "$INPUTS"
 trap stop_work EXIT
 
-# record FILE SAMPLES RATE OPTION...
+# record FILE SAMPLES RATE OPTION... An idle CPU gives none, so it may need a second, longer try.
 record() {
-    perf record -q -N -a -e cpu-clock -F "$3" "${@:4}" -o "$1" -- \
-        sleep "$(awk "BEGIN {print $2 / $3 / $(nproc)}")" >/dev/null
-    local taken=$("$NUMATOP" report -i "$1" --format json --top 1 2>/dev/null | jq .samples)
-    ((taken * 100 >= $2 * 96)) || echo "| $1 | | | | | | **missed**: only $taken samples |"
+    local seconds=$(awk "BEGIN {print 1.04 * $2 / $3 / $(nproc)}") taken
+    while :; do
+        perf record -q -N -a -e cpu-clock -F "$3" "${@:4}" -o "$1" -- sleep "$seconds" >/dev/null
+        rm -f "$1.old"
+        taken=$("$NUMATOP" report -i "$1" --format json --top 1 2>/dev/null | jq .samples)
+        ((taken < $2)) || return 0
+        seconds=$(awk "BEGIN {print 1.08 * $seconds * $2 / $taken}")
+    done
 }
 
 # compare WORKLOAD FILE JOB PERF_GOAL SAMPLY_GOAL MEMORY_GOAL
@@ -32,8 +36,8 @@ for workload in "${WORKLOADS[@]}"; do
     if [[ ! -s $workload-dwarf.data ]]; then
         start_work "$workload" || continue
         record "$workload-small.data" 1000 1000 -g
-        record "$workload-large.data" 520000 40000 -g -m 16M
-        record "$workload-dwarf.data" 42000 4000 --call-graph dwarf -m 64M
+        record "$workload-large.data" 500000 40000 -g -m 16M
+        record "$workload-dwarf.data" 40000 4000 --call-graph dwarf -m 64M
         stop_work
     fi
     peer_runs=1  # after one that warms the caches

@@ -41,9 +41,9 @@ time_workload() {
     case $1 in postgres | redis) "start_$1" ;; node) write_parser ;; esac >/dev/null 2>&1
     seconds_of "$1" >/dev/null
     for _ in $(seq "$rounds"); do
-        seconds_of "$1" "$NUMATOP" --root "$root" -d /dev/null
+        seconds_of "$1" "${on_two_nodes[@]}" "$NUMATOP" -d /dev/null
         seconds_of "$1"
-        seconds_of "$1" "$NUMATOP" report --root "$root" -t 1h
+        seconds_of "$1" "${on_two_nodes[@]}" "$NUMATOP" report -t 1h
     done | paste - - - >rounds
     for column in 1 3; do
         awk -v at=$column '{print $at / $2, $at, $2}' rounds | sort -g | sed -n "$((rounds / 2 + 1))s/[^ ]* //p"
