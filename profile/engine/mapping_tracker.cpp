@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace numatop {
+namespace {
+
+constexpr size_t kUsualMappings = 48, kMostDeferredMappings = 256;
+
+}  // namespace
 
 MappingTracker::MappingTracker(Context& context, ProcessId pid, bool is_known)
     : context_(&context),
@@ -11,10 +16,23 @@ MappingTracker::MappingTracker(Context& context, ProcessId pid, bool is_known)
       is_known_(is_known) {}
 
 MappingTracker MappingTracker::forked(ProcessId child) {
+    take_in_deferred();
     MappingTracker copy = *this;
     copy.space_ = space_.forked(child);
     copy.code_epoch_ = ++context_->last_serial;
     return copy;
+}
+
+void MappingTracker::map(const os::MemoryMapping& mapping, Time time) {
+    if (mapping.range.start >= mapping.range.end) return;
+    if (mapping.executable) code_epoch_ = ++context_->last_serial;
+    deferred_.reserve(kUsualMappings);
+    deferred_.emplace_back(mapping, time);
+    if (deferred_.size() >= kMostDeferredMappings) take_in_deferred();
+}
+
+void MappingTracker::take_in_deferred() {
+    for (const auto& [mapping, time] : std::exchange(deferred_, {})) take_in(mapping, time);
 }
 
 MappedRegion MappingTracker::successor(const os::MemoryMapping& mapping,
@@ -42,9 +60,7 @@ MappedRegion MappingTracker::successor(const os::MemoryMapping& mapping,
     return region;
 }
 
-void MappingTracker::map(const os::MemoryMapping& mapping, Time time) {
-    if (mapping.range.start >= mapping.range.end) return;
-    if (mapping.executable) code_epoch_ = ++context_->last_serial;
+void MappingTracker::take_in(const os::MemoryMapping& mapping, Time time) {
     MappedRegion region = successor(mapping, regions_);
     region.is_one_block = renewed_by(mapping) == std::vector{mapping.range};
     // perf stamps 0 on the mappings that it found when it attached.
@@ -61,7 +77,7 @@ void MappingTracker::map(const os::MemoryMapping& mapping, Time time) {
     regions_.assign(mapping.range, std::make_shared<const MappedRegion>(std::move(region)));
 }
 
-std::vector<AddressRange> MappingTracker::renewed_by(const os::MemoryMapping& mapping) const {
+std::vector<AddressRange> MappingTracker::renewed_by(const os::MemoryMapping& mapping) {
     std::vector<AddressRange> renewed;
     VirtualAddress from = mapping.range.start;
     regions().for_each_overlapping(mapping.range, [&](const Entry& entry) {
@@ -80,6 +96,7 @@ std::vector<AddressRange> MappingTracker::renewed_by(const os::MemoryMapping& ma
 }
 
 void MappingTracker::correct(const MapsReading& reading) {
+    take_in_deferred();
     const bool was_known = std::exchange(is_known_, true);
     if (reading.mappings.empty()) return;  // it has exited, or is a kernel thread
     Regions seen;

@@ -39,13 +39,19 @@ public:
     void correct(const MapsReading& reading);
 
     // The parts of a new mapping that surely hold none of the pages that were there.
-    std::vector<AddressRange> renewed_by(const os::MemoryMapping& mapping) const;
+    std::vector<AddressRange> renewed_by(const os::MemoryMapping& mapping);
 
     // Valid until the next change.
-    const Entry* find(VirtualAddress address) const { return regions_.find(address); }
+    const Entry* find(VirtualAddress address) { return regions().find(address); }
 
-    const Regions& regions() const { return regions_; }
-    sym::AddressSpace& space() { return space_; }
+    const Regions& regions() {
+        if (!deferred_.empty()) take_in_deferred();
+        return regions_;
+    }
+    sym::AddressSpace& space() {
+        if (!deferred_.empty()) take_in_deferred();
+        return space_;
+    }
     // Changes with the code mappings, and is unique among processes.
     uint64_t code_epoch() const { return code_epoch_; }
 
@@ -55,19 +61,23 @@ public:
         regions_.erase(range);
     }
 
-    bool is_empty() const { return size() == 0; }
+    bool is_empty() const { return size() == 0 && deferred_.empty(); }
     bool is_known() const { return is_known_; }
     size_t size() const { return regions_.size(); }
     // Whether most of what it holds may have been unmapped.
     bool is_bloated() const { return size() > 2 * size_when_read_ + 4096; }
 
 private:
+    void take_in_deferred();
+    void take_in(const os::MemoryMapping& mapping, Time time);
     // As the heir of what it covers here, and with `neighbours` below it.
     MappedRegion successor(const os::MemoryMapping& mapping, const Regions& neighbours);
 
     Context* context_;
     sym::AddressSpace space_;
     Regions regions_;
+    // Most processes of a fork storm exit unsampled, so their mappings wait until they are needed.
+    std::vector<std::pair<os::MemoryMapping, Time>> deferred_;
     uint64_t code_epoch_;
     size_t size_when_read_ = 0;
     bool is_known_;
