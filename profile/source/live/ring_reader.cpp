@@ -118,7 +118,7 @@ void RingReader::set_delay(std::optional<Time> delay) {
 
 void RingReader::flush() {
     const std::lock_guard lock(rings_mutex_);
-    seal();
+    if (seal()) ready_.raise();
 }
 
 RingReader::Taken RingReader::take() {
@@ -168,19 +168,21 @@ void RingReader::run() {
             due = now + step - (now - sealed_at_) % step;
             continue;
         }
+        bool has_news = false;
         try {
-            seal();
+            has_news = seal();
         } catch (const std::bad_alloc&) {
-            ready_.raise();  // the batch waits until the engine has given others back
+            has_news = true;  // the batch waits until the engine has given others back
         }
         due = sealed_at_ + step;
         const Time rest = kRestPerRing * static_cast<int64_t>(rings_.size());
         lock.unlock();
+        if (has_news) ready_.raise();  // only now, or the engine would wake to wait for the lock
         if (delay < usual_delay_ && rest > kShortestRest) std::this_thread::sleep_for(rest);
     }
 }
 
-void RingReader::seal() {
+bool RingReader::seal() {
     const Time until = sealed_at_ = monotonic_now();
     for (auto& [fd, ring] : rings_) drain(ring, until);
     has_user_sample_ = false;
@@ -200,14 +202,14 @@ void RingReader::seal() {
     sealed_.lacks_records |= std::exchange(lacks_records_, false);
     if (!filling_.empty()) sealed_.batches.emplace_back();  // first, since it may throw
     sealed_.until = until;
-    if (filling_.empty()) return;
+    if (filling_.empty()) return false;
     sealed_bytes_ += filling_.bytes();
     std::swap(sealed_.batches.back(), filling_);
     if (!spare_.empty()) {
         filling_ = std::move(spare_.back());
         spare_.pop_back();
     }
-    ready_.raise();
+    return true;
 }
 
 void RingReader::drain(Watched& watched, Time until) {

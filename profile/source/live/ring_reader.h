@@ -67,7 +67,7 @@ private:
     };
 
     void run();
-    void seal();
+    bool seal();  // whether there was a batch
     void drain(Watched& watched, Time until);
     void take_in(Bytes bytes, Time time, Watched& watched);
     void take_in_sample(Bytes bytes, Time time, const std::shared_ptr<Stream>& stream);
