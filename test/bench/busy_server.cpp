@@ -83,6 +83,7 @@ struct KernelWithoutPmu final : perf::Kernel {
     Result<std::unique_ptr<perf::OpenEvent>> open(const perf_event_attr& attr, perf::Target target,
                                                   const perf::OpenEvent* /*leader*/) override {
         if (attr.type != PERF_TYPE_SOFTWARE) return Failure(Error{"no PMU", ENOENT});
+        if (raw(target.cpu) < 0) return Failure(Error{"no calibration", ENOENT});
         const bool is_timer = attr.config == PERF_COUNT_SW_CPU_CLOCK;
         auto event = std::make_unique<Event>(is_timer ? &timers[raw(target.cpu)] : nullptr);
         TRY(event->set_period(attr.sample_period));
@@ -100,6 +101,8 @@ struct Record {
     int64_t time = 0;
     uint64_t cpu = 0, abi = PERF_SAMPLE_REGS_ABI_64;
     std::array<uint64_t, kRegisters> registers{};
+    uint64_t kernel_abi = PERF_SAMPLE_REGS_ABI_64;
+    std::array<uint64_t, 5> kernel_registers{};
 };
 
 void write_to_ring(const Timer& timer, const Record& record) {

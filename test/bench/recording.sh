@@ -23,7 +23,7 @@ fi
 # replay HOURS: sets SECONDS_TAKEN, of CPU time, and PEAK_MIB.
 replay() {
     "$BUILD/workloads/churn_stream" "$1" |
-        /usr/bin/time -f '%U %S %M' -o replay.time "$NUMATOP" report -i - >replay.txt
+        /usr/bin/time -f '%U %S %M' -o replay.time "$NUMATOP" report -i - >replay.txt 2>/dev/null
     local samples=$(awk "BEGIN {printf \"%.0f\", $1 * 3600 * 20}")
     grep -q " $samples samples" replay.txt || { echo "the replay lost samples" >&2; return 1; }
     read -r SECONDS_TAKEN PEAK_MIB < <(awk '{print $1 + $2, $3 / 1024}' replay.time)

@@ -22,7 +22,7 @@ task_memory() {
 }
 task_redis() { redis-benchmark -s socket -n 400000 -P 16 -r 1000000 -t set,get; }
 task_python() { PYTHONPYCACHEPREFIX=$PWD once_on_every_cpu '/usr/bin/python3 -m compileall -qf /usr/lib/python3.*'; }
-task_faults() { once_on_every_cpu "for _ in {1..8}; do $BUILD/workloads/placement mib=256 huge=0 rounds=0; done"; }
+task_faults() { once_on_every_cpu "for _ in {1..8}; do $BUILD/workloads/placement mib=256 huge=0 ms=0; done"; }
 
 # seconds_of WORKLOAD [OBSERVER...]. Every run follows the same pause, in which the observer starts.
 seconds_of() {
