@@ -176,6 +176,9 @@ Status run(const std::string& root, Time length) {
         .interval = 2s};
     const os::Topology topology = server_topology();
     auto source = TRY(open_live_source(options.sampling, topology, kernel));
+    // The events are opened anew after the eager start, and the child must inherit their rings.
+    std::this_thread::sleep_for(500ms);
+    source->note_young_memory({});
     const Wakeup ready;
     if (::fork() == 0) be_the_server(kernel.timers, ready);
     ready.wait(1min);
