@@ -14,13 +14,16 @@ protected:
     }
 
     // A container whose CPU is on node 1, while it and its parent take memory only from node 0.
-    json start_container() {
+    // Yields the options that choose it.
+    std::string run_container() {
         make_cgroup("system.slice", "0-2", "0");
         const std::string in_container = make_cgroup(scope_, "1", "0");
         start(in_container);
         start(in_container, "mib=32");
-        return first_finding("remote-memory", "--cgroup " + (cgroup_mount_ / scope_).string());
+        return "--cgroup " + (cgroup_mount_ / scope_).string();
     }
+
+    json start_container() { return first_finding("remote-memory", run_container()); }
 
     void expect_widening_to_cure(const json& finding) const {
         EXPECT_THAT(text_at(finding, "text"), HasSubstr("2 processes of docker:3f2a9c1b04de"));
@@ -66,7 +69,12 @@ TEST_F(Remedy, a_cpuset_is_widened_only_once_tmpfs_has_left_room_on_the_node) {
     const std::string ballast = scratch_ / "ballast";
     must_run(fmt::format("numactl --membind=1 fallocate -l {} {}",
                          *memory.free + *memory.evictable - kLeft, ballast));
-    const json refusal = start_container();
+    // Where page cache takes up what is left, the node is rightly called full as well.
+    json refusal;
+    const json whole = report(run_container());
+    for (const json& finding : whole.at("findings")) {
+        if (finding.at("kind") == "remote-memory") refusal = finding;
+    }
     EXPECT_EQ(text_at(refusal, "command"), "");
     EXPECT_THAT(text_at(refusal, "advice"), HasSubstr("node 1, which has no room"));
 
