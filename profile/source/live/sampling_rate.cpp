@@ -29,7 +29,7 @@ constexpr Time kEagerStart = std::chrono::milliseconds(300);
 constexpr double kPaceMemory = 2;
 // A delay loses about half of the samples whose memory is younger than it. They may be this much
 // of one core, or this share of all young memory. To slow down again, they must be fewer.
-constexpr double kBearableCores = 0.03, kBearableShare = 0.08, kCalmFactor = 0.6;
+constexpr double kBearableCores = 0.015, kBearableShare = 0.03, kCalmFactor = 0.6;
 
 // Whether so few periods come so close to a whole number of cycles that the phase hardly moves.
 bool locks_on_round_cycle(double period_seconds) {
