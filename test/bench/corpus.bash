@@ -1,8 +1,8 @@
 # Programs that others wrote, as workloads. Each work_NAME keeps every CPU busy until it is stopped.
-# Nothing is tuned to those in HELD_OUT. WORKLOADS='build node' in the environment picks some.
+# Nothing is tuned to those in HELD_OUT. BENCH_WORKLOADS='build node' in the environment picks some.
 CORPUS=(build postgres jvm node shell memory)
 HELD_OUT=(redis python)
-read -ra WORKLOADS <<<"${WORKLOADS:-${CORPUS[*]} ${HELD_OUT[*]}}"
+read -ra WORKLOADS <<<"${BENCH_WORKLOADS:-${CORPUS[*]} ${HELD_OUT[*]}}"
 
 # With one node, no page would need looking up. So "${on_two_nodes[@]}" COMMAND shows it a second one,
 # in a mount namespace of its own.
